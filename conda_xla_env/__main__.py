@@ -1,0 +1,5 @@
+import sys
+
+from conda_xla_env.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,105 @@
+"""What a shim runs: `launch.py ACTION DIALECT [PREFIX]`. Code goes to stdout, words to stderr.
+
+Installed hooks hold this command line, so later releases must keep taking it.
+"""
+
+import os
+import sys
+
+from conda_xla_env import locations
+from conda_xla_env.activation.notes import report
+from conda_xla_env.activation.plan import Plan, is_disabled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from conda_xla_env.activation.compiled import Compiled
+
+SHIM, INIT_SHIM = "conda-xla-env", "conda-xla-env-init"
+
+
+def main(arguments: list[str]) -> None:
+    sys.stdout = sys.stderr  # nothing that is printed by accident may reach the shell as code
+    try:
+        answer = _compiled_for(arguments[1]) if arguments[0] == "compile" else _code_for(*arguments)
+        with open(1, "wb", closefd=False) as output:
+            output.write(answer)
+    except (Exception, KeyboardInterrupt) as error:
+        way_out = "nothing was changed; `conda-xla check` may say more"
+        report([("crash", "error", f"cannot {arguments[0]} ({error!r}), so {way_out}")])
+    os._exit(0)  # tearing the interpreter down would take a tenth of the time
+
+
+def _code_for(action: str, dialect: str, *given: str) -> bytes:
+    from conda_xla_env.activation.shells import render
+
+    environ = dict(os.environ)
+    if "PIXI_PROJECT_ROOT" in environ and "\n" in environ.get("XLA_FLAGS", ""):
+        environ = _on_one_line(environ)
+    plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
+    report(plan.notes)
+    return os.fsencode(render(dialect, plan.changes()))
+
+
+def _compiled_for(prefix: str) -> bytes:
+    """For the start-up hook, which keeps the cold path's imports out of the user's program."""
+    import marshal
+
+    policy = _current_policy(prefix, os.environ)
+    return marshal.dumps(policy.fields() if policy else (), 4)  # type: ignore[arg-type]
+
+
+def _plan_for(prefix: str | None, environ: "Mapping[str, str]") -> Plan:
+    plan = Plan(environ)
+    if prefix and not plan.is_frozen and not is_disabled(environ):
+        prefix = os.path.abspath(prefix)
+        if policy := _current_policy(prefix, plan.environ):
+            plan.apply(policy, prefix, os.uname().nodename)
+    return plan
+
+
+def _current_policy(prefix: str, environ: "Mapping[str, str]") -> "Compiled | None":
+    sources = locations.policy_sources(prefix, environ)
+    if all(content is None for _, _, content in sources):
+        return None
+    from conda_xla_env.activation.cache import Slot
+
+    slot = Slot(prefix, sources, environ)
+    if policy := slot.read():
+        return policy
+    _reach_dependencies()
+    from conda_xla_env.activation.compile import compile_and_cache
+
+    return compile_and_cache(prefix, sources, slot)
+
+
+def has_shims(prefix: str) -> bool:
+    folder = f"{prefix}/etc/conda/activate.d"
+    return os.path.exists(f"{folder}/{SHIM}.sh") or os.path.exists(f"{folder}/{INIT_SHIM}.sh")
+
+
+def _prefix_to_apply(action: str, given: tuple[str, ...], environ: dict[str, str]) -> str | None:
+    conda_prefix = environ.get("CONDA_PREFIX")
+    if action == "activate":
+        return given[0] if given else conda_prefix
+    if action == "leave" and conda_prefix and has_shims(conda_prefix):
+        return conda_prefix  # a venv ends, and the conda environment around it is active again
+    return None
+
+
+def _on_one_line(environ: dict[str, str]) -> dict[str, str]:
+    """pixi keeps only the first line of a value that a script changes."""
+    from conda_xla_env.flags.grammar import tokenize
+
+    return environ | {"XLA_FLAGS": " ".join(t.raw for t in tokenize(environ["XLA_FLAGS"]))}
+
+
+def _reach_dependencies() -> None:
+    """Under -S only our own folder is on the path, which is not enough for some installs."""
+    try:
+        import yaml  # noqa: F401
+    except ImportError:
+        import site
+
+        site.main()

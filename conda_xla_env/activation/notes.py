@@ -1,0 +1,20 @@
+"""Warnings, as the hot path carries and prints them."""
+
+import os
+
+Note = tuple[str, str, str]  # the fields of a Finding
+
+
+def report(notes: list[Note]) -> None:
+    for _, severity, message in notes:
+        try:
+            os.write(2, os.fsencode(f"conda-xla: {severity}: {printable(message)}\n"))
+        except OSError:
+            return
+
+
+def printable(text: str) -> str:
+    """Users' text must not be able to move the cursor or start a new line of a report."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,43 @@
+"""The start-up hook: a Python that skipped activation behaves as if it had been activated.
+
+Installed hooks call `run`, so later releases must keep its signature.
+"""
+
+import marshal
+import os
+
+from conda_xla_env import locations
+from conda_xla_env.activation.cache import Slot
+from conda_xla_env.activation.compiled import Compiled
+from conda_xla_env.activation.notes import report
+from conda_xla_env.activation.plan import Plan, is_disabled
+
+
+def run(prefix: str, python: str) -> None:
+    """`python` is an interpreter that can import this package's dependencies."""
+    plan = Plan(dict(os.environ))
+    recorded = plan.previous
+    if plan.is_frozen or (recorded and recorded.pinned):
+        return
+    policy = None if is_disabled(plan.environ) else _policy(prefix, python, plan.environ)
+    if policy:
+        host = os.uname().nodename
+        if recorded and recorded.is_current(prefix, host, policy.jaxlib, policy.stamp()):
+            return
+        plan.apply(policy, prefix, host)
+    plan.carry_out()
+    report(plan.notes)
+
+
+def _policy(prefix: str, python: str, environ: dict[str, str]) -> Compiled | None:
+    sources = locations.policy_sources(prefix, environ)
+    if all(content is None for _, _, content in sources):
+        return None
+    if policy := Slot(prefix, sources, environ).read():
+        return policy
+    import subprocess
+
+    launcher = os.path.join(os.path.dirname(locations.__file__), "launch.py")
+    command = [python, "-I", "-S", launcher, "compile", prefix]
+    fields = marshal.loads(subprocess.check_output(command, env=environ, stdin=subprocess.DEVNULL))
+    return Compiled(*fields) if fields else None

@@ -1,0 +1,79 @@
+"""The record of what was applied, which travels in CONDA_XLA_STATE. docs/architecture.md has the
+format. Shells hold it across upgrades, so every later release must read version 1."""
+
+VARIABLE = "CONDA_XLA_STATE"
+VERSION = 1
+_ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "%|;,\n\r"})
+_END = "end"
+
+
+class NewerStateError(Exception):
+    pass
+
+
+class Change:
+    """One variable before and after, None being unset. Its first `ours` characters are ours."""
+
+    __slots__ = ("after", "before", "name", "ours")
+
+    def __init__(self, name: str, before: str | None, after: str | None, ours: int = 0) -> None:
+        self.name, self.before, self.after, self.ours = name, before, after, ours
+
+
+class State:
+    __slots__ = ("changes", "host", "jaxlib", "pinned", "prefix", "stamp")
+
+    def __init__(
+        self, prefix: str, host: str, jaxlib: str, stamp: str, pinned: bool, changes: list[Change]
+    ) -> None:
+        self.prefix, self.host, self.jaxlib, self.stamp = prefix, host, jaxlib, stamp
+        self.pinned, self.changes = pinned, changes
+
+    def is_current(self, prefix: str, host: str, jaxlib: str, stamp: str) -> bool:
+        return (self.prefix, self.host, self.jaxlib, self.stamp) == (prefix, host, jaxlib, stamp)
+
+    def encode(self) -> str:
+        fields = [text.translate(_ESCAPES) for text in (self.host, self.jaxlib, self.stamp)]
+        fields += ["pinned" if self.pinned else "", *map(_encode_change, self.changes), _END]
+        return f"{VERSION}|{self.prefix.translate(_ESCAPES)}|{';'.join(fields)}"
+
+
+def decode(text: str) -> State:
+    """Raises ValueError for a damaged record."""
+    version, bar, rest = text.partition("|")
+    digits = version[: len(version) - len(version.lstrip("0123456789"))]
+    if digits and int(digits) > VERSION:
+        raise NewerStateError(digits)
+    prefix, body = rest.split("|")
+    host, jaxlib, stamp, pinned, *changes, end = body.split(";")
+    if version != str(VERSION) or not bar or end != _END:
+        raise ValueError(text)
+    prefix, host, jaxlib = map(_unescape, (prefix, host, jaxlib))
+    return State(prefix, host, jaxlib, stamp, bool(pinned), [*map(_decode_change, changes)])
+
+
+def _encode_change(change: Change) -> str:
+    before = "" if change.before is None else "=" + change.before
+    after = "" if change.after is None else "=" + change.after
+    if change.before and after[1:].endswith(change.before):  # store the user's text only once
+        after = "+" + after[1 : -len(change.before)]
+    return f"{change.name},{before.translate(_ESCAPES)},{after.translate(_ESCAPES)},{change.ours}"
+
+
+def _decode_change(text: str) -> Change:
+    name, before, after, ours = map(_unescape, text.split(","))
+    # The name becomes shell code.
+    if (
+        not (name.isascii() and name.isidentifier())
+        or before[:1] not in "="
+        or after[:1] not in "=+"
+    ):
+        raise ValueError(text)
+    if after.startswith("+"):
+        after += before[1:]
+    return Change(name, before[1:] if before else None, after[1:] if after else None, int(ours))
+
+
+def _unescape(text: str) -> str:
+    first, *escaped = text.split("%")
+    return first + "".join(chr(int(part[:2], 16)) + part[2:] for part in escaped)

@@ -1,0 +1,69 @@
+"""Takes our part out of the variables, and keeps what the user has done to them since."""
+
+from conda_xla_env.activation.notes import Note
+from conda_xla_env.activation.state import Change
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import MutableMapping
+
+XLA_FLAGS = "XLA_FLAGS"
+
+
+def undo(changes: list[Change], environ: dict[str, str], notes: list[Note]) -> None:
+    for change in changes:
+        value = environ.get(change.name)
+        if value == change.after:
+            value = change.before
+        elif change.name == XLA_FLAGS and value:
+            value = _subtract(change, value, notes)
+        assign(environ, change.name, value)
+
+
+def assign(environ: "MutableMapping[str, str]", name: str, value: str | None) -> None:
+    if value is None:
+        environ.pop(name, None)
+    else:
+        environ[name] = value
+
+
+def _subtract(change: Change, edited: str, notes: list[Note]) -> str | None:
+    from conda_xla_env.flags.grammar import names_a_file, tokenize, without
+
+    applied, before = change.after or "", change.before or ""
+    ours, theirs = applied[: change.ours], applied[change.ours + bool(change.ours) :]
+    tokens = tokenize(edited)
+    words, our_words = [t.raw for t in tokens], [t.raw for t in tokenize(ours)]
+    # Where our flags still stand together, a copy that the user put in front is not one of them.
+    together = (at for at in range(len(words)) if words[at : at + len(our_words)] == our_words)
+    taken = []
+    for token in tokens[next(together, 0) :]:
+        if token.raw in our_words:
+            our_words.remove(token.raw)
+            taken.append(token)
+    if not taken and not (theirs and theirs in edited):
+        return edited  # replaced whole, so all of it is the user's
+    rest = without(edited, taken)
+    if rest == theirs:
+        return change.before
+    if theirs != before and not names_a_file(before):  # give back what `enforce` took out
+        kept = [token.raw for token in tokenize(theirs)]
+        removed = " ".join(token.raw for token in tokenize(before) if token.raw not in kept)
+        rest = rest.replace(theirs, before, 1) if theirs and theirs in rest else f"{removed} {rest}"
+    return startable(rest, notes) or ("" if change.before == "" else None)
+
+
+def startable(text: str, notes: list[Note]) -> str:
+    """XLA takes text that starts with anything but a flag, a blank included, for a file's name."""
+    from conda_xla_env.flags.grammar import names_a_file, tokenize
+
+    if not names_a_file(text):
+        return text
+    start = next((token.start for token in tokenize(text) if token.raw[0] == "-"), len(text))
+    if dropped := text[:start].strip():
+        message = (
+            f"took {dropped} out of XLA_FLAGS: XLA ignored it after other flags, and would die on "
+            "it at the start; if it is a flag, write it as --name=value"
+        )
+        notes.append(("dropped-word", "warning", message))
+    return text[start:]

@@ -1,0 +1,121 @@
+"""`conda_xla_env.apply`, for notebooks and conftest.py."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+
+from conda_xla_env import locations
+from conda_xla_env.activation import state
+from conda_xla_env.activation.compile import compile_policy
+from conda_xla_env.activation.compiled import Item
+from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.activation.undo import XLA_FLAGS
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.errors import Error, TooLateError
+from conda_xla_env.flags.grammar import tokenize
+from conda_xla_env.policy import load
+from conda_xla_env.policy.model import Origin, Policy, PolicyError
+from conda_xla_env.policy.resolve import resolve
+
+CALL = Origin("apply()")
+
+
+def apply(
+    *,
+    presets: str | Sequence[str] = (),
+    xla_flags: str | Sequence[str] | Mapping[str, object] = (),
+    jax: Mapping[str, object] | None = None,
+    env: Mapping[str, object] | None = None,
+    gc_guard: str | None = None,
+) -> dict[str, str]:
+    """Applies this environment's policy to os.environ, with the arguments as its strongest layer.
+
+    The arguments take what the policy keys of the same names take. Variables that the user has
+    set stay, and calls add up. Returns the value of each variable that the settings address.
+
+    Raises TooLateError if JAX has already read a variable that would change, and Error if an
+    argument or a policy file is invalid. Either way, nothing is changed.
+    """
+    keys = {"presets": presets, "xla_flags": xla_flags, "jax": jax, "env": env}
+    call = _as_policy(keys | ({} if gc_guard is None else {"gc_guard": gc_guard}))
+    plan = Plan(dict(os.environ))
+    if is_disabled(plan.environ):
+        return {}
+    own = dict(plan.environ)
+    policy = compile_policy(
+        resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
+    )
+    if plan.previous and plan.previous.pinned:
+        policy.items = _on_top_of(plan.previous, policy.items, call)
+    plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)
+
+    for _, severity, message in plan.notes:
+        if severity == "error":
+            raise Error(message)
+    if missed := [name for name in plan.changes() if _is_missed(name, plan)]:
+        raise TooLateError(
+            f"JAX has already read {', '.join(missed)}, so this call would have no effect; move it "
+            "above `import jax`, and restart the interpreter or kernel"
+        )
+    for _, _, message in plan.notes:
+        warnings.warn(message, stacklevel=2)
+    for name in sorted(plan.yielded & {s.name for rule in call.rules for s in rule.settings}):
+        warnings.warn(
+            f"{name} keeps the value that was already set; unset that first", stacklevel=2
+        )
+    plan.carry_out()
+    names = (name if name.isupper() else XLA_FLAGS for name in plan.words)
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _as_policy(keys: Mapping[str, object]) -> Policy:
+    """JSON is YAML, so arguments get the checks and the typing that a file gets."""
+    try:
+        policy = load.load(CALL.file, json.dumps(keys, default=_plain, ensure_ascii=False))
+    except PolicyError as error:
+        raise Error(f"{CALL.file}: {error.problem}") from None
+    return policy._replace(presets=dict.fromkeys(policy.presets, CALL))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return sorted(value) if isinstance(value, set | frozenset) else str(value)
+
+
+def _on_top_of(pinned: state.State, items: list[Item], call: Policy) -> list[Item]:
+    """What `run`, `bisect` or an earlier call has pinned stays, but for what this call names."""
+    policies = [call, *map(load.load_preset, call.presets)]
+    named = {load.identity(s.name) for p in policies for rule in p.rules for s in rule.settings}
+    recorded: dict[str, tuple[str, ...]] = {}
+    for change in pinned.changes:
+        if change.name == XLA_FLAGS:
+            for token in tokenize((change.after or "")[: change.ours]):
+                recorded[token.name] = (*recorded.get(token.name, ()), token.raw)
+        elif change.after is not None:
+            recorded[change.name] = (change.after,)
+    resolved = {item[0]: item for item in items}
+    merged: dict[str, Item] = {}
+    for name, words in recorded.items():
+        _, _, spec, origin, enforced_at = resolved.get(name, (name, (), None, "", ""))
+        merged[name] = (name, words, spec, origin, enforced_at)
+    merged |= {name: item for name, item in resolved.items() if load.identity(name) in named}
+    stays = (n for n in merged if load.identity(n) not in named or n in resolved)
+    return [merged[name] for name in stays]
+
+
+def _is_missed(name: str, plan: Plan) -> bool:
+    """JAX reads its own variables on import, and the rest when its first backend starts."""
+    if name == state.VARIABLE:
+        return False
+    if name.startswith("JAX"):
+        return "jax" in sys.modules
+    if name == XLA_FLAGS:
+        old, new = (
+            sorted(t.raw for t in tokenize(e.get(name, ""))) for e in (plan.original, plan.environ)
+        )
+        if old == new:
+            return False
+    return bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None))

@@ -1,0 +1,120 @@
+"""The one parser behind `conda xla`, `conda-xla` and `python -m conda_xla_env`."""
+
+import argparse
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import NoReturn
+
+from conda_xla_env import __version__
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call
+from conda_xla_env.environment.target import CondaLayout
+from conda_xla_env.errors import Error, UsageError
+from conda_xla_env.findings import suggestion
+
+# Only the verb that is used gets imported.
+VERBS = {
+    "init": "wire an environment's activation, and create its policy",
+    "set": "write settings into the policy",
+    "unset": "take settings out of the policy",
+    "preset": "list, show, add or remove presets",
+    "show": "print each effective setting, and where it comes from",
+    "check": "validate the policy and XLA_FLAGS without starting JAX",
+    "explain": "describe a flag or option, and its known issues",
+    "import": "write existing settings into the policy",
+    "export": "print the variables for a shell, a container or CI",
+    "run": "run a command under the policy",
+    "doctor": "prove with real reproducers that the environment computes correctly",
+    "bisect": "find the smallest set of settings under which a command fails",
+    "cycles": "find the lines of a program that hold arrays in reference cycles",
+    "completion": "print a script that completes this command in a shell",
+}
+_TARGET_OPTIONS = ("-n", "--name", "-p", "--prefix")
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def main(
+    arguments: list[str] | None = None,
+    program: str = "conda-xla",
+    layout: CondaLayout | None = None,
+) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    output.prepare()
+    call = Call(program, layout, wants_json="--json" in _before_dashes(arguments))
+    try:
+        try:
+            status = _dispatch(call, arguments)
+        except (Error, OSError) as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            status = output.fail(call, error)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        output.fail(call, Error("interrupted"))
+        return 130
+    return status
+
+
+def parser_for(program: str, verb: str) -> tuple[Parser, ModuleType]:
+    module = importlib.import_module(f"{__package__}.{'import_' if verb == 'import' else verb}")
+    description = f"{VERBS[verb][0].upper()}{VERBS[verb][1:]}."
+    parser = Parser(prog=f"{program} {verb}", description=description, allow_abbrev=False)
+    module.configure(parser)
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument("-n", "--name", help="a conda environment, by name")
+    target.add_argument("-p", "--prefix", help="any environment, by path (default: the active one)")
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    return parser, module
+
+
+def _before_dashes(arguments: list[str]) -> list[str]:
+    return arguments[: arguments.index("--")] if "--" in arguments else arguments
+
+
+def _dispatch(call: Call, arguments: list[str]) -> int:
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in _TARGET_OPTIONS else 1
+    if at >= len(arguments):
+        return _without_verb(call, arguments)
+    verb, arguments = arguments[at], arguments[:at] + arguments[at + 1 :]
+    if verb not in VERBS:
+        raise UsageError(f"there is no command {verb!r}; {suggestion(verb, VERBS)}")
+
+    parser, module = parser_for(call.program, verb)
+    ours = _before_dashes(arguments)
+    rest = arguments[len(ours) + 1 :]
+    if parser.get_default("command") is not None:
+        call.options = parser.parse_args(ours)
+        call.options.command += arguments[len(ours) :] if call.options.command else rest
+    elif parser.get_default("words") is not None:  # these may be pasted --flags
+        call.options, unknown = parser.parse_known_args(ours)
+        call.options.words = [word for word in ours if word in call.options.words + unknown] + rest
+    else:
+        call.options = parser.parse_intermixed_args(ours + rest)
+    call.wants_json = call.options.json
+    return int(module.execute(call))
+
+
+def _without_verb(call: Call, arguments: list[str]) -> int:
+    if "--version" in arguments or "-V" in arguments:
+        print(f"conda-xla-env {__version__}")
+        return 0
+    if "--help" not in arguments and "-h" not in arguments:
+        raise UsageError(
+            f"name a command, such as init, show or doctor; see `{call.program} --help`"
+        )
+    print(f"usage: {call.program} COMMAND [-n NAME | -p PREFIX] [--json] ...\n")
+    print("One policy file for XLA_FLAGS and JAX's settings, applied on activation.\n")
+    print("\n".join(f"  {verb:<12}{summary}" for verb, summary in VERBS.items()))
+    print(f"\n`{call.program} COMMAND --help` describes one.")
+    return 0

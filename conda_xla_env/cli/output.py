@@ -1,0 +1,114 @@
+"""Results go to stdout, as text or as one JSON document. Remarks go to stderr."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TextIO
+
+from conda_xla_env.activation.notes import printable
+from conda_xla_env.cli.call import Call
+from conda_xla_env.errors import Error
+from conda_xla_env.findings import Finding
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_COLOURS = {"error": 31, "warning": 33}
+
+
+def prepare() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Never reads users' text as markup, and never wraps what goes to a pipe."""
+    from rich.console import Console  # slow to import, so `check` does without
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        force_terminal=is_terminal,
+        width=None if is_terminal else 100_000,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+    )
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, show_header=any(headings))
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    for row in rows:
+        grid.add_row(*("\n".join(map(printable, cell.split("\n"))) for cell in row))
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(grid)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def write_exactly(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(os.fsencode(text))
+
+
+def as_json(document: Mapping[str, object], findings: Iterable[Finding] | None = None) -> None:
+    extra = {} if findings is None else {"findings": [finding._asdict() for finding in findings]}
+    print(json.dumps({**document, **extra}, indent=2))
+
+
+def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) -> None:
+    sys.stdout.flush()
+    stream = stream or sys.stderr
+    for _, severity, message in findings:
+        is_coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+        label = f"\x1b[{_COLOURS[severity]}m{severity}\x1b[0m" if is_coloured else severity
+        sender = "conda-xla: " if stream is sys.stderr else ""
+        print(f"{sender}{label}: {printable(message)}", file=stream)
+
+
+def finish(
+    call: Call,
+    document: Mapping[str, object],
+    lines: Sequence[str],
+    findings: Sequence[Finding] = (),
+) -> int:
+    if call.wants_json:
+        as_json(document, findings)
+    else:
+        say(*lines)
+        print_findings(findings)
+    return exit_status(call, findings)
+
+
+def exit_status(call: Call, findings: Sequence[Finding]) -> int:
+    is_strict = getattr(call.options, "strict", False)
+    return int(any(finding.severity == "error" or is_strict for finding in findings))
+
+
+def fail(call: Call, error: Error | OSError) -> int:
+    if isinstance(error, OSError):
+        error = Error(
+            f"{error.filename or 'system'}: {error.strerror}; check the path and its permissions"
+        )
+    finding = Finding(error.code, "error", str(error))
+    if call.wants_json:
+        as_json({"error": finding.message}, [finding])
+    else:
+        print_findings([finding])
+    return error.exit_status
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Facts about a target environment and its host, found without running its Python."""

@@ -1,0 +1,65 @@
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from conda_xla_env.environment import packages
+from conda_xla_env.flags.knowledge import Installation, Knowledge
+
+if TYPE_CHECKING:
+    from conda_xla_env.environment.gpus import Driver
+
+
+class Facts:
+    """What a policy's rules can ask about. Each fact is looked up on first use."""
+
+    def __init__(self, prefix: str, environ: Mapping[str, str], assume: str | None = None) -> None:
+        """With `assume`, the facts are as they would be with that release of jax and jaxlib."""
+        self.prefix, self.environ, self.assumed = prefix, environ, assume
+        self.python = packages.python_of(prefix)
+        self.import_folders = packages.import_folders(prefix, environ)
+        self.driver_trouble: str | None = None
+
+    @cached_property
+    def packages(self) -> dict[str, packages.Package]:
+        return packages.installed(self.prefix, self.import_folders)
+
+    def version(self, name: str) -> str | None:
+        if self.assumed and name in ("jax", "jaxlib"):
+            return self.assumed
+        return self.packages[name].version if name in self.packages else None
+
+    @cached_property
+    def jaxlib(self) -> Knowledge:
+        return self._knowledge("jaxlib")
+
+    @cached_property
+    def jax(self) -> Knowledge:
+        return self._knowledge("jax")
+
+    @cached_property
+    def driver(self) -> "Driver | None":
+        from conda_xla_env.environment import gpus
+
+        try:
+            return gpus.find_driver(self.environ)
+        except gpus.DriverError as error:
+            self.driver_trouble = str(error)
+            return None
+
+    @property
+    def platform_names(self) -> list[str]:
+        """Python's and conda's names for this platform."""
+        system, machine = os.uname().sysname.lower(), os.uname().machine
+        short = {"darwin": "osx"}.get(system, system)
+        subdir = f"{short}-{'64' if machine == 'x86_64' else machine}"
+        return [system, short, subdir, f"{system}-{machine}", *["macos"] * (short == "osx")]
+
+    def was_used(self, fact: str) -> bool:
+        return fact in self.__dict__
+
+    def _knowledge(self, name: str) -> Knowledge:
+        version, package = self.version(name), self.packages.get(name)
+        if package is None or package.version != version:
+            return Knowledge(name, version)
+        return Knowledge(name, version, Installation(self.python, package.metadata, self.environ))

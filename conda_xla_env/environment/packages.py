@@ -1,0 +1,112 @@
+"""Which packages an environment's Python would import, read from file names alone."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Package(NamedTuple):
+    name: str
+    version: str
+    metadata: str
+
+    @property
+    def from_conda(self) -> bool:
+        if self.metadata.endswith(".json"):
+            return True
+        try:
+            with open(f"{self.metadata}/INSTALLER", "rb") as file:
+                return file.read().strip() == b"conda"
+        except OSError:
+            return False
+
+
+def normalized(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def listing(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def python_of(prefix: str) -> str:
+    python = f"{prefix}/bin/python"
+    return python if os.path.exists(python) or not os.path.exists(python + "3") else python + "3"
+
+
+def venv_config(prefix: str) -> dict[str, str] | None:
+    try:
+        with open(f"{prefix}/pyvenv.cfg", encoding="utf-8-sig", errors="surrogateescape") as file:
+            pairs = [line.partition("=") for line in file]
+    except OSError:
+        return None
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+
+
+def library_name(prefix: str) -> str | None:
+    """Such as python3.12. There may be several, as an upgrade leaves the old folder behind."""
+    names = [name for name in listing(f"{prefix}/lib") if name.startswith("python3.")]
+    names = [name for name in names if not os.path.islink(f"{prefix}/lib/{name}")]
+    running = os.path.basename(os.path.realpath(python_of(prefix)))
+    for name in (running + "t", running):
+        if name in names:
+            return name
+    return max(names, key=lambda name: (len(name), name), default=None)
+
+
+def site_packages(prefix: str) -> str | None:
+    library = library_name(prefix)
+    return library and f"{prefix}/lib/{library}/site-packages"
+
+
+def import_folders(prefix: str, environ: Mapping[str, str]) -> list[str]:
+    """In the order of sys.path."""
+    library = library_name(prefix)
+    if library is None:
+        return []
+    folders = [path for path in environ.get("PYTHONPATH", "").split(":") if path.startswith("/")]
+    venv = venv_config(prefix)
+    if venv is not None:
+        folders.append(f"{prefix}/lib/{library}/site-packages")
+        if venv.get("include-system-site-packages", "").lower() != "true":
+            return folders
+        prefix = os.path.dirname(venv.get("home", ""))
+    if not environ.get("PYTHONNOUSERSITE"):
+        user_base = environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
+        folders.append(f"{user_base}/lib/{library}/site-packages")
+    folders.append(f"{prefix}/lib/{library}/site-packages")
+    if prefix == "/usr":  # Debian's layout, as in many container images
+        folders += [f"/usr/local/lib/{library}/dist-packages", "/usr/lib/python3/dist-packages"]
+    return folders
+
+
+def conda_packages(prefix: str) -> dict[str, Package]:
+    found = {}
+    for entry in listing(f"{prefix}/conda-meta"):
+        if entry.endswith(".json") and entry.count("-") >= 2:
+            name, version, _ = entry.rsplit("-", 2)
+            found[normalized(name)] = Package(name, version, f"{prefix}/conda-meta/{entry}")
+    return found
+
+
+def installed(prefix: str, folders: list[str]) -> dict[str, Package]:
+    """Python's metadata wins over conda's record, because pip can replace a conda package."""
+    found = conda_packages(prefix)
+    for folder in reversed(folders):
+        entries = [e for e in listing(folder) if e.endswith((".dist-info", ".egg-info"))]
+        here: dict[str, Package] = {}
+        for entry in entries:
+            name, _, rest = entry.rpartition(".")[0].partition("-")
+            package = Package(normalized(name), rest.partition("-")[0], f"{folder}/{entry}")
+            rival = here.get(package.name)
+            if package.version and (rival is None or _written(package) > _written(rival)):
+                here[package.name] = package
+        found |= here
+    return found
+
+
+def _written(package: Package) -> int:
+    return os.lstat(package.metadata).st_ctime_ns

@@ -1,0 +1,1 @@
+"""Settings in other tools' formats: read by `import`, and written by `export` and `show`."""

@@ -1,0 +1,24 @@
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Finding(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    import difflib  # only a mistake pays for this import
+
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.75)
+    return by_lower_case[close[0]] if close else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = nearest(word, names)
+    return f"did you mean {close}?" if close else f"write one of {', '.join(names)}"

@@ -1,0 +1,68 @@
+"""The way out for a flag or variable that a release does not know."""
+
+import functools
+import os
+from typing import Any
+
+import yaml
+
+from conda_xla_env.findings import nearest
+from conda_xla_env.flags.catalog import DATA
+from conda_xla_env.flags.knowledge import Knowledge
+
+_HOMES = (
+    (("xla_tpu_", "xla_jf_", "xla_sc_", "megascale_"), "tpu-flag", "LIBTPU_INIT_ARGS", "a TPU"),
+    (("tf_xla_", "tf_mlir_"), "tensorflow-flag", "TF_XLA_FLAGS", "a TensorFlow"),
+)
+
+
+@functools.cache
+def read_data(name: str) -> Any:
+    with open(os.path.join(DATA, name), encoding="utf-8") as file:
+        return yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def retired(name: str) -> dict[str, str] | None:
+    record: dict[str, str] | None = read_data("retired.yaml").get(name)
+    return record
+
+
+def for_unknown_flag(name: str, jaxlib: Knowledge) -> tuple[str, str]:
+    """A finding's code, and the advice."""
+    for beginnings, code, variable, owner in _HOMES:
+        if name.startswith(beginnings):
+            return code, f"it is {owner} flag, so move it to {variable}"
+    spans = jaxlib.catalog.spans(name)
+    lifetime = f"it is in {jaxlib.catalog.lifetime(name)}: " if spans else ""
+    if record := retired(name):
+        return "removed-flag", lifetime + record["advice"]
+    if spans:
+        return "removed-flag" if _is_past(spans[0].first, jaxlib) else "unknown-flag", (
+            f"{lifetime}delete it, or keep it in a rule with `when: {{jaxlib: ...}}`"
+        )
+    close = nearest(name.replace("-", "_"), jaxlib.entries or jaxlib.catalog.names)
+    return "unknown-flag", f"did you mean --{close}?" if close else "delete it"
+
+
+def for_unknown_variable(name: str, jax: Knowledge) -> str:
+    if jax.catalog.spans(name):
+        lifetime = jax.catalog.lifetime(name)
+        return f"it is in {lifetime}: delete it, or keep it in a rule with `when: {{jax: ...}}`"
+    close = nearest(name, jax.entries or jax.catalog.names)
+    return f"did you mean {close}?" if close else "delete it"
+
+
+def for_ignored_option(name: str) -> str:
+    return (
+        f"JAX never reads {name} from the environment; "
+        f'call jax.config.update("{name.lower()}", ...) in the program'
+    )
+
+
+def _is_past(release: str, jaxlib: Knowledge) -> bool:
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(release) <= Version(jaxlib.version or release)
+    except InvalidVersion:
+        return True

@@ -1,0 +1,74 @@
+"""Questions for an installed jaxlib or jax, answered by the probes of the same name."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from conda_xla_env import files
+
+DEFAULT_SECONDS = 60.0
+
+
+class NoAnswerError(Exception):
+    pass
+
+
+def time_limit(environ: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        return min(float(environ["CONDA_XLA_ASK_TIMEOUT"]), 86400.0)
+    return DEFAULT_SECONDS
+
+
+def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) -> Any:
+    import subprocess  # a release that the catalog has never pays for these imports
+
+    from conda_xla_env import processes
+
+    command = [python, "-W", "ignore", f"{processes.PROBES}/ask_{package}.py", *arguments]
+    clean = {name: environ[name] for name in environ if not name.startswith(("XLA_", "JAX_"))}
+    clean |= {"CONDA_XLA_DISABLE": "1", "CONDA_XLA_STATE": "", "OPENBLAS_NUM_THREADS": "1"}
+    seconds = time_limit(environ)
+    try:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with processes.supervised(command, clean, **pipes) as process:
+            output, log = process.communicate(timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise NoAnswerError(f"it did not answer in {seconds:g} s") from None
+    except OSError as error:
+        raise NoAnswerError(f"cannot run {python}: {error.strerror}") from None
+    if process.returncode == 0:
+        with suppress(ValueError, IndexError):
+            return json.loads(output.splitlines()[-1])
+    ending = processes.describe_exit(process.returncode)
+    raise NoAnswerError(f"it {ending}: {processes.last_line(log)}")
+
+
+def ask_once(python: str, package: str, environ: Mapping[str, str], saved_at: str) -> Any:
+    """Many shells may start together, so one asks while the others wait for its answer."""
+    answer = _saved(saved_at)
+    if answer is not None:
+        return answer
+    with ExitStack() as held:
+        try:
+            held.enter_context(files.locked(saved_at, time_limit(environ) + 1))
+        except TimeoutError:
+            raise NoAnswerError("it did not answer another process either") from None
+        except OSError:
+            pass  # a read-only cache only costs time
+        answer = _saved(saved_at)
+        if answer is None:
+            answer = ask(python, package, environ)
+            with suppress(OSError):
+                files.write_atomically(saved_at, json.dumps(answer).encode(), durable=False)
+        return answer
+
+
+def _saved(path: str) -> Any:
+    with suppress(OSError, ValueError, AttributeError, TypeError), open(path, "rb") as file:
+        answer = json.load(file)
+        trusted = os.fstat(file.fileno()).st_uid == os.geteuid()
+        if trusted and answer and all("type" in entry for entry in answer.values()):
+            return answer
+    return None

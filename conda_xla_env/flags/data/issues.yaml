@@ -1,0 +1,146 @@
+# Known issues, for `explain` and the doctor. Adding one needs no code.
+#
+#   settings   the flags and variables whose explanation shows it
+#   evidence   reported: someone saw it. inferred: it follows from a report and from defaults that
+#              were measured. reproduced: this project's own reproducer has shown it.
+#   when       conditions as in a policy's rule; with `trigger`, they say who is exposed
+#   trigger    setting: a regular expression for its effective value, in lower case
+#   check      the doctor's reproducer for it
+#   fixes      settings to try, each group on its own, when that reproducer fails
+- id: scatter-expander
+  summary: Indexed updates return wrong numbers, with no error
+  detail: >-
+    With a = [1, 2, 0, 0], zeros_like(a).at[arange(4)].set(a) gives [0, 2, 0, 0]. The scatter
+    determinism expander pads with zeros, which collide with index 0; repeated indices also add up wrongly.
+  settings: [xla_gpu_deterministic_ops, xla_gpu_enable_scatter_determinism_expander, xla_gpu_exclude_nondeterministic_ops]
+  evidence:
+    reported: jax 0.5.3 on a GPU
+    inferred: jaxlib 0.4.36 to 0.7.1, where the pass is on by default
+  when: {jaxlib: ">=0.4.36,<0.7.2"}
+  gpu_only: true
+  trigger: {xla_gpu_deterministic_ops: "true", xla_gpu_enable_scatter_determinism_expander: "true"}
+  remedy: >-
+    Use the deterministic preset, which adds --xla_gpu_enable_scatter_determinism_expander=false on
+    those releases only, or upgrade. Deterministic scatter is far slower without the pass.
+  check: indexing
+  fixes: [{xla_gpu_enable_scatter_determinism_expander: "false"}]
+  links:
+    - https://github.com/jax-ml/jax/issues/27796
+    - https://github.com/openxla/xla/issues/31063
+    - https://github.com/jax-ml/jax/issues/17844
+- id: batched-scatter
+  summary: A scatter under vmap mixes its batches
+  settings: [xla_gpu_deterministic_ops, xla_gpu_enable_scatter_determinism_expander]
+  evidence:
+    reported: on a GPU, with the pass switched on by hand
+    inferred: jaxlib 0.7.2 and later, where it is off by default
+  when: {jaxlib: ">=0.7.2"}
+  gpu_only: true
+  trigger: {xla_gpu_enable_scatter_determinism_expander: "true"}
+  remedy: Leave --xla_gpu_enable_scatter_determinism_expander off.
+  check: indexing
+  fixes: [{xla_gpu_enable_scatter_determinism_expander: "false"}]
+  links:
+    - https://github.com/openxla/xla/issues/34870
+    - https://github.com/openxla/xla/issues/47330
+- id: unequal-reductions
+  summary: Equal rows of a very large batch reduce to different values
+  detail: The report's bfloat16 input is about 13 GB, which is too large for a quick check.
+  settings: [xla_gpu_deterministic_ops]
+  evidence: {reported: jax 0.4.38 on an H100}
+  when: {jaxlib: "==0.4.38"}
+  gpu_only: true
+  trigger: {xla_gpu_deterministic_ops: "true"}
+  remedy: The report names none; compare a large reduction with and without the flag.
+  links: [https://github.com/jax-ml/jax/issues/26836]
+- id: fast-math-nans
+  summary: NaNs go unseen under fast math
+  detail: A jitted isnan(x / x).sum() over 64 zeros gives 0. Either flag alone gives 64.
+  settings: [xla_cpu_enable_fast_math, xla_cpu_fast_math_honor_nans]
+  evidence: {reproduced: "jaxlib 0.10.2 on a CPU, and not on 0.5.3"}
+  trigger: {xla_cpu_enable_fast_math: "true", xla_cpu_fast_math_honor_nans: "false"}
+  remedy: This is as designed. Set --xla_cpu_fast_math_honor_nans=true if the program tests for NaNs.
+  check: precision
+  fixes: [{xla_cpu_fast_math_honor_nans: "true"}, {xla_cpu_enable_fast_math: "false"}]
+  links: [https://llvm.org/docs/LangRef.html#fast-math-flags]
+- id: tf32
+  summary: Float32 matrix products run in TF32, and training diverges on newer cards only
+  settings: [JAX_DEFAULT_MATMUL_PRECISION]
+  evidence: {reported: "on an RTX 4080, and not on a T4"}
+  remedy: Use the full-float32 preset, which sets JAX_DEFAULT_MATMUL_PRECISION=highest.
+  check: precision
+  fixes: [{JAX_DEFAULT_MATMUL_PRECISION: highest}]
+  links: [https://github.com/google-deepmind/mujoco_playground/issues/86]
+- id: dali-capture
+  summary: CUDA graph capture fails at random beside DALI
+  detail: >-
+    A DALI thread synchronises the whole device while XLA captures. Compiling first does not help,
+    because XLA captures again later, and one clean run proves nothing.
+  settings: [xla_gpu_enable_command_buffer]
+  evidence: {reported: in DALI's JAX examples}
+  remedy: Use the dali preset, which sets --xla_gpu_enable_command_buffer= before JAX starts.
+  check: graph-capture
+  fixes: [{xla_gpu_enable_command_buffer: ""}]
+  links: [https://github.com/NVIDIA/DALI/pull/6449]
+- id: ffi-capture
+  summary: CUDA_ERROR_STREAM_CAPTURE_INVALIDATED from Warp or FFI calls during capture
+  settings: [xla_gpu_enable_command_buffer]
+  evidence: {reported: with Warp and MuJoCo Warp}
+  when: {package: warp-lang}
+  gpu_only: true
+  trigger: {xla_gpu_enable_command_buffer: ".+"}
+  remedy: Others report that --xla_gpu_enable_command_buffer= helps.
+  links: [https://github.com/jax-ml/jax/issues/25141]
+- id: collectives-in-graphs
+  summary: A job on several nodes hangs with COLLECTIVES among the command buffer types
+  settings: [xla_gpu_enable_command_buffer]
+  evidence: {reported: in one training run}
+  gpu_only: true
+  trigger: {xla_gpu_enable_command_buffer: "(.*,)?collectives(,.*)?"}
+  remedy: Keep the default list.
+  links: [https://github.com/marin-community/marin/issues/5675]
+- id: while-in-graphs
+  summary: A while loop crashes on its second run with WHILE among the command buffer types
+  settings: [xla_gpu_enable_command_buffer]
+  evidence: {reported: on a GPU}
+  gpu_only: true
+  trigger: {xla_gpu_enable_command_buffer: "(.*,)?while(,.*)?"}
+  remedy: The report names none; the default list leaves WHILE out.
+  links: [https://github.com/openxla/xla/issues/35760]
+- id: alphafold3-volta
+  summary: AlphaFold 3 predicts clashing structures on compute capability 7.x
+  settings: [xla_disable_hlo_passes]
+  evidence: {reported: on cards such as the V100}
+  when: {package: alphafold3, compute_capability: "7.*"}
+  gpu_only: true
+  trigger: {xla_disable_hlo_passes: "(?!.*custom-kernel-fusion-rewriter).*"}
+  remedy: Use the alphafold3 preset, which disables the custom-kernel-fusion-rewriter pass there.
+  links: [https://github.com/google-deepmind/alphafold3/issues/59]
+- id: autotune-cache
+  summary: Results differ between processes although they share an autotuning cache
+  settings: [xla_gpu_per_fusion_autotune_cache_dir, xla_gpu_autotune_level]
+  evidence: {reported: on a GPU}
+  remedy: The report names none. The doctor tries the determinism flag, then autotuning off.
+  check: determinism
+  fixes: [{xla_gpu_deterministic_ops: "true"}, {xla_gpu_autotune_level: "0"}]
+  links: [https://github.com/openxla/xla/issues/37902]
+- id: sharded-autotuning
+  summary: Autotuning across processes fails or hangs
+  settings: [xla_gpu_shard_autotuning]
+  evidence: {reported: with several processes on GPUs}
+  remedy: Set --xla_gpu_shard_autotuning=false.
+  links: [https://github.com/jax-ml/jax/issues/22995]
+- id: libdevice
+  summary: Compilation fails with "libdevice not found at ./libdevice.10.bc"
+  settings: [xla_gpu_cuda_data_dir]
+  evidence: {reported: with conda-forge's and with system CUDA}
+  remedy: >-
+    Set the flag to a folder that holds nvvm/libdevice. JAX overwrites it when CUDA_ROOT is set or
+    pip's nvcc package is installed.
+  links: [https://github.com/jax-ml/jax/issues/4452]
+- id: memory-fraction
+  summary: JAX finds no GPU when the memory fraction is 100, or .XX as the docs print it
+  settings: [XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
+  evidence: {reported: on GPUs}
+  remedy: Write a share such as 0.9, in only one of the two variables.
+  links: [https://github.com/jax-ml/jax/issues/17426, https://github.com/jax-ml/jax/issues/15926]

@@ -1,0 +1,22 @@
+# Flags that published advice still holds but XLA has dropped, with what to do in their place.
+xla_gpu_graph_level:
+  replacement: xla_gpu_enable_command_buffer
+  advice: write --xla_gpu_enable_command_buffer= for level 0, or list the command types to record
+  source: https://github.com/NVIDIA/JAX-Toolbox/pull/1244
+xla_gpu_simplify_all_fp_conversions:
+  replacement: xla_allow_excess_precision
+  advice: write --xla_allow_excess_precision in its place
+  source: https://github.com/NVIDIA/JAX-Toolbox/issues/827
+xla_gpu_deterministic_reductions:
+  replacement: xla_gpu_deterministic_ops
+  advice: write --xla_gpu_deterministic_ops=true in its place
+xla_gpu_enable_async_all_gather: &async
+  replacement: xla_gpu_disable_async_collectives
+  advice: delete it, as collectives are asynchronous unless --xla_gpu_disable_async_collectives lists them
+xla_gpu_enable_async_all_reduce: *async
+xla_gpu_enable_async_reduce_scatter: *async
+xla_gpu_enable_async_all_to_all: *async
+xla_gpu_enable_async_collective_permute: *async
+xla_gpu_enable_async_collectives: *async
+xla_gpu_enable_triton_softmax_fusion:
+  advice: delete it, as nothing replaces it

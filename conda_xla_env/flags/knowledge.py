@@ -1,0 +1,85 @@
+"""What one jaxlib or jax accepts: from the catalog, or else from the installed package itself."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from conda_xla_env import __version__, locations
+from conda_xla_env.flags import ask
+from conda_xla_env.flags.catalog import Entry, catalog
+from conda_xla_env.flags.values import Spec
+
+
+class Installation(NamedTuple):
+    python: str
+    metadata: str  # its .dist-info folder, or conda's record
+    environ: Mapping[str, str]
+
+
+class Knowledge:
+    """`version` is None where the package is not installed."""
+
+    def __init__(self, package: str, version: str | None, where: Installation | None = None):
+        self.package, self.version, self.installation = package, version, where
+        self.catalog = catalog(package)
+        self.trouble: str | None = None
+        self.answer_path: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.version}" if self.version else self.package
+
+    @cached_property
+    def entries(self) -> dict[str, Entry] | None:
+        """None where there is no release to judge by, or it would not answer."""
+        if self.version is None:
+            return None
+        # A local suffix such as +cuda12 may mark a patched build, so only exact versions match.
+        known = self.catalog.release(self.version)
+        if known is not None or self.installation is None:
+            return known
+        python, metadata, environ = self.installation
+        build = f"{__version__} {metadata} {os.stat(metadata).st_mtime_ns}"
+        name = f"{self.package}-{locations.digest(os.fsencode(build)):x}.json"
+        self.answer_path = f"{locations.cache_dir(environ)}/{name}"
+        try:
+            answer = ask.ask_once(python, self.package, environ, self.answer_path)
+        except ask.NoAnswerError as error:
+            self._note_trouble(error)
+            return None
+        return {name: Entry.from_json(entry) for name, entry in answer.items()}
+
+    @cached_property
+    def specs(self) -> dict[str, Spec] | None:
+        return {name: e.spec for name, e in self.entries.items()} if self.entries else None
+
+    def spec(self, name: str) -> Spec | None:
+        """This release's, or failing that one that takes whatever any release takes."""
+        if self.entries and name in self.entries:
+            return self.entries[name].spec
+        specs = [span.entry.spec for span in self.catalog.spans(name)]
+        if not specs:
+            return None
+        alike = [spec for spec in specs if spec[0] == specs[-1][0]]
+        members = dict.fromkeys(member for spec in alike for member in spec[1])
+        traits = dict.fromkeys(trait for spec in alike for trait in spec[2])
+        return specs[-1][0], tuple(members), tuple(traits)
+
+    def starts_with(self, texts: list[str]) -> list[bool] | None:
+        """Puts each text to the installed jaxlib as XLA_FLAGS. None if it cannot be asked."""
+        if not texts:
+            return []
+        if self.installation is None or self.trouble:
+            return None
+        try:
+            python, _, environ = self.installation
+            return list(ask.ask(python, "jaxlib", environ, "try", *texts))
+        except ask.NoAnswerError as error:
+            self._note_trouble(error)
+            return None
+
+    def _note_trouble(self, error: ask.NoAnswerError) -> None:
+        self.trouble = (
+            f"cannot ask {self} what it accepts ({error}), so settings go unchecked; "
+            f"mend or reinstall {self.package}, then run `conda-xla check`"
+        )

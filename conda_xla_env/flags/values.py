@@ -1,0 +1,167 @@
+"""Which values a flag or variable takes, and how to spell what an author meant. On the hot path.
+
+A Spec is (type, members, traits): a plain tuple, so that the cache can hold it.
+
+Types: bool, int32, int64, float, string, enum, and custom for a syntax that only XLA knows.
+Traits:
+  list         comma-separated          empty        "" is accepted
+  accumulates  a repeat adds            any-case     members match in any letter case
+  modifiers    +X and -X are accepted   spaces, gaps blanks around items, and empty items, are fine
+  picky        it has rules beyond its type, so only jaxlib can be sure
+  ignored      a JAX option that does not read the environment
+  words        a switch that reads only true and false
+  digits       a switch that reads only 1 and 0
+"""
+
+Spec = tuple[str, tuple[str, ...], tuple[str, ...]]
+
+SWITCH: Spec = ("bool", (), ("words",))
+
+_TRUE = ("true", "1", "yes", "y", "on", "t")
+_FALSE = ("false", "0", "no", "n", "off", "f")
+_C_BLANKS = " \t\n\v\f\r"
+_INT_BITS = {"int32": 31, "int64": 63}
+
+
+def fault(spec: Spec, value: str | None) -> str | None:
+    """What the setting takes instead, if the value is sure to be refused."""
+    kind, members, traits = spec
+    if kind == "bool":
+        fine = value is None or value.lower() in ("true", "false", "1", "0")
+        return None if fine else "true or false"
+    if kind in _INT_BITS:
+        return None if value and _is_integer(value.strip(_C_BLANKS)) else "a whole number"
+    if kind == "float":
+        return None if value and _is_float(value.strip(_C_BLANKS)) else "a number"
+    if kind == "enum" and not (_has_members(spec, value) or (value and "picky" in traits)):
+        if "list" not in traits:
+            return f"one of {', '.join(members)}"
+        nothing = "an empty value, or " if "empty" in traits else ""
+        signs = " (all with + or -, or none)" if "modifiers" in traits else ""
+        return f"{nothing}a list of {', '.join(members)}{signs}"
+    if value is None or (kind == "custom" and not value and "empty" not in traits):
+        return "a value after an ="
+    return None
+
+
+def is_certain(spec: Spec, value: str | None) -> bool:
+    """Whether a value that has no `fault` is sure to be accepted. If not, only jaxlib knows."""
+    kind, _, traits = spec
+    if kind == "custom":
+        return not value
+    if "picky" in traits:
+        if kind == "string":
+            return not (value or "").strip("abcdefghijklmnopqrstuvwxyz0123456789_-,")
+        return kind == "enum" and _has_members(spec, value)
+    if kind in _INT_BITS and value:  # releases differ on overflow and on trailing blanks
+        return _is_integer(value) and len(value) < 21 and abs(int(value)) < 2 ** _INT_BITS[kind]
+    if kind == "float" and value:
+        return value[-1] in "0123456789." and "x" not in value.lower()
+    return True
+
+
+def adds_to_earlier(spec: Spec | None, value: str | None) -> bool:
+    """Whether a repeat with this value builds on the value so far instead of replacing it."""
+    if spec and "accumulates" in spec[2]:
+        return True
+    item = (value or "").lstrip(" ,")
+    signed = item[:1] in ("+", "-") and item[1:2].isalpha()
+    return signed and (spec is None or "modifiers" in spec[2])
+
+
+def respell(spec: Spec | None, text: str) -> str:
+    """The text in a spelling that the setting reads as meant. A good spelling stays as it is."""
+    if spec is None:
+        return text
+    kind, members, traits = spec
+    word = text.strip().lower()
+    if kind == "bool" and word in _TRUE + _FALSE:
+        if "digits" in traits:
+            return "1" if word in _TRUE else "0"
+        if "words" in traits or fault(spec, text):
+            return "true" if word in _TRUE else "false"
+    elif kind in _INT_BITS and not _is_integer(text):
+        return _as_integer(word) or text
+    elif kind == "enum" and not _has_members(spec, text):
+        if "list" in traits and word in _FALSE and "empty" in traits:
+            return ""
+        items = [item.strip() for item in text.split(",")] if "list" in traits else [text.strip()]
+        meant = ",".join(_as_member(members, item) for item in items if item)
+        return meant if _has_members(spec, meant) else text
+    elif kind == "string" and "list" in traits and word == "false":
+        return ""
+    return text
+
+
+def spell(spec: Spec | None, text: str | None) -> str | None:
+    """`respell`, but ValueError says what to write where no spelling would be accepted."""
+    spelled = None if text is None else respell(spec, text)
+    if spec and (wanted := fault(spec, spelled)):
+        given = "a bare flag" if text is None else repr(text)
+        raise ValueError(f"{given} is refused; write {wanted}")
+    return spelled
+
+
+def mean_the_same(spec: Spec | None, one: str | None, other: str | None) -> bool:
+    def plain(value: str | None) -> str:
+        value = "true" if value is None else value
+        if spec and spec[0] == "bool":
+            return respell(SWITCH, value)
+        return value.upper() if spec and "any-case" in spec[2] else value
+
+    return plain(one) == plain(other)
+
+
+def _is_integer(text: str) -> bool:
+    digits = text[1:] if text[:1] in ("+", "-") else text
+    return digits.isascii() and digits.isdigit()
+
+
+def _is_float(text: str) -> bool:
+    if not text.isascii() or "_" in text:
+        return False
+    for read in (float, float.fromhex) if "x" in text.lower() else (float,):
+        for candidate in (text, text + "0"):  # older releases take an unfinished exponent
+            try:
+                read(candidate)
+            except (ValueError, OverflowError):
+                continue
+            return any(map(str.isalnum, text))
+    return False
+
+
+def _as_integer(word: str) -> str | None:
+    try:
+        return str(int(word, 0))
+    except ValueError:
+        pass
+    try:
+        number = float(word)
+    except ValueError:
+        return None
+    return str(int(number)) if number.is_integer() and abs(number) <= 2**53 else None
+
+
+def _as_member(members: tuple[str, ...], item: str) -> str:
+    sign = item[0] if item[0] in "+-" else ""
+    word = item[len(sign) :].lower()
+    found = [member for member in members if member.lower() == word]
+    found = found or [member for member in members if member.lower().endswith("_" + word)]
+    return sign + found[0] if len(found) == 1 else item
+
+
+def _has_members(spec: Spec, value: str | None) -> bool:
+    _, members, traits = spec
+    if not value:
+        return value is not None and "empty" in traits
+    items = value.split(",") if "list" in traits else [value]
+    if "spaces" in traits:
+        items = [item.strip(_C_BLANKS) for item in items]
+    if "gaps" in traits:
+        items = [item for item in items if item]
+    if "modifiers" in traits and all(item[:1] in ("+", "-") for item in items):
+        items = [item[1:] for item in items]
+    if "any-case" in traits:
+        members = tuple(member.upper() for member in members)
+        items = [item.upper() if item.isascii() else item for item in items]
+    return all(item in members for item in items)

@@ -1,0 +1,42 @@
+"""Which environment variables a policy may set, and the types of those that JAX does not list."""
+
+from conda_xla_env.flags.values import SWITCH, Spec
+
+PREFIXES = (
+    *("XLA_", "JAX_", "JAX2TF_", "PJRT_", "TF_", "TRITON_", "DALI_", "LIBTPU_", "TPU_"),
+    *("CUDA_", "CUBLAS_", "CUBLASLT_", "CUDNN_", "CUFFT_", "CUSOLVER_", "CUSPARSE_"),
+    *("NCCL_", "NVTE_", "NVSHMEM_", "NVIDIA_TF32_", "MEGASCALE_", "GLOO_"),
+    *("HIP_", "ROCR_", "ROCM_", "RCCL_", "HSA_", "MIOPEN_"),
+    *("OMP_", "MKL_", "OPENBLAS_", "KMP_", "ONEDNN_", "DNNL_"),
+)
+GC_GUARD = "JAX_ARRAY_GARBAGE_COLLECTION_GUARD"
+GC_GUARD_SPEC: Spec = ("enum", ("allow", "log", "fatal"), ())
+
+_DIGITS: Spec = ("bool", (), ("digits",))
+_SPECS: dict[str, Spec] = {
+    GC_GUARD: GC_GUARD_SPEC,
+    "XLA_PYTHON_CLIENT_PREALLOCATE": SWITCH,  # FALSE, no and off all mean on to jaxlib
+    "XLA_CLIENT_MEM_FRACTION": ("float", (), ()),
+    "XLA_PYTHON_CLIENT_MEM_FRACTION": ("float", (), ()),
+    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB": ("int64", (), ()),
+    "TF_FORCE_UNIFIED_MEMORY": SWITCH,
+    "TF_FORCE_GPU_ALLOW_GROWTH": SWITCH,
+    "TF_DETERMINISTIC_OPS": _DIGITS,
+    "TF_CUDNN_DETERMINISTIC": _DIGITS,
+    "CUDA_LAUNCH_BLOCKING": _DIGITS,
+    "CUDA_CACHE_DISABLE": _DIGITS,
+    "NVIDIA_TF32_OVERRIDE": _DIGITS,
+    "NCCL_IB_DISABLE": _DIGITS,
+    "NCCL_P2P_DISABLE": _DIGITS,
+    "NCCL_SHM_DISABLE": _DIGITS,
+    "NVTE_FUSED_ATTN": _DIGITS,
+    "NVTE_ALLOW_NONDETERMINISTIC_ALGO": _DIGITS,
+}
+
+
+def is_allowed(name: str) -> bool:
+    return name.startswith(PREFIXES) and name.isascii() and name.isidentifier()
+
+
+def spec_of(name: str) -> Spec | None:
+    return _SPECS.get(name)

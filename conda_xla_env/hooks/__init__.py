@@ -1,0 +1,1 @@
+"""What `init` writes into an environment so that its policy gets applied."""

@@ -1,0 +1,26 @@
+"""What the shims run with `python -I -S`. Python compiles it anew each time, so keep it short.
+
+It is installed twice: inside the package, and as <prefix>/share/conda-xla-env/launch.py, a path
+that holds no Python version and so outlives an upgrade of Python.
+"""
+
+import sys
+
+root, folder, _ = __file__.rsplit("/", 2)
+if folder != "conda_xla_env":
+    version = "{}.{}{}".format(*sys.version_info[:2], "t" * ("t" in sys.abiflags))
+    root = f"{root[: -len('/share')]}/lib/python{version}/site-packages"
+sys.path.append(root)
+try:
+    try:
+        from conda_xla_env.activation.hook import main
+    except ImportError:  # an editable install is found through its .pth file
+        import site
+
+        sys.stdout = sys.stderr
+        site.addsitedir(root)
+        from conda_xla_env.activation.hook import main
+except Exception as error:
+    print(f"conda-xla: cannot load from {root} ({error}); reinstall conda-xla-env", file=sys.stderr)
+else:
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Static checks of a policy and of the variables around it. Each returns findings as data."""

@@ -1,0 +1,66 @@
+"""Variables that JAX would ignore, misread or die on."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from conda_xla_env.findings import Finding
+from conda_xla_env.flags import TWINS, advice, values, variables
+from conda_xla_env.flags.knowledge import Knowledge
+
+PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+FRACTION, OLD_FRACTION = TWINS
+
+
+def check_variables(environ: Mapping[str, str], jax: Knowledge) -> list[Finding]:
+    findings = list(_memory_settings(environ))
+    for name in sorted(environ):
+        if name.upper().startswith("JAX_") and jax.entries is not None:
+            findings += _jax_variable(name, environ[name], jax)
+    return findings
+
+
+def preallocates(environ: Mapping[str, str]) -> bool:
+    return environ.get(PREALLOCATE) not in ("false", "False", "0")
+
+
+def memory_fraction(environ: Mapping[str, str]) -> float | None:
+    with suppress(ValueError):
+        return float(environ.get(FRACTION) or environ.get(OLD_FRACTION) or "0.75")
+    return None
+
+
+def _jax_variable(name: str, value: str, jax: Knowledge) -> Iterator[Finding]:
+    entry = (jax.entries or {}).get(name)
+    if entry is None:
+        message = f"{jax} does not read {name}; {advice.for_unknown_variable(name, jax)}"
+        yield Finding("unknown-variable", "warning", message)
+    elif "ignored" in entry.spec[2]:
+        yield Finding("ignored-variable", "warning", advice.for_ignored_option(name))
+    else:
+        meant = values.respell(entry.spec, value)
+        # JAX reads switches and numbers with Python, which takes more spellings than XLA does.
+        as_read = {"bool": meant, "int64": value.replace("_", ""), "float": value.replace("_", "")}
+        if wanted := values.fault(entry.spec, as_read.get(entry.spec[0], value)):
+            way_out = wanted if values.fault(entry.spec, meant) else f"{name}={meant}"
+            message = f"{name}={value} makes `import jax` raise; write {way_out}"
+            yield Finding("bad-variable", "error", message)
+
+
+def _memory_settings(environ: Mapping[str, str]) -> Iterator[Finding]:
+    if environ.get(FRACTION) and environ.get(OLD_FRACTION):
+        message = f"jaxlib raises when both {FRACTION} and {OLD_FRACTION} are set; unset the latter"
+        yield Finding("both-fractions", "error", message)
+    name = FRACTION if environ.get(FRACTION) else OLD_FRACTION
+    fraction = memory_fraction(environ)
+    unified = environ.get("TF_FORCE_UNIFIED_MEMORY", "").lower() in ("1", "true")
+    if fraction is None and not environ[name].endswith("+"):  # 0.75+ is a pool that may grow
+        message = f"{name}={environ[name]} is no number, so JAX finds no GPU; write one such as 0.9"
+        yield Finding("bad-fraction", "error", message)
+    elif fraction is not None and (fraction <= 0 or (fraction > 1 and not unified)):
+        example = f"{fraction / 100:g}" if 1 < fraction <= 100 else "0.9"
+        message = f"{name}={environ[name]} is a share of the card, from 0 to 1; write {example}"
+        yield Finding("bad-fraction", "warning", message)
+    written = environ.get(PREALLOCATE, "")
+    if preallocates(environ) and values.respell(variables.spec_of(PREALLOCATE), written) == "false":
+        message = f"jaxlib reads {PREALLOCATE}={written} as on; write {PREALLOCATE}=false"
+        yield Finding("misread-variable", "warning", message)

@@ -1,0 +1,55 @@
+"""Registers with conda. Every conda command imports this module, so all else loads on demand."""
+
+from collections.abc import Iterator, Sequence
+
+from conda.plugins import hookimpl
+from conda.plugins.types import CondaHealthCheck, CondaPostCommand, CondaSubcommand
+
+
+def _run(arguments: Sequence[str]) -> int:
+    import os
+    import sys
+
+    from conda.base.context import context
+
+    from conda_xla_env.cli.main import main
+    from conda_xla_env.environment.target import CondaLayout
+
+    # conda's parser swallows a --, which `run` needs.
+    if "xla" in sys.argv:
+        arguments = sys.argv[sys.argv.index("xla") + 1 :]
+    layout = CondaLayout(context.root_prefix, [os.fspath(path) for path in context.envs_dirs])
+    return main(list(arguments), "conda xla", layout)
+
+
+def _after_change(command: str) -> None:
+    from conda.base.context import context
+
+    if not context.dry_run:
+        from conda_xla_env.cli.conda_hooks import warn_of_withheld
+
+        warn_of_withheld(str(context.target_prefix))
+
+
+def _health(prefix: str, verbose: bool) -> None:
+    from conda_xla_env.cli.conda_hooks import print_health
+
+    print_health(str(prefix))
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def conda_subcommands() -> Iterator[CondaSubcommand]:
+    # With no configure_parser, conda hands the arguments over unparsed and builds nothing for us.
+    summary = "Manage the XLA and JAX settings of an environment."
+    yield CondaSubcommand(name="xla", summary=summary, action=_run)
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def conda_post_commands() -> Iterator[CondaPostCommand]:
+    commands = {"install", "update", "env_update"}
+    yield CondaPostCommand(name="conda-xla-env", action=_after_change, run_for=commands)
+
+
+@hookimpl  # type: ignore[untyped-decorator]
+def conda_health_checks() -> Iterator[CondaHealthCheck]:
+    yield CondaHealthCheck(name="xla-policy", action=_health)

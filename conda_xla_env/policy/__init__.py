@@ -1,0 +1,1 @@
+"""Policy files: reading them, resolving their layers and rules, and editing them."""

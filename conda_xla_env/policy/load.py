@@ -1,0 +1,239 @@
+"""From a file's text to a Policy. The first mistake raises PolicyError."""
+
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from conda_xla_env.findings import suggestion
+from conda_xla_env.flags import TWINS, grammar, values, variables
+from conda_xla_env.policy import conditions, document, names, template
+from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
+from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
+
+VERSION = 1
+PRESETS = os.path.join(os.path.dirname(__file__), "presets")
+_SETTING_KEYS = (names.GC_GUARD, names.FLAGS, names.JAX, names.ENV)
+_TOP_KEYS = ("version", "presets", *_SETTING_KEYS, "enforce", "rules", "summary")
+_RULE_KEYS = ("when", "reason", "source", *_SETTING_KEYS)
+T = TypeVar("T")
+Entries = dict[str, tuple[Node, Node]]
+
+
+def load(file: str, text: str) -> Policy:
+    root = document.parse(file, text)
+    if root is None:
+        return Policy({}, [Rule({}, [])], {})
+    if root.kind == SCALAR and ("--" in root.text or "=" in root.text):
+        raise root.error(
+            "this is flags or shell code, not a policy; `conda-xla import` converts it"
+        )
+    _check_version(root)
+    top = _keyed(root, _TOP_KEYS)
+    rules = [Rule({}, _settings(top))]
+    if "rules" in top and not _is_empty(listed := top["rules"][1]):
+        rules += map(_rule, _expect(listed, SEQUENCE, "start each rule with `- when:`").children)
+    enforce = {
+        _checked(node, names.classify, word)[1]: node.origin
+        for word, node in _words(top, "enforce")
+    }
+    presets = {_checked(node, preset_name, w): node.origin for w, node in _words(top, "presets")}
+    return Policy(presets, rules, enforce, _text(top, "summary"))
+
+
+def preset_names() -> list[str]:
+    return sorted(name.removesuffix(".yaml") for name in os.listdir(PRESETS))
+
+
+def preset_name(written: str) -> str:
+    name = written.lower().replace("_", "-")
+    if name not in preset_names():
+        raise ValueError(f"no preset is named {written!r}; {suggestion(name, preset_names())}")
+    return name
+
+
+def load_preset(name: str) -> Policy:
+    path = os.path.join(PRESETS, f"{name}.yaml")
+    with open(path, encoding="utf-8") as file:
+        return load(path, file.read())
+
+
+def _checked(node: Node, read: Callable[[str], T], text: str) -> T:
+    try:
+        return read(text)
+    except ValueError as error:
+        raise node.error(str(error)) from None
+
+
+def _expect(node: Node, kind: str, way_out: str) -> Node:
+    if node.kind != kind:
+        raise node.error(f"expected {kind}, not {node.kind}; {way_out}")
+    return node
+
+
+def _is_empty(node: Node) -> bool:
+    return node.is_blank or node.is_null or (node.kind != SCALAR and not node.children)
+
+
+def _check_version(root: Node) -> None:
+    """Before all else, since a newer version may have keys that this one would call misspelt."""
+    for key, value in root.pairs() if root.kind == MAPPING else ():
+        if key.text.lower() == "version" and value.text not in ("1", "1.0"):
+            if value.text.isdecimal() and value.text.lstrip("0") not in ("", "1"):
+                raise value.error(
+                    f"policy version {value.text} is newer than version {VERSION}, which this "
+                    "release reads; upgrade conda-xla-env"
+                )
+            raise value.error(f"{value.text!r} is no policy version; write version: {VERSION}")
+
+
+def _entries(node: Node, read_key: Callable[[str], str]) -> Entries:
+    if _is_empty(node):
+        return {}
+    entries: Entries = {}
+    merged: Entries = {}
+    for key, value in _expect(node, MAPPING, "write lines of `name: value`").pairs():
+        if key.is_plain and key.text == "<<":
+            for other in value.children if value.kind == SEQUENCE else [value]:
+                merged = _entries(other, read_key) | merged
+            continue
+        name = _checked(key, read_key, _expect(key, SCALAR, "put the value in quotes").text)
+        if name in entries:
+            line = entries[name][0].origin.line
+            raise key.error(f"{key.text} is already set on line {line}; keep one, or merge the two")
+        entries[name] = key, value
+    return merged | entries
+
+
+def _keyed(node: Node, allowed: tuple[str, ...]) -> Entries:
+    def read_key(written: str) -> str:
+        if written.lower() in allowed:
+            return written.lower()
+        hint = suggestion(written, allowed)
+        if names.FLAGS in allowed and not hint.startswith("did"):
+            try:
+                hint = f"indent it under {names.classify(written)[0]}:"
+            except ValueError:
+                pass
+        raise ValueError(f"unknown key {written}; {hint}")
+
+    return _entries(node, read_key)
+
+
+def _scalars(node: Node) -> list[Node]:
+    items = node.children if node.kind == SEQUENCE else [node]
+    return [_expect(item, SCALAR, "write plain text, or put it in quotes") for item in items]
+
+
+def _words(entries: Entries, key: str) -> list[tuple[str, Node]]:
+    if key not in entries or _is_empty(entries[key][1]):
+        return []
+    nodes = _scalars(entries[key][1])
+    return [(word, node) for node in nodes for word in node.text.replace(",", " ").split()]
+
+
+def _text(entries: Entries, key: str) -> str:
+    if key not in entries:
+        return ""
+    return _expect(entries[key][1], SCALAR, "put the text in quotes").text.strip()
+
+
+def _rule(node: Node) -> Rule:
+    entries = _keyed(_expect(node, MAPPING, "start each rule with `- when:`"), _RULE_KEYS)
+    when = {}
+    if "when" in entries:
+        if entries["when"][1].is_blank:
+            raise entries["when"][0].error("when has no conditions; indent them under it")
+        for name, (key, value) in _keyed(entries["when"][1], tuple(conditions.READERS)).items():
+            if _is_empty(value):
+                raise key.error(f"the condition {name} has no value; give one or delete it")
+            read = conditions.READERS[name]
+            when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
+    reason, source = _text(entries, "reason"), _text(entries, "source")
+    return Rule(when, [s._replace(reason=reason, source=source) for s in _settings(entries)])
+
+
+def _settings(entries: Entries) -> list[Setting]:
+    settings: list[Setting] = []
+    for section, (key, node) in entries.items():
+        if section == names.GC_GUARD:
+            settings.append(_setting(variables.GC_GUARD, key, node))
+        elif section == names.FLAGS and node.kind != MAPPING and not _is_empty(node):
+            settings += _pasted_flags(_scalars(node))
+        elif section in names.READERS:
+            for name, pair in _entries(node, names.READERS[section]).items():
+                settings.append(_setting(name, *pair)._replace(is_option=section == names.JAX))
+    seen: dict[str, Setting] = {}
+    for setting in settings:
+        first = seen.setdefault(identity(setting.name), setting)
+        if first is not setting:
+            problem = f"line {first.origin.line} already sets this, as {first.name}; keep one"
+            raise PolicyError(setting.origin, problem)
+    return settings
+
+
+def identity(name: str) -> str:
+    """jaxlib raises when both memory fractions are set, so they count as one setting."""
+    return min(name, TWINS.get(name, name))
+
+
+def _setting(name: str, key: Node, node: Node) -> Setting:
+    if node.is_blank:
+        raise key.error(
+            f'{key.text} has nothing after it, which is ambiguous; write "" for an empty value, '
+            "or null to withdraw a weaker layer's"
+        )
+    if node.is_null:
+        return Setting(name, None, key.origin)
+    items = _scalars(node)
+    for item in items:
+        text = template.constant(_checked(item, template.parse, item.text))
+        spec = variables.GC_GUARD_SPEC
+        is_level = name == variables.GC_GUARD and text is not None
+        if is_level and values.fault(spec, values.respell(spec, text or "")):
+            raise item.error(f"{text!r} is no GC guard level; write allow, log or fatal")
+    return Setting(name, tuple(Value(item.text) for item in items), key.origin)
+
+
+def _pasted_flags(nodes: list[Node]) -> list[Setting]:
+    settings: dict[str, Setting] = {}
+    for node in nodes:
+        for token in grammar.tokenize(node.text):
+            origin = _origin_within(node, token.start)
+            try:
+                name = pasted_flag_name(token)
+                template.parse(token.value or "")
+            except ValueError as error:
+                raise PolicyError(origin, str(error)) from None
+            earlier = settings[name].values or () if name in settings else ()
+            pasted = f"--{name}{token.raw[2 + len(token.name) :]}"
+            settings[name] = Setting(name, (*earlier, Value(token.value, pasted)), origin)
+    return list(settings.values())
+
+
+def pasted_flag_name(token: grammar.Token) -> str:
+    raw = token.raw
+    if raw[0] in names.DASH_LOOKALIKES:
+        meant = raw.lstrip("-" + names.DASH_LOOKALIKES)
+        raise ValueError(f"{raw} starts with a typographic dash; write --{meant}")
+    if raw == "\\":
+        raise ValueError("XLA stops reading at a backslash; delete it, as a line break is enough")
+    if raw == "export" or raw.lstrip("${").startswith("XLA_FLAGS"):
+        raise ValueError(f"{raw} is shell code; keep only the flags, or use `conda-xla import`")
+    if not token.name:
+        way_out = "delete it, or quote a value that has spaces right after its ="
+        if raw.lstrip("-").startswith("xla_"):
+            way_out = f"write --{raw.lstrip('-')}"
+        raise ValueError(f"{raw} is not of the form --name=value; {way_out}")
+    if not token.closed:
+        raise ValueError(f"the quote in --{token.name} is never closed; close it")
+    return names.flag_name(token.name)
+
+
+def _origin_within(node: Node, offset: int) -> Origin:
+    """Exact for a one-line value; the right line in a | block; else where the value starts."""
+    file, line, column = node.origin
+    if node.style == "|":
+        return Origin(file, line + 1 + node.text.count("\n", 0, offset), 1)
+    if node.end - node.start == len(node.text) + 2 * len(node.style):
+        return Origin(file, line, column + len(node.style) + offset)
+    return node.origin

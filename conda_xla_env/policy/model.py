@@ -1,0 +1,54 @@
+from typing import NamedTuple
+
+from conda_xla_env.errors import Error
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class PolicyError(Error):
+    code = "invalid-policy"
+
+    def __init__(self, origin: Origin, problem: str) -> None:
+        super().__init__(f"{origin}: {problem}")
+        self.problem = problem
+
+
+class Value(NamedTuple):
+    text: str | None  # as written, before $NAME is expanded; None for a bare --flag
+    pasted: str = ""  # the whole --flag=value token, where the author gave one
+
+
+class Setting(NamedTuple):
+    """An XLA flag, whose name is in lower case, or a variable, whose name is in upper case."""
+
+    name: str
+    values: tuple[Value, ...] | None  # None withdraws; several are a YAML list or pasted repeats
+    origin: Origin
+    is_option: bool = False  # written under jax:, so JAX must know it
+    layer: str = ""
+    preset: str = ""
+    reason: str = ""
+    source: str = ""
+
+    @property
+    def is_flag(self) -> bool:
+        return not self.name.isupper()
+
+
+class Rule(NamedTuple):
+    when: dict[str, tuple[str, ...]]  # all conditions must hold; one alternative of each is enough
+    settings: list[Setting]
+
+
+class Policy(NamedTuple):
+    presets: dict[str, Origin]
+    rules: list[Rule]  # the first holds the file's own keys, and has no conditions
+    enforce: dict[str, Origin]
+    summary: str = ""

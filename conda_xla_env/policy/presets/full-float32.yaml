@@ -1,0 +1,5 @@
+summary: Multiply float32 matrices in float32, not in TF32
+rules:
+  - reason: Ampere and later cards otherwise keep 10 bits of each factor, which can make training diverge
+    source: https://github.com/google-deepmind/mujoco_playground/issues/86
+    jax: {default_matmul_precision: highest}
