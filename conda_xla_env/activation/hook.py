@@ -38,8 +38,14 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
     if "PIXI_PROJECT_ROOT" in environ and "\n" in environ.get("XLA_FLAGS", ""):
         environ = _on_one_line(environ)
     plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
+    code = render(dialect, plan.changes())
+    if dialect == "csh" and max(code, default="") > "\uffff":
+        message = (
+            "tcsh can damage an emoji or other character past U+FFFF; take it out of the value"
+        )
+        plan.notes.append(("shell-limit", "warning", message))
     report(plan.notes)
-    return os.fsencode(render(dialect, plan.changes()))
+    return os.fsencode(code)
 
 
 def _compiled_for(prefix: str) -> bytes:

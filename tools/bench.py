@@ -1,0 +1,138 @@
+"""`./dev bench [GROUP...]`: speed and memory of the installed wheel, as ratios to a peer."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import Command, Table
+
+DEV = Path(__file__).resolve().parents[1] / ".dev"
+WHEEL = next((DEV / "wheel").glob("*.whl"))
+POLICY = """\
+presets: [deterministic, dali]
+gc_guard: log
+xla_flags:
+  xla_dump_to: ${SCRATCH:-/tmp}/xla-dump
+jax: {enable_x64: true}
+env: {XLA_PYTHON_CLIENT_PREALLOCATE: false}
+"""
+USERS = {"XLA_FLAGS": "--xla_gpu_autotune_level=2"}
+
+
+def install(*arguments: object) -> None:
+    Command([shutil.which("uv"), "pip", "install", "--compile-bytecode", *arguments]).run()
+
+
+def make_venv(prefix: Path) -> Path:
+    Command([sys.executable, "-m", "venv", "--without-pip", prefix]).run()
+    install("-p", prefix, WHEEL, "jax==0.10.2", "jaxlib==0.10.2")
+    (prefix / "etc/xla").mkdir(parents=True)
+    (prefix / "etc/xla/policy.yaml").write_text(POLICY)
+    return prefix
+
+
+def activation(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    bare = Command([prefix / "bin/python", "-I", "-S", "-c", "pass"])
+    shim = prefix / "etc/conda/activate.d/conda-xla-env.sh"
+    warm = Command([shutil.which("dash"), shim], {"CONDA_PREFIX": str(prefix), **USERS})
+    cold = warm._replace(before_each=lambda: shutil.rmtree(folder / "cache", ignore_errors=True))
+
+    envrc = Command([prefix / "bin/conda-xla", "export", "--format", "sh", "-p", prefix]).run()
+    (folder / ".envrc").write_bytes(envrc)
+    Command([shutil.which("direnv"), "allow", folder]).run()
+    direnv = Command([shutil.which("direnv"), "export", "bash"], USERS, folder=str(folder))
+
+    table.compare("warm activation / python -I -S -c pass", warm, bare, 2, 200)
+    table.compare("warm activation / direnv export", warm, direnv, 1, 200)
+    table.row(
+        "warm activation's memory / the bare one's", warm.peak_mib() / bare.peak_mib(), "x", 1.5
+    )
+    table.compare("cold activation / python -I -S -c pass", cold, bare, 10, 40)
+
+    def with_settings(command: Command, count: int) -> Command:
+        path = folder / f"{count}.yaml"
+        path.write_text("env:\n" + "".join(f"  NCCL_{n}: value-{n}\n" for n in range(count)))
+        return command._replace(variables={**command.variables, "CONDA_XLA_POLICY": str(path)})
+
+    for title, command in (("warm", warm), ("cold", cold)):
+        many, few = with_settings(command, 1000), with_settings(command, 100)
+        table.compare(f"1,000 settings / 100, {title}", many, few, 10, 20)
+
+
+def plugin(table: Table, folder: Path) -> None:
+    python = DEV / "conda/bin/python"
+    install("-p", python, "--no-deps", "--target", folder / "with", WHEEL)
+    (folder / "without").mkdir()
+    plugged, plain = (
+        Command([python, "-m", "conda", "info"], {"PYTHONPATH": str(folder / name)})
+        for name in ("with", "without")
+    )
+    table.compare("conda info with the plugin / without", plugged, plain, 1.02, 60)
+
+
+def check(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    Command([prefix / "bin/conda-xla", "init", "--no-startup-hook", "-p", prefix]).run()
+    ours = Command([prefix / "bin/conda-xla", "check", "-p", prefix], USERS)
+    question = "from jaxlib import xla_client; xla_client.CompileOptions()"
+    asking = Command([prefix / "bin/python", "-c", question], USERS)
+    table.compare("check / asking jaxlib", ours, asking, 0.5, 30)
+    table.row("check's memory", ours.peak_mib(), " MiB", 60)
+
+
+def hook(table: Table, folder: Path) -> None:
+    hooked, plain = make_venv(folder / "hooked"), make_venv(folder / "plain")
+    Command([hooked / "bin/conda-xla", "init", "-p", hooked]).run()
+    ours, bare = (
+        Command([prefix / "bin/python", "-c", "pass"], USERS) for prefix in (hooked, plain)
+    )
+    table.compare("python -c pass with the start-up hook / without", ours, bare, 1.3, 200)
+
+
+def doctor(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    full = Command([prefix / "bin/conda-xla", "doctor", "-p", prefix])
+    static = Command([*full.words, "--static"])
+    peer = Command([prefix / "bin/python", "-c", "import jax; jax.print_environment_info()"])
+    table.compare("doctor / jax.print_environment_info()", full, peer, 8, 7)
+    table.compare("doctor --static / jax.print_environment_info()", static, peer, 1, 10)
+    table.row("doctor's memory, all processes together", full.total_peak_mib(), " MiB", 1536)
+
+
+def cycles(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    program = Path(__file__).with_name("cycle.py")
+    guard = {**os.environ, "JAX_ARRAY_GARBAGE_COLLECTION_GUARD": "log"}
+    log = subprocess.run([prefix / "bin/python", program], env=guard, capture_output=True).stderr
+    reports = log.count(b"deleted by the Python garbage collector")
+
+    def reading(count: int) -> Command:
+        (folder / f"{count}.log").write_bytes(log * (count // reports))
+        replay = ["sh", "-c", f"cat '{folder}/{count}.log' >&2"]
+        return Command([prefix / "bin/conda-xla", "cycles", "--json", "-p", prefix, "--", *replay])
+
+    many = reading(100_000)
+    table.compare("cycles on 100,000 reports / on 10,000", many, reading(10_000), 10, 5)
+    table.row("its memory on 100,000", many.peak_mib(), " MiB", 100)
+
+
+def main() -> None:
+    groups = {group.__name__: group for group in (activation, plugin, check, hook, doctor, cycles)}
+    if unknown := set(sys.argv[1:]) - set(groups):
+        sys.exit(f"no group is named {unknown.pop()}; choose from {', '.join(groups)}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["UV_CACHE_DIR"] = str(DEV / "home/.cache/uv")
+    table = Table()
+    for name in sys.argv[1:] or groups:
+        with tempfile.TemporaryDirectory(dir=DEV) as folder:
+            os.environ.update(XDG_CACHE_HOME=f"{folder}/cache", XDG_DATA_HOME=f"{folder}/data")
+            groups[name](table, Path(folder))
+    sys.exit(1 if table.missed else 0)
+
+
+if __name__ == "__main__":
+    main()
