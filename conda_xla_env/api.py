@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 
 from conda_xla_env import locations
 from conda_xla_env.activation import state
+from conda_xla_env.activation.cache import Item
 from conda_xla_env.activation.compile import compile_policy
-from conda_xla_env.activation.compiled import Item
 from conda_xla_env.activation.plan import Plan, is_disabled
-from conda_xla_env.activation.undo import XLA_FLAGS
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, TooLateError
+from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.policy import load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError

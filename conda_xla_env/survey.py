@@ -7,10 +7,10 @@ from typing import cast
 from conda_xla_env import locations
 from conda_xla_env.activation.compile import compile_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
-from conda_xla_env.activation.undo import XLA_FLAGS
 from conda_xla_env.environment import target
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding, Severity
+from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_env.policy.model import Origin, Policy
 from conda_xla_env.policy.resolve import resolve
 

@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
-
 from support import environments
 from support.tools import DEV, ROOT, run, tool
 

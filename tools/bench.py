@@ -87,10 +87,9 @@ def check(table: Table, folder: Path) -> None:
 def hook(table: Table, folder: Path) -> None:
     hooked, plain = make_venv(folder / "hooked"), make_venv(folder / "plain")
     Command([hooked / "bin/conda-xla", "init", "-p", hooked]).run()
-    ours, bare = (
-        Command([prefix / "bin/python", "-c", "pass"], USERS) for prefix in (hooked, plain)
-    )
-    table.compare("python -c pass with the start-up hook / without", ours, bare, 1.3, 200)
+    for title, variables in (("", {}), (", and XLA_FLAGS set", USERS)):
+        ours, bare = (Command([p / "bin/python", "-c", "pass"], variables) for p in (hooked, plain))
+        table.compare(f"python -c pass with the hook / without{title}", ours, bare, 1.3, 400)
 
 
 def doctor(table: Table, folder: Path) -> None:

@@ -8,17 +8,43 @@ import marshal
 import os
 
 from conda_xla_env import __version__
-from conda_xla_env.activation.compiled import Compiled
 from conda_xla_env.locations import Source, cache_dir, digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from conda_xla_env.activation import Note
+    from conda_xla_env.flags.template import Template
+    from conda_xla_env.flags.values import Spec
+
+# Name, words, type, where it is set, and where it is enforced ("" if it is not). A flag's words
+# are whole tokens; a variable has one. An enforced setting with no words must stay unset.
+Item = tuple[str, tuple["str | Template", ...], "Spec | None", str, str]
 Stat = tuple[int, int, int] | None
 MARSHAL_VERSION = 4  # every supported Python reads it, and two may share an entry
 _IMPORT_VARIABLES = ("PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JOB_GPUS")
+
+
+class Compiled:
+    """A policy that is resolved for one environment, as plain data."""
+
+    __slots__ = ("items", "jaxlib", "notes", "specs")
+
+    def __init__(
+        self, items: list[Item], notes: "list[Note]", jaxlib: str, specs: "dict[str, Spec] | None"
+    ) -> None:
+        self.items, self.notes = items, notes
+        self.jaxlib, self.specs = jaxlib, specs  # to judge the user's own flags by
+
+    def fields(self) -> tuple[object, ...]:
+        return self.items, self.notes, self.jaxlib, self.specs
+
+    def stamp(self) -> str:
+        """Differs when the settings do."""
+        settings = [(name, words, bool(enforced)) for name, words, _, _, enforced in self.items]
+        return f"{digest(os.fsencode(ascii(settings))):x}"
 
 
 def stat(path: str) -> Stat:

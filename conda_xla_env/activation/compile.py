@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from conda_xla_env import files
 from conda_xla_env.activation import cache
-from conda_xla_env.activation.compiled import Compiled, Item
+from conda_xla_env.activation.cache import Compiled, Item
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.locations import Source
 from conda_xla_env.policy.resolve import Resolution, resolve, troubles

@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from conda_xla_env.activation.compiled import Compiled
+    from conda_xla_env.activation.cache import Compiled
 
 SHIM, INIT_SHIM = "conda-xla-env", "conda-xla-env-init"
 

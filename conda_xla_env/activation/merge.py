@@ -4,17 +4,15 @@ The policy goes first. XLA stops in silence at a stray word, so flags that follo
 could be lost; and the last of two flags wins, so the user's do.
 """
 
-from conda_xla_env.activation.notes import Note
-from conda_xla_env.activation.undo import startable
+from conda_xla_env.activation import Note
 from conda_xla_env.flags import grammar
-from conda_xla_env.flags.faults import DROPPED_TAIL, faults_in
-from conda_xla_env.flags.values import Spec, adds_to_earlier, mean_the_same
+from conda_xla_env.flags.values import DROPPED_TAIL, Spec, adds_to_earlier, faults_in, mean_the_same
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from conda_xla_env.activation.compiled import Compiled
+    from conda_xla_env.activation.cache import Compiled
 
 USERS_OWN = "users-flags"
 Flag = tuple[str, list[str], Spec | None, str]  # name, tokens, type, where it is enforced
@@ -70,6 +68,8 @@ def merge(
     if beaten:
         text = grammar.without(text, beaten)
         if not any(words for _, words, _, _ in kept):
+            from conda_xla_env.activation.undo import startable
+
             text = startable(text, notes)
     return kept, text
 

@@ -1,8 +1,8 @@
-"""Warnings, as the hot path carries and prints them."""
+"""Warnings, as the hot path prints them."""
 
 import os
 
-Note = tuple[str, str, str]  # the fields of a Finding
+from conda_xla_env.activation import Note
 
 
 def report(notes: list[Note]) -> None:

@@ -5,17 +5,15 @@ Planning changes nothing, and reads only its arguments and a flags file that XLA
 
 import os
 
-from conda_xla_env.activation import state
-from conda_xla_env.activation.notes import Note
-from conda_xla_env.activation.state import Change, State
-from conda_xla_env.activation.undo import XLA_FLAGS, assign, undo
-from conda_xla_env.flags import MAX_VARIABLE_BYTES, TWINS
+from conda_xla_env.activation import Note, state
+from conda_xla_env.activation.state import Change, State, assign
+from conda_xla_env.flags import MAX_VARIABLE_BYTES, TWINS, XLA_FLAGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from conda_xla_env.activation.compiled import Compiled, Item
+    from conda_xla_env.activation.cache import Compiled, Item
     from conda_xla_env.activation.merge import Flag
 
 
@@ -95,6 +93,8 @@ class Plan:
             )
             self.notes.append(("damaged-state", "warning", message))
         if self.previous:
+            from conda_xla_env.activation.undo import undo
+
             undo(self.previous.changes, self.environ, self.notes)
 
     def _expanded(self, item: "Item", prefix: str) -> list[str] | None:
@@ -102,7 +102,7 @@ class Plan:
         words = [word for word in written if isinstance(word, str)]
         if len(words) < len(written):
             from conda_xla_env.flags import grammar, values
-            from conda_xla_env.policy.template import expand
+            from conda_xla_env.flags.template import expand
 
             scope = self.environ | {"CONDA_PREFIX": prefix}
             words = []

@@ -7,9 +7,7 @@ import marshal
 import os
 
 from conda_xla_env import locations
-from conda_xla_env.activation.cache import Slot
-from conda_xla_env.activation.compiled import Compiled
-from conda_xla_env.activation.notes import report
+from conda_xla_env.activation.cache import Compiled, Slot
 from conda_xla_env.activation.plan import Plan, is_disabled
 
 
@@ -26,7 +24,10 @@ def run(prefix: str, python: str) -> None:
             return
         plan.apply(policy, prefix, host)
     plan.carry_out()
-    report(plan.notes)
+    if plan.notes:
+        from conda_xla_env.activation.notes import report
+
+        report(plan.notes)
 
 
 def _policy(prefix: str, python: str, environ: dict[str, str]) -> Compiled | None:

@@ -1,6 +1,10 @@
 """The record of what was applied, which travels in CONDA_XLA_STATE. docs/architecture.md has the
 format. Shells hold it across upgrades, so every later release must read version 1."""
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import MutableMapping
+
 VARIABLE = "CONDA_XLA_STATE"
 VERSION = 1
 _ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "%|;,\n\r"})
@@ -18,6 +22,13 @@ class Change:
 
     def __init__(self, name: str, before: str | None, after: str | None, ours: int = 0) -> None:
         self.name, self.before, self.after, self.ours = name, before, after, ours
+
+
+def assign(environ: "MutableMapping[str, str]", name: str, value: str | None) -> None:
+    if value is None:
+        environ.pop(name, None)
+    else:
+        environ[name] = value
 
 
 class State:

@@ -1,13 +1,8 @@
 """Takes our part out of the variables, and keeps what the user has done to them since."""
 
-from conda_xla_env.activation.notes import Note
-from conda_xla_env.activation.state import Change
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import MutableMapping
-
-XLA_FLAGS = "XLA_FLAGS"
+from conda_xla_env.activation import Note
+from conda_xla_env.activation.state import Change, assign
+from conda_xla_env.flags import XLA_FLAGS
 
 
 def undo(changes: list[Change], environ: dict[str, str], notes: list[Note]) -> None:
@@ -18,13 +13,6 @@ def undo(changes: list[Change], environ: dict[str, str], notes: list[Note]) -> N
         elif change.name == XLA_FLAGS and value:
             value = _subtract(change, value, notes)
         assign(environ, change.name, value)
-
-
-def assign(environ: "MutableMapping[str, str]", name: str, value: str | None) -> None:
-    if value is None:
-        environ.pop(name, None)
-    else:
-        environ[name] = value
 
 
 def _subtract(change: Change, edited: str, notes: list[Note]) -> str | None:

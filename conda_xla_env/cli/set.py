@@ -4,9 +4,9 @@ from conda_xla_env.cli import edits
 from conda_xla_env.cli.call import Call, add_layer_options, add_words_argument
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, UsageError
-from conda_xla_env.flags import advice, values
+from conda_xla_env.flags import advice, template, values
 from conda_xla_env.lint.environment import judge
-from conda_xla_env.policy import names, template
+from conda_xla_env.policy import names
 from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Setting, Value

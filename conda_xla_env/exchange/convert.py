@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from conda_xla_env.exchange.sources import Assignment, Found
 from conda_xla_env.exchange.words import UNKNOWABLE
-from conda_xla_env.flags import TWINS, advice, grammar, values, variables
+from conda_xla_env.flags import TWINS, advice, grammar, template, values, variables
 from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.policy import load, names, template
+from conda_xla_env.policy import load, names
 
 # Container images describe themselves with these; they set nothing.
 _DESCRIPTIVE = ("_VERSION", "_HOME", "_ROOT", "_PATH", "_PACKAGE", "_REQUIRE_CUDA")

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from conda_xla_env.errors import Error
 from conda_xla_env.exchange.words import UNKNOWABLE, Command, Scanner
+from conda_xla_env.flags import template
 from conda_xla_env.flags.variables import is_allowed
-from conda_xla_env.policy import document, template
+from conda_xla_env.policy import document
 from conda_xla_env.policy.names import DASH_LOOKALIKES
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)

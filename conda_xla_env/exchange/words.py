@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from conda_xla_env.policy import template
+from conda_xla_env.flags import template
 
 UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
 _NAME = r"[A-Za-z_]\w*"

@@ -13,7 +13,13 @@ Traits:
   digits       a switch that reads only 1 and 0
 """
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from conda_xla_env.flags.grammar import Token
+
 Spec = tuple[str, tuple[str, ...], tuple[str, ...]]
+Fault = tuple[str, "Token", str]  # code, the word at fault, what is wrong
+DROPPED_TAIL = "dropped-tail"  # the only code that is not fatal
 
 SWITCH: Spec = ("bool", (), ("words",))
 
@@ -42,6 +48,26 @@ def fault(spec: Spec, value: str | None) -> str | None:
     if value is None or (kind == "custom" and not value and "empty" not in traits):
         return "a value after an ="
     return None
+
+
+def faults_in(tokens: "list[Token]", specs: dict[str, Spec] | None, jaxlib: str) -> list[Fault]:
+    """What would kill XLA or be dropped in silence. Without `specs`, only the grammar counts."""
+    faults = []
+    for index, token in enumerate(tokens):
+        if not token.live:
+            lost = " ".join(later.raw for later in tokens[index + 1 :])
+            also = f" and all after it ({lost})" if lost else ""
+            faults.append((DROPPED_TAIL, token, f"XLA silently ignores {token.raw}{also}"))
+            break
+        if not token.name:
+            faults.append(("malformed-flag", token, f"{token.raw} is not of the form --name=value"))
+        elif specs is None:
+            continue
+        elif token.name not in specs:
+            faults.append(("unknown-flag", token, f"{jaxlib} has no flag --{token.name}"))
+        elif wanted := fault(specs[token.name], token.value):
+            faults.append(("bad-value", token, f"{jaxlib} refuses {token.raw}: it takes {wanted}"))
+    return faults
 
 
 def is_certain(spec: Spec, value: str | None) -> bool:

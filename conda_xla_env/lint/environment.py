@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from conda_xla_env.activation.merge import USERS_OWN
-from conda_xla_env.activation.undo import XLA_FLAGS
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import advice
+from conda_xla_env.flags import XLA_FLAGS, advice
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.lint import shell

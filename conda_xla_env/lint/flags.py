@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import advice, grammar, values
-from conda_xla_env.flags.faults import DROPPED_TAIL, faults_in
 from conda_xla_env.flags.grammar import Token
 from conda_xla_env.flags.knowledge import Knowledge
+from conda_xla_env.flags.values import DROPPED_TAIL, faults_in
 from conda_xla_env.policy.names import DASH_LOOKALIKES
 
 

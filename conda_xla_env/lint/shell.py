@@ -4,9 +4,9 @@ import os
 
 from conda_xla_env.activation.hook import has_shims
 from conda_xla_env.activation.state import State
-from conda_xla_env.activation.undo import XLA_FLAGS
 from conda_xla_env.environment import target
 from conda_xla_env.findings import Finding
+from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.hooks import startup, venv
 from conda_xla_env.survey import Survey

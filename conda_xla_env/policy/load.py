@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from conda_xla_env.findings import suggestion
-from conda_xla_env.flags import TWINS, grammar, values, variables
-from conda_xla_env.policy import conditions, document, names, template
+from conda_xla_env.flags import TWINS, grammar, template, values, variables
+from conda_xla_env.policy import conditions, document, names
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
 

@@ -5,13 +5,12 @@ from typing import NamedTuple
 from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import advice, grammar, values, variables
+from conda_xla_env.flags import advice, grammar, template, values, variables
+from conda_xla_env.flags.template import Template
 from conda_xla_env.flags.values import Spec
 from conda_xla_env.locations import Source
-from conda_xla_env.policy import template
 from conda_xla_env.policy.layers import Choice, Layers, applicable
 from conda_xla_env.policy.model import Policy, Setting, Value
-from conda_xla_env.policy.template import Template
 
 
 class Resolved(NamedTuple):

@@ -3,13 +3,13 @@ import subprocess
 import sys
 
 import pytest
+from support.hardware import driver_with
+from support.tools import ROOT, run, tool
 
 from conda_xla_env import locations
 from conda_xla_env.activation import cache
 from conda_xla_env.activation.compile import compile_and_cache
 from conda_xla_env.environment import gpus
-from support.hardware import driver_with
-from support.tools import ROOT, run, tool
 
 LAUNCHER = ROOT / "conda_xla_env/launch.py"
 POLICY = """

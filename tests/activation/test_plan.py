@@ -1,13 +1,13 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from conda_xla_env.activation import state
-from conda_xla_env.activation.compiled import Compiled
-from conda_xla_env.activation.plan import Plan
-from conda_xla_env.flags.grammar import names_a_file, write_flag
 from support.environments import ours
 from support.plans import applied, only_message, result, survey
+
+from conda_xla_env.activation import state
+from conda_xla_env.activation.cache import Compiled
+from conda_xla_env.activation.plan import Plan
+from conda_xla_env.flags.grammar import names_a_file, write_flag
 
 TEXT = st.text(st.sampled_from("ab=-+ \t\n'\"\\%|;,é\udcff"), max_size=8)
 FLAG_NAMES = st.sampled_from(["a", "b", "list"])

@@ -4,7 +4,6 @@ import os
 import signal
 
 import pytest
-
 from support.oracle import meanings
 from support.tools import NEWEST, OLDEST, SCATTER_BUG, run
 

@@ -5,7 +5,6 @@ import os
 import shutil
 
 import pytest
-
 from support import environments
 from support.tools import DEV, ROOT, run, tool, wheel
 

@@ -3,7 +3,6 @@
 import sys
 
 import pytest
-
 from support import environments
 from support.shells import SHELLS, Script, without_state
 from support.tools import DEV, tool

@@ -6,11 +6,11 @@ import shutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from conda_xla_env.activation.shells import render
 from support import environments
 from support.shells import SHELLS, Script, without_state
 from support.tools import run, tool
+
+from conda_xla_env.activation.shells import render
 
 AWKWARD = """it's "a" $(touch pwned) `x` !b é日本 \\ [c]*"""
 NATIVE = [name for name in SHELLS if name != "xonsh"]  # xonsh has bash source the shims

@@ -6,11 +6,11 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.tools import run
 
 from conda_xla_env.errors import Error
 from conda_xla_env.policy import load, names
 from conda_xla_env.policy.edit import Editor
-from support.tools import run
 
 LAYOUTS = [
     "",

@@ -4,12 +4,12 @@ import sys
 import platformdirs.macos
 import platformdirs.unix
 import pytest
+from support.hardware import driver_with
+from support.plans import applied, only_message, result, survey
 
 from conda_xla_env import locations
 from conda_xla_env.environment import gpus
 from conda_xla_env.policy.conditions import in_range
-from support.hardware import driver_with
-from support.plans import applied, only_message, result, survey
 
 
 def write(path, text):

@@ -2,7 +2,6 @@ import codecs
 import os
 
 import pytest
-
 from support.plans import applied, only_message, result, survey
 
 CLEAN = "# é\ngc_guard: log\nxla_flags:\n  xla_gpu_autotune_level: 0\n"
