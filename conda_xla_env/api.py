@@ -41,13 +41,14 @@ def apply(
     keys = {"presets": presets, "xla_flags": xla_flags, "jax": jax, "env": env}
     call = _as_policy(keys | ({} if gc_guard is None else {"gc_guard": gc_guard}))
     plan = Plan(dict(os.environ))
-    if is_disabled(plan.environ):
+    is_pinned = plan.previous is not None and plan.previous.pinned
+    if is_disabled(plan.environ) and not is_pinned:  # in a trial of `bisect`, the call still counts
         return {}
     own = dict(plan.environ)
     policy = compile_policy(
         resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
     )
-    if plan.previous and plan.previous.pinned:
+    if plan.previous and is_pinned:
         policy.items = _on_top_of(plan.previous, policy.items, call)
     plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)
 

@@ -1,11 +1,14 @@
 """Child processes that cannot outlive their caller's interest in them."""
 
+import math
 import os
+import select
 import signal
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 PROBES = os.path.join(os.path.dirname(__file__), "probes")
 
@@ -21,6 +24,33 @@ def supervised(
             yield process
         finally:
             end_group(process)
+
+
+def interrupt_on_termination() -> None:
+    """So that a kill or a closed terminal unwinds as Ctrl-C does, and ends the children too."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup stays in force
+            signal.signal(number, signal.default_int_handler)
+
+
+def output_of(
+    process: "subprocess.Popen[bytes]", pipe: IO[bytes], seconds: float | None
+) -> Iterator[bytes]:
+    """Until the process ends, even if a child of it keeps the pipe open. Raises TimeoutError."""
+    deadline = time.monotonic() + (seconds or math.inf)
+    while time.monotonic() < deadline:
+        has_ended = process.poll() is not None
+        if has_ended:
+            end_group(process)
+            deadline = math.inf
+        if select.select([pipe], [], [], 0.1)[0] and (data := os.read(pipe.fileno(), 2**16)):
+            yield data
+        elif has_ended:
+            return
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.01)
+    raise TimeoutError
 
 
 def end_group(process: "subprocess.Popen[bytes]") -> None:

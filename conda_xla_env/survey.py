@@ -27,7 +27,7 @@ class Survey:
         assume: str | None = None,
         pinned: bool = False,
     ) -> None:
-        self.prefix = prefix
+        self.prefix, self.presets = prefix, presets
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
         self.facts = Facts(prefix, self.own, assume)

@@ -49,6 +49,11 @@ class State:
         return f"{VERSION}|{self.prefix.translate(_ESCAPES)}|{';'.join(fields)}"
 
 
+def pin(prefix: str) -> str:
+    """A record that changed nothing, and tells the start-up hook to change nothing either."""
+    return State(prefix, "", "", "", True, []).encode()
+
+
 def decode(text: str) -> State:
     """Raises ValueError for a damaged record."""
     version, bar, rest = text.partition("|")

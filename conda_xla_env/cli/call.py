@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from functools import cached_property
 
 from conda_xla_env import locations
@@ -28,6 +29,14 @@ class Call:
         if not self.options.command:
             raise UsageError("there is no command to run; put it after --, as in `-- python x.py`")
         return list(self.options.command)
+
+    def runnable(self, environ: Mapping[str, str]) -> list[str]:
+        import shutil
+
+        command = self.command
+        if not shutil.which(command[0], path=environ.get("PATH")):
+            raise UsageError(f"there is no program {command[0]!r}; check its name and permissions")
+        return command
 
     @property
     def policy_path(self) -> str:

@@ -4,7 +4,8 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from conda_xla_env.activation.notes import printable
@@ -15,7 +16,7 @@ from conda_xla_env.findings import Finding
 if TYPE_CHECKING:
     from rich.console import Console
 
-_COLOURS = {"error": 31, "warning": 33}
+_CODES = {"red": 31, "green": 32, "yellow": 33, "dim": 2}
 
 
 def prepare() -> None:
@@ -53,6 +54,27 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Gives a function that shows progress, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.text import Text
+
+    with console(stderr=True).status("starting") as status:
+        yield lambda text: status.update(Text(printable(text)))
+
+
+def coloured(word: str, colour: str, stream: TextIO) -> str:
+    is_plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return word if is_plain else f"\x1b[{_CODES[colour]}m{word}\x1b[0m"
+
+
+def flush() -> None:
+    sys.stdout.flush()
+
+
 def say(*lines: str) -> None:
     for line in lines:
         print(printable(line))
@@ -72,8 +94,7 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
     sys.stdout.flush()
     stream = stream or sys.stderr
     for _, severity, message in findings:
-        is_coloured = stream.isatty() and not os.environ.get("NO_COLOR")
-        label = f"\x1b[{_COLOURS[severity]}m{severity}\x1b[0m" if is_coloured else severity
+        label = coloured(severity, "red" if severity == "error" else "yellow", stream)
         sender = "conda-xla: " if stream is sys.stderr else ""
         print(f"{sender}{label}: {printable(message)}", file=stream)
 

@@ -54,10 +54,7 @@ class Converter:
         text, place = assignment
         path = template.constant(template.parse(text))
         if path and grammar.names_a_file(path):
-            try:
-                text = template.escape(grammar.read_flags_file(path))
-            except (OSError, ValueError):
-                pass  # each word is named below
+            text = template.escape(grammar.inlined(path))
         repeats: dict[str, list[str]] = {}
         for token in grammar.tokenize(text):
             if UNKNOWABLE in token.raw or token.raw.startswith("${"):

@@ -95,3 +95,11 @@ def read_flags_file(path: str) -> str:
     if len(data) > MAX_VARIABLE_BYTES or b"\0" in data:
         raise ValueError("is binary or larger than 128 KiB")
     return os.fsdecode(data)
+
+
+def inlined(text: str) -> str:
+    """The flags that the text stands for; itself, if it names no file that can be read."""
+    try:
+        return read_flags_file(text) if names_a_file(text) else text
+    except (OSError, ValueError):
+        return text

@@ -17,6 +17,7 @@ class Issue(NamedTuple):
     detail: str = ""
     when: Mapping[str, str] = {}
     gpu_only: bool = False
+    fails_on: str = ""
     trigger: Mapping[str, str] = {}
     check: str = ""
     fixes: Sequence[dict[str, str]] = ()

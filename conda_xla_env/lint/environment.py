@@ -10,7 +10,7 @@ from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.lint import shell
 from conda_xla_env.lint.flags import check_flags
-from conda_xla_env.lint.variables import check_variables
+from conda_xla_env.lint.variables import check_jax_variables, check_memory_settings
 from conda_xla_env.survey import Survey
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
@@ -31,7 +31,8 @@ def judge(known: Knowledge) -> Knowledge:
 
 def check_environment(survey: Survey) -> list[Finding]:
     findings = check_policy(survey) + check_live_flags(survey)
-    findings += check_variables(survey.plan.environ, judge(survey.facts.jax))
+    findings += check_jax_variables(survey.plan.environ, judge(survey.facts.jax))
+    findings += check_memory_settings(survey.plan.environ)
     return findings + check_other_xlas(survey) + shell.check_shell(survey)
 
 

@@ -11,8 +11,12 @@ PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 FRACTION, OLD_FRACTION = TWINS
 
 
-def check_variables(environ: Mapping[str, str], jax: Knowledge) -> list[Finding]:
-    findings = list(_memory_settings(environ))
+def check_memory_settings(environ: Mapping[str, str]) -> list[Finding]:
+    return list(_memory_settings(environ))
+
+
+def check_jax_variables(environ: Mapping[str, str], jax: Knowledge) -> list[Finding]:
+    findings: list[Finding] = []
     for name in sorted(environ):
         if name.upper().startswith("JAX_") and jax.entries is not None:
             findings += _jax_variable(name, environ[name], jax)

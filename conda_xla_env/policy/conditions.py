@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 
 from conda_xla_env.environment.facts import Facts
@@ -53,7 +53,7 @@ READERS: dict[str, Callable[[str], str]] = {
 }
 
 
-def hold(when: dict[str, tuple[str, ...]], facts: Facts) -> bool:
+def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:
     return all(
         any(_holds(name, wanted, facts) for wanted in when[name])
         for name in READERS

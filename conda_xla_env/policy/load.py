@@ -149,7 +149,9 @@ def _rule(node: Node) -> Rule:
             read = conditions.READERS[name]
             when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
     reason, source = _text(entries, "reason"), _text(entries, "source")
-    return Rule(when, [s._replace(reason=reason, source=source) for s in _settings(entries)])
+    return Rule(
+        when, [s._replace(in_rule=True, reason=reason, source=source) for s in _settings(entries)]
+    )
 
 
 def _settings(entries: Entries) -> list[Setting]:

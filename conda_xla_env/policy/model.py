@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     values: tuple[Value, ...] | None  # None withdraws; several are a YAML list or pasted repeats
     origin: Origin
     is_option: bool = False  # written under jax:, so JAX must know it
+    in_rule: bool = False
     layer: str = ""
     preset: str = ""
     reason: str = ""

@@ -5,6 +5,8 @@
 #              were measured. reproduced: this project's own reproducer has shown it.
 #   when       conditions as in a policy's rule; with `trigger`, they say who is exposed
 #   trigger    setting: a regular expression for its effective value, in lower case
+#   gpu_only   a CPU is not affected
+#   fails_on   the releases on which it is known to give wrong results, so exposure is a failure
 #   check      the doctor's reproducer for it
 #   fixes      settings to try, each group on its own, when that reproducer fails
 - id: scatter-expander
@@ -17,6 +19,7 @@
     reported: jax 0.5.3 on a GPU
     inferred: jaxlib 0.4.36 to 0.7.1, where the pass is on by default
   when: {jaxlib: ">=0.4.36,<0.7.2"}
+  fails_on: "0.5.3"
   gpu_only: true
   trigger: {xla_gpu_deterministic_ops: "true", xla_gpu_enable_scatter_determinism_expander: "true"}
   remedy: >-

@@ -1,0 +1,142 @@
+"""Folds what the ranks have posted into results that fit on one screen."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from conda_xla_env.doctor.result import FAIL, PASS, SKIP, WARN, Problem, Result, judged, worst
+from conda_xla_env.flags import XLA_FLAGS
+from conda_xla_env.flags.grammar import tokenize
+
+MAX_RANGES, MAX_GROUPS, MAX_DIFFERENCES = 6, 3, 2
+# Launchers give each rank its own.
+PER_RANK = (
+    "VISIBLE_DEVICES",
+    "LOCAL_DEVICE_IDS",
+    "PROCESS_ID",
+    "PROCESS_INDEX",
+    "SLICE_INDEX",
+    "xla_dump_to",
+)
+UNSET = "unset"
+
+
+def ranges(ranks: Iterable[int]) -> str:
+    runs: list[list[int]] = []
+    ordered = sorted(ranks)
+    for rank in ordered:
+        if runs and runs[-1][1] == rank - 1:
+            runs[-1][1] = rank
+        else:
+            runs.append([rank, rank])
+    text = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in runs[:MAX_RANGES])
+    more = f", ... ({len(ordered)} in all)" if len(runs) > MAX_RANGES else ""
+    return f"rank{'s' * (len(ordered) > 1)} {text}{more}"
+
+
+def roll_call(size: int, came: set[int], stayed: set[int]) -> Result:
+    absent, lost = set(range(size)) - came, came - stayed
+    if not absent and not lost:
+        return Result("ranks", PASS, f"all {size} answered")
+    faults = [
+        f"{ranges(r)} {what}"
+        for r, what in ((absent, "never arrived"), (lost, "stopped answering"))
+        if r
+    ]
+    result = Result("ranks", FAIL, f"{'; '.join(faults)}; {ranges(stayed)} answered")
+    result.advice = (
+        "Read the launcher's log for those ranks, and check that they reach the coordinator."
+    )
+    return result
+
+
+def traits(description: Mapping[str, Any]) -> dict[str, str]:
+    found = {name: value for name, value in description["variables"].items() if name != XLA_FLAGS}
+    flags: dict[str, list[str]] = defaultdict(list)
+    for token in tokenize(description["variables"].get(XLA_FLAGS, "")):
+        if token.live:
+            flags[f"--{token.name or token.raw}"].append(
+                "true" if token.value is None else token.value
+            )
+    found |= {name: " ".join(values) for name, values in flags.items()}
+    found |= description["versions"]
+    found["driver"] = description["driver"] or "none"
+    found["GPU"] = ", ".join(gpu["name"] for gpu in description["gpus"]) or "none"
+    return {name: value for name, value in found.items() if not name.endswith(PER_RANK)}
+
+
+def grouped(descriptions: Mapping[int, Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Ranks that are alike, the largest group first, and how each differs from that one."""
+    groups: dict[tuple[tuple[str, str], ...], list[int]] = defaultdict(list)
+    for rank in sorted(descriptions):
+        groups[tuple(sorted(traits(descriptions[rank]).items()))].append(rank)
+    ordered = [
+        (dict(key), ranks) for key, ranks in sorted(groups.items(), key=lambda g: -len(g[1]))
+    ]
+    usual = ordered[0][0]
+    return [
+        {
+            "ranks": ranks,
+            "hosts": sorted({descriptions[rank]["host"] for rank in ranks}),
+            "differences": {
+                name: {"here": own.get(name), "usual": usual.get(name)}
+                for name in sorted(own.keys() | usual.keys(), key=lambda n: (not _can_hang(n), n))
+                if own.get(name) != usual.get(name)
+            },
+        }
+        for own, ranks in ordered
+    ]
+
+
+def agreement(groups: list[dict[str, Any]]) -> Result:
+    usual, *odd = groups
+    odd.sort(key=lambda group: not any(map(_can_hang, group["differences"])))
+    problems = []
+    for group in odd[:MAX_GROUPS]:
+        names = list(group["differences"])
+        shown = [
+            _difference(name, **group["differences"][name]) for name in names[:MAX_DIFFERENCES]
+        ]
+        shown += [f"{len(names) - MAX_DIFFERENCES} more"] if len(names) > MAX_DIFFERENCES else []
+        hosts = group["hosts"][0] + (" and others" if group["hosts"][1:] else "")
+        status = FAIL if any(map(_can_hang, names)) else WARN
+        problems.append(Problem(status, f"{ranges(group['ranks'])} on {hosts}: {'; '.join(shown)}"))
+    result = judged(problems, "flags, variables, versions, driver and GPUs are the same on all")
+    result.id = "agreement"
+    if odd:
+        others = [rank for group in odd for rank in group["ranks"]]
+        result.summary = (
+            f"{ranges(others)} differ{'s' * (len(others) == 1)} from {ranges(usual['ranks'])}"
+        )
+    if odd[MAX_GROUPS:]:
+        result.problems.append(
+            Problem(WARN, f"and {len(odd) - MAX_GROUPS} more groups, which --json lists")
+        )
+    return result
+
+
+def merged(posts: Mapping[int, list[dict[str, Any]]]) -> list[Result]:
+    """One result for each check: its worst, and the ranks that had it."""
+    by_check: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for rank, results in posts.items():
+        for result in results:
+            by_check[result["id"]][rank] = result
+    folded = []
+    for name, by_rank in by_check.items():
+        status = worst(result["status"] for result in by_rank.values())
+        ranks = [rank for rank, result in by_rank.items() if result["status"] == status]
+        first = by_rank[ranks[0]]
+        is_uniform = status in (PASS, SKIP) and len(ranks) == len(by_rank)
+        summary = first["summary"] if is_uniform else f"{ranges(ranks)}: {first['summary']}"
+        folded.append(Result(name, status, summary, device=first["device"]))
+    return folded
+
+
+def _can_hang(name: str) -> bool:
+    """Ranks that compile different programs wait for each other for ever."""
+    return name.startswith(("--", "JAX_")) or name in ("jax", "jaxlib")
+
+
+def _difference(name: str, here: str | None, usual: str | None) -> str:
+    here, usual = (UNSET if value is None else value[:40] or "empty" for value in (here, usual))
+    return f"{name} is {here}, not {usual}"

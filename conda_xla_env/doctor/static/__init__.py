@@ -1,0 +1,1 @@
+"""Checks that compute nothing. Each takes a Patient and returns a Result."""

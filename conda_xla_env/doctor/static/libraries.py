@@ -1,0 +1,144 @@
+"""Whether a CUDA build of JAX will find the libraries and tools that it was installed with."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+
+from conda_xla_env.doctor.patient import Patient
+from conda_xla_env.doctor.result import FAIL, WARN, Problem, Result, judged, skipped
+from conda_xla_env.doctor.static.versions import requirement_of, satisfies
+from conda_xla_env.environment.packages import Package, conda_packages, listing
+from conda_xla_env.flags import grammar
+from conda_xla_env.policy.conditions import release_of
+
+ISSUES = "https://github.com/jax-ml/jax/issues"
+_LIBRARY = re.compile(r"lib([A-Za-z]+)\.so\.\d+")
+_PACKAGES = {
+    "cudart": "cuda-runtime",
+    "cupti": "cuda-cupti",
+    "nvrtc": "cuda-nvrtc",
+    "cublaslt": "cublas",
+}
+DATA_DIR, LIBDEVICE = "xla_gpu_cuda_data_dir", "nvvm/libdevice/libdevice.10.bc"
+SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
+
+
+def libraries(patient: Patient) -> Result:
+    if patient.cuda_major is None:
+        return skipped("this is no CUDA build of JAX")
+    problems = [*_shadowing(patient), *_cudnn(patient), *_ptxas(patient), *_libdevice(patient)]
+    return judged(
+        problems, "nothing shadows CUDA's libraries, and ptxas and libdevice are in order"
+    )
+
+
+def _pip_folders(patient: Patient) -> list[str]:
+    roots = [f"{folder}/nvidia" for folder in patient.facts.import_folders]
+    return [f"{root}/{name}" for root in roots for name in listing(root)]
+
+
+def _package(patient: Patient, part: str) -> Package | None:
+    names = (f"nvidia-{part}-cu{patient.cuda_major}", f"nvidia-{part}", part)
+    return next(
+        (patient.facts.packages[name] for name in names if name in patient.facts.packages), None
+    )
+
+
+def _on_library_path(patient: Patient, name: str) -> tuple[str, str] | None:
+    """The file that the loader takes, and the version in the name behind its links."""
+    for folder in patient.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        if folder and os.path.exists(path := f"{folder}/{name}"):
+            return path, os.path.realpath(path).rpartition(".so.")[2]
+    return None
+
+
+def _shadowing(patient: Patient) -> Iterator[Problem]:
+    for folder in _pip_folders(patient):
+        for name in listing(f"{folder}/lib"):
+            library, found = _LIBRARY.fullmatch(name), _on_library_path(patient, name)
+            if not library or not found or os.path.samefile(found[0], f"{folder}/lib/{name}"):
+                continue
+            package = _package(patient, _PACKAGES.get(library[1].lower(), library[1].lower()))
+            theirs, ours = (
+                release_of(found[1])[:2],
+                release_of(package.version if package else "")[:2],
+            )
+            is_known = len(theirs) == len(ours) == 2
+            if not is_known or theirs < ours:
+                kind = "an older" if is_known else "a different"
+                yield Problem(
+                    FAIL if is_known else WARN,
+                    f"LD_LIBRARY_PATH hides pip's {name} with {kind} one",
+                    f"{folder}/lib/{name}" + (f" ({package.version})" if package else ""),
+                    f"{found[0]} ({found[1]})",
+                    f"Take {os.path.dirname(found[0])} out of LD_LIBRARY_PATH.",
+                    f"{ISSUES}/28929",
+                )
+
+
+def _cudnn(patient: Patient) -> Iterator[Problem]:
+    package = _package(patient, "cudnn")
+    loaded = _on_library_path(patient, "libcudnn.so.9")
+    version = package.version if package else loaded[1] if loaded and "." in loaded[1] else None
+    askers = [(plugin, f"nvidia-cudnn-cu{patient.cuda_major}") for plugin in patient.plugins]
+    record = conda_packages(patient.facts.prefix).get("jaxlib")
+    for asker, name in askers + ([(record, "cudnn")] if record else []):
+        wanted = requirement_of(asker, name, extras=True)
+        if version and wanted and not satisfies(version, wanted):
+            link = "https://github.com/conda-forge/jaxlib-feedstock/issues/277"
+            case = f"cuDNN is not the one that {asker.name} was built for"
+            yield Problem(FAIL, case, str(wanted), version, f"Install '{name}{wanted}'.", link)
+
+
+def _ptxas_release(path: str) -> tuple[int, ...]:
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(
+            [path, "--version"], capture_output=True, timeout=10, stdin=subprocess.DEVNULL
+        )
+        return release_of(done.stdout.decode(errors="replace").partition("release ")[2])
+    return ()
+
+
+def _ptxas(patient: Patient) -> Iterator[Problem]:
+    found = shutil.which("ptxas", path=patient.environ["PATH"])
+    parts = ("cuda-nvcc", "cuda-version", "cuda-runtime")
+    toolkit = next(filter(None, (_package(patient, part) for part in parts)), None)
+    wanted = release_of(toolkit.version)[:2] if toolkit else (patient.cuda_major or 0, 0)
+    if found and () < (release := _ptxas_release(found)) < wanted:
+        has_own = any(os.path.exists(f"{folder}/bin/ptxas") for folder in _pip_folders(patient))
+        yield Problem(
+            WARN if has_own else FAIL,
+            "the ptxas on PATH is older than the environment's CUDA",
+            "ptxas {}.{} or later".format(*wanted, 0),
+            f"{found} ({'.'.join(map(str, release))})",
+            f"Take {os.path.dirname(found)} out of PATH, and install CUDA's nvcc package here.",
+            f"{ISSUES}/25718",
+        )
+
+
+def _libdevice(patient: Patient) -> Iterator[Problem]:
+    chosen = [
+        t.value for t in grammar.tokenize(patient.flags_text) if t.live and t.name == DATA_DIR
+    ]
+    jaxlib_own = [f"{folder}/jaxlib/cuda" for folder in patient.facts.import_folders]
+    searched = [patient.environ.get("CUDA_ROOT"), *_pip_folders(patient), *chosen[-1:], *jaxlib_own]
+    searched += [patient.facts.prefix, *SYSTEM_TOOLKITS]
+    if any(folder and os.path.exists(f"{folder}/{LIBDEVICE}") for folder in searched):
+        return
+    others = [patient.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")] + ["/usr/lib/cuda"]
+    other = next((f for f in others if f and os.path.exists(f"{f}/{LIBDEVICE}")), None)
+    remedy = (
+        f"Run `conda-xla set {DATA_DIR}={other}`." if other else "Install CUDA's nvcc package here."
+    )
+    # Only a warning, as the list above is of the usual places, and XLA's differs by release.
+    yield Problem(
+        WARN,
+        "libdevice is missing",
+        f"{LIBDEVICE} in a CUDA folder",
+        "none",
+        remedy,
+        f"{ISSUES}/4452",
+    )

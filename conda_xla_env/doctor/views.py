@@ -1,0 +1,127 @@
+"""The same results as JSON, JUnit and Markdown."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from conda_xla_env.activation.notes import printable
+from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, WARN, Result
+from conda_xla_env.exchange import markdown
+from conda_xla_env.flags.grammar import write_flag
+
+MAX_PROBLEMS = 3  # of one reproducer, in the views that people read
+_WORDS = {PASS: "passed", WARN: "warned", FAIL: "failed", ERROR: "broke", SKIP: "skipped"}
+
+
+def tally(results: list[Result]) -> str:
+    counts = Counter(result.status for result in results)
+    return ", ".join(
+        f"{counts[status]} {word}" for status, word in _WORDS.items() if counts[status]
+    )
+
+
+def details(result: Result) -> Iterator[tuple[str, str]]:
+    """Labelled lines. One with no label is a heading."""
+    shown = result.problems[:MAX_PROBLEMS] if result.cases else result.problems
+    for problem in shown:
+        if problem.case not in result.summary:
+            yield "", problem.case
+        fields = {
+            "expected": problem.expected,
+            "got": problem.got,
+            "remedy": problem.remedy,
+            "see": problem.link,
+        }
+        yield from ((label, text) for label, text in fields.items() if text)
+    if len(shown) < len(result.problems):
+        yield "", f"and {len(result.problems) - len(shown)} more, which --json lists"
+    if cure := result.cure:
+        settings = " ".join(
+            f"{n}={v}" if n.isupper() else write_flag(n, v) for n, v in cure.settings.items()
+        )
+        yield from (("at fault", setting) for setting in cure.at_fault)
+        yield "remedy", f"{settings} (it passed with this)"
+        if cure.written_to:
+            yield "fixed", f"by a new rule in {cure.written_to}"
+        elif cure.obstacle:
+            yield "to apply", cure.obstacle
+        else:
+            yield (
+                "to apply",
+                "conda-xla doctor --fix" if result.is_bad else f"conda-xla set {settings}",
+            )
+        yield "see", cure.link
+    if result.advice:
+        yield "next", result.advice
+
+
+def as_json(results: list[Result], description: Mapping[str, Any]) -> dict[str, Any]:
+    return {"environment": description, "checks": [asdict(result) for result in results]}
+
+
+def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool) -> str:
+    tags = {FAIL: "failure", ERROR: "error", SKIP: "skipped"} | (
+        {WARN: "failure"} if strict else {}
+    )
+    counts = Counter(tags.get(result.status) for result in results)
+    totals = {
+        "tests": len(results),
+        "failures": counts["failure"],
+        "errors": counts["error"],
+        "skipped": counts["skipped"],
+    }
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", {n: str(v) for n, v in totals.items()})
+    suite.attrib |= {"name": "conda-xla doctor", "hostname": printable(description["host"])}
+    for result in results:
+        named = {
+            "classname": "conda-xla.doctor",
+            "name": result.id,
+            "time": f"{result.seconds:.3f}",
+        }
+        case = ElementTree.SubElement(suite, "testcase", named)
+        lines = [
+            f"{result.status}: {result.summary}",
+            *([f"device: {result.device}"] if result.device else []),
+        ]
+        lines += [f"{label}: {text}" if label else text for label, text in details(result)]
+        text = "\n".join(
+            map(printable, lines + result.log.splitlines())
+        )  # XML has no control codes
+        if result.status in tags:
+            ElementTree.SubElement(
+                case, tags[result.status], message=printable(result.summary)
+            ).text = text
+        else:
+            ElementTree.SubElement(case, "system-out").text = text
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
+
+
+def as_markdown(results: list[Result], description: Mapping[str, Any]) -> str:
+    rows = [
+        [r.id, r.status, markdown.text(r.device or ""), markdown.text(r.summary)] for r in results
+    ]
+    setting = {key: description[key] for key in ("versions", "driver", "gpus", "variables")}
+    parts = [
+        f"## conda-xla doctor: {tally(results)}\n",
+        markdown.table(["Check", "Status", "Device", "Summary"], rows),
+        markdown.block(json.dumps(setting, indent=2), "json"),
+    ]
+    for result in results:
+        if result.status in (PASS, SKIP):
+            continue
+        parts.append(f"### {result.id}: {markdown.text(result.summary)}\n")
+        lines = (f"  {label}: {text}" if label else text for label, text in details(result))
+        parts += [markdown.block(text) for text in ["\n".join(map(printable, lines))] if text]
+        for title, content, language in (
+            ("Log", result.log, ""),
+            ("Standalone script", result.script, "python"),
+        ):
+            if content:
+                folded = markdown.block(content, language)
+                parts.append(f"<details><summary>{title}</summary>\n\n{folded}\n</details>\n")
+    return "\n".join(parts)

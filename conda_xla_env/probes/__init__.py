@@ -1,1 +1,0 @@
-"""Standalone scripts that the target's Python runs. They import nothing else of this package."""

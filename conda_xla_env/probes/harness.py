@@ -1,0 +1,82 @@
+"""What a reproducer is given: comparisons that keep count, and a way to report."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+# These turn legal programs into errors on purpose. The reproducers are about wrong results.
+GUARDS_OFF = {
+    "jax_debug_nans": False,
+    "jax_debug_infs": False,
+    "jax_transfer_guard": "allow",
+    "jax_numpy_rank_promotion": "allow",
+    "jax_numpy_dtype_promotion": "standard",
+    "jax_array_garbage_collection_guard": "allow",
+}
+CONFIGURED = {name: jax.config.values.get(name) for name in GUARDS_OFF}
+
+
+class Skip(Exception):
+    pass
+
+
+def device_name() -> str:
+    device = jax.local_devices()[0]
+    kind = device.device_kind
+    return f"{device.platform}:{device.id}" + (f" ({kind})" if kind != device.platform else "")
+
+
+class Probe:
+    def __init__(self, send: Callable[[dict[str, Any]], None], options: dict[str, Any]) -> None:
+        self.send, self.options = send, options
+        self.cases = 0
+        self.problems: list[dict[str, str]] = []
+        self.device = device_name()
+        self.fingerprint = ""
+        self.random = np.random.default_rng(0)
+        for name, value in GUARDS_OFF.items():
+            if name in jax.config.values:
+                jax.config.update(name, value)
+
+    def expect(self, case: str, holds: bool, expected: str, got: str, status: str = "fail") -> None:
+        self.cases += 1
+        if not holds:
+            self.problems.append({"status": status, "case": case, "expected": expected, "got": got})
+
+    def same(self, case: str, got: Any, expected: Any, tolerance: float = 0) -> None:
+        """Element by element. `tolerance` is relative to the largest expected value."""
+        got, expected = np.asarray(got, np.float64), np.asarray(expected, np.float64)
+        if got.shape != expected.shape:
+            self.expect(case, False, f"shape {expected.shape}", f"shape {got.shape}")
+            return
+        slack = tolerance * np.abs(expected).max() if tolerance else 0
+        got, expected = got.ravel(), expected.ravel()
+        wrong = np.flatnonzero(~np.isclose(got, expected, rtol=0, atol=slack, equal_nan=True))
+        start = int(wrong[0]) if wrong.size and got.size > 6 else 0
+        where = f" from element {start}; {wrong.size} of {got.size} differ" if got.size > 6 else ""
+        wanted, came = (", ".join(f"{v:g}" for v in a[start : start + 6]) for a in (expected, got))
+        self.expect(case, not wrong.size, f"[{wanted}]", f"[{came}]{where}")
+
+    def small(self, case: str, error: float, limit: float) -> None:
+        self.expect(case, error <= limit, f"an error of at most {limit:g}", f"{error:.2g}")
+
+    def if_it_dies(self, status: str, summary: str, with_words: str = "") -> None:
+        """Says beforehand what it would mean if the process died, with those words in its log."""
+        self.send({"if_it_dies": [status, summary, with_words], "problems": self.problems})
+
+
+def relative_error(got: Any, expected: Any) -> float:
+    got, expected = np.asarray(got, np.float64), np.asarray(expected, np.float64)
+    return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+
+
+def run_alone(reproducer: Callable[[Probe], str], options: dict[str, Any]) -> int:
+    """The entry point of the standalone script in a bug report."""
+    probe = Probe(lambda message: None, options)
+    reproducer(probe)
+    print(f"jax {jax.__version__} on {probe.device}: {len(probe.problems)} of {probe.cases} wrong")
+    for problem in probe.problems:
+        print("{case}: expected {expected}, got {got}".format(**problem))
+    return int(bool(probe.problems))

@@ -1,0 +1,136 @@
+"""Steps that XLA records as CUDA graphs, alone and while another thread synchronises the device.
+
+https://github.com/NVIDIA/DALI/pull/6449
+"""
+
+import ctypes
+import importlib.util
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from harness import Probe, Skip
+
+SIZE = 128
+KERNELS = 8  # XLA records a graph only from 5 kernels up
+LIVE_BUFFERS = 24  # more than the 16 traces that XLA caches, so that it must capture again
+QUIET_STEPS, RACING_STEPS = 2 * LIVE_BUFFERS, 400
+CAPTURE_ERRORS = (900, 901)  # CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED and _INVALIDATED
+# XLA logs these under the TF_CPP_VMODULE that the doctor sets.
+LAUNCHED, CAPTURED = b"Launch command buffer executable graph", b"Trace into GPU command buffer"
+Rival = Callable[[threading.Event, list[str]], None]
+
+
+def own_kernels(x: Any, shift: Any) -> Any:
+    for _ in range(KERNELS):  # the barrier keeps XLA from fusing them into one
+        x = jax.lax.optimization_barrier(jnp.roll(x, 1, axis=1) + 1)
+    return x
+
+
+def library_calls(x: Any, shift: Any) -> Any:
+    for _ in range(KERNELS):
+        x = jnp.matmul(x, shift, precision="highest") + 1  # at this precision cuBLAS does it
+    return x
+
+
+def take_steps(probe: Probe, label: str, steps: dict[str, Any], count: int) -> None:
+    """Warm-up, capture and update: each step has new values at new addresses."""
+    shift = jnp.asarray(np.roll(np.eye(SIZE, dtype=np.float32), 1, axis=1))
+    for name, step in steps.items():
+        alive: deque[Any] = deque(maxlen=LIVE_BUFFERS)
+        starts = probe.random.integers(0, 99, (count, 1, SIZE)).astype(np.float32)
+        ends = []
+        for start in starts:
+            x = jnp.asarray(np.repeat(start, SIZE, axis=0))
+            alive.append((x, step(x, shift)))
+            ends.append(np.array(np.asarray(alive[-1][1])[-1:]))
+        probe.same(f"{name}, {label}", ends, np.roll(starts, KERNELS, axis=2) + KERNELS)
+
+
+def synchronise(stop: threading.Event, errors: list[str]) -> None:
+    cuda = ctypes.CDLL("libcuda.so.1")
+    device, context = ctypes.c_int(), ctypes.c_void_p()
+    failed = (
+        cuda.cuInit(0)
+        or cuda.cuDeviceGet(ctypes.byref(device), jax.local_devices()[0].local_hardware_id)
+        or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+        or cuda.cuCtxSetCurrent(context)
+    )
+    if failed:
+        raise OSError(f"CUDA error {failed}")
+    while not stop.is_set():
+        if (code := cuda.cuCtxSynchronize()) in CAPTURE_ERRORS:
+            errors.append(f"cuCtxSynchronize returned {code}")
+
+
+def feed_with_dali(stop: threading.Event, errors: list[str]) -> None:
+    from nvidia.dali import fn, pipeline_def
+
+    def noise() -> Any:
+        return fn.random.uniform(shape=[64, 64, 3], device="gpu") * 2
+
+    while not stop.is_set():  # a pipeline allocates, and so synchronises, as it starts and ends
+        pipeline = pipeline_def(noise)(batch_size=8, num_threads=2, device_id=0)
+        pipeline.build()
+        for _ in range(8):
+            pipeline.run()
+
+
+def race(probe: Probe, label: str, rival: Rival, steps: dict[str, Any]) -> None:
+    status = "fail" if probe.options.get("dali") else "warn"
+    probe.if_it_dies(status, f"the process died {label}")
+    stop = threading.Event()
+    errors: list[str] = []
+    obstacles: list[str] = []
+
+    def compete() -> None:
+        try:
+            rival(stop, errors)
+        except Exception as error:
+            (errors if "capture" in str(error).lower() else obstacles).append(str(error))
+
+    thread = threading.Thread(target=compete, daemon=True)
+    thread.start()
+    try:
+        take_steps(probe, label, steps, RACING_STEPS)
+    except Exception as error:
+        errors.append(str(error))
+    stop.set()
+    thread.join()
+    first = "".join(errors[:1]).partition("\n")[0][:200]
+    probe.expect(
+        f"capture {label}", not errors, "no error", f"{len(errors)}, the first: {first}", status
+    )
+    probe.expect(
+        f"the race {label}", not obstacles, "that it runs", "".join(obstacles)[:200], "warn"
+    )
+
+
+def log_so_far() -> bytes:
+    try:
+        return os.pread(2, os.fstat(2).st_size, 0)
+    except OSError:  # stderr is no file
+        return b""
+
+
+def run(probe: Probe) -> str:
+    if jax.default_backend() != "gpu":
+        raise Skip("there is no GPU, and only a GPU has graphs")
+    steps = {"XLA's own kernels": jax.jit(own_kernels), "library calls": jax.jit(library_calls)}
+    take_steps(probe, "alone", steps, QUIET_STEPS)
+    log = log_so_far()
+    race(probe, "beside a thread that synchronises the device", synchronise, steps)
+    if probe.options.get("dali") and not probe.problems and importlib.util.find_spec("nvidia.dali"):
+        race(probe, "beside a DALI pipeline", feed_with_dali, steps)
+    if not probe.options.get("graphs", True):
+        probe.expect("command buffers, which are off", LAUNCHED not in log, "no graph", "a graph")
+        return "command buffers are off, and steps are right while the device is synchronised"
+    got = "graphs, but no stream capture" if LAUNCHED in log else "no graph"
+    expected = "a capture, without which a clean run proves nothing"
+    probe.expect("XLA's log", CAPTURED in log, expected, got, "warn")
+    return f"steps are right through {log.count(CAPTURED)} captures, and the race broke none"

@@ -1,0 +1,52 @@
+"""Data comes back from the device, a host callback and host memory as it went in."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from harness import Probe
+from jax.experimental import io_callback
+
+
+def round_trips(probe: Probe) -> None:
+    for dtype in (np.uint8, np.int32, np.float32, jnp.bfloat16):
+        table = probe.random.integers(0, 200, (513, 257)).astype(dtype)
+        for layout, values in (("contiguous", table), ("strided", table.T[::2])):
+            returned = jax.device_get(jax.device_put(values))
+            probe.same(f"a round trip, {np.dtype(dtype)}, {layout}", returned, values)
+
+
+def callbacks(probe: Probe, values: Any) -> None:
+    seen: list[Any] = []
+
+    @jax.jit
+    def through_the_host(x: Any) -> Any:
+        io_callback(lambda sent: seen.append(np.array(sent)), None, x + 1)
+        return jax.pure_callback(lambda sent: np.asarray(sent) * 2, x, x + 1) - 2
+
+    probe.same("the result of a pure callback", through_the_host(values), values * 2)
+    jax.effects_barrier()
+    probe.same("the argument of an I/O callback", seen, [values + 1])
+
+
+def offload(probe: Probe, values: Any) -> bool:
+    device = jax.local_devices()[0]
+    if "pinned_host" not in {memory.kind for memory in device.addressable_memories()}:
+        return False
+    on_device = jax.sharding.SingleDeviceSharding(device)
+    parked = jax.device_put(jax.device_put(values), on_device.with_memory_kind("pinned_host"))
+    kind = parked.sharding.memory_kind
+    probe.expect("the memory of an offloaded array", kind == "pinned_host", "pinned_host", kind)
+    fetched = jax.device_put(parked, on_device.with_memory_kind(device.default_memory().kind))
+    probe.same("an array back from pinned host memory", fetched + 1, values + 1)
+    return True
+
+
+def run(probe: Probe) -> str:
+    values = np.arange(1024, dtype=np.float32)
+    round_trips(probe)
+    callbacks(probe, values)
+    if offload(probe, values):
+        return "round trips, callbacks and host offload keep the data"
+    return "round trips and callbacks keep the data; this backend offers no host offload"

@@ -1,0 +1,85 @@
+"""Indexed updates and gathers against NumPy. https://github.com/jax-ml/jax/issues/27796
+
+Values are small whole numbers, zeros among them, so every result is exact in every dtype.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from harness import Probe
+
+SHAPES = ((4,), (37, 3), (4099,))
+DTYPES = (np.int32, np.float32, jnp.bfloat16)
+UFUNCS: dict[str, np.ufunc] = {"add": np.add, "min": np.minimum, "max": np.maximum}
+OPERATIONS = ("set", *UFUNCS, "gather")
+PATTERNS = ("unique", "repeated", "out-of-range")
+
+
+def with_jax(base: Any, indices: Any, updates: Any) -> list[Any]:
+    at = base.at[indices]
+    updated = [getattr(at, operation)(updates, mode="drop") for operation in OPERATIONS[:-1]]
+    return [*updated, at.get(mode="fill", fill_value=-1)]
+
+
+def with_numpy(base: Any, indices: Any, updates: Any) -> list[Any]:
+    inside = (indices >= -len(base)) & (indices < len(base))
+    results = [base.copy() for _ in OPERATIONS]
+    results[0][indices[inside]] = updates[inside]
+    for result, ufunc in zip(results[1:], UFUNCS.values(), strict=False):
+        ufunc.at(result, indices[inside], updates[inside])
+    results[-1][:] = -1
+    results[-1][inside] = base[indices[inside]]
+    return results
+
+
+def inputs(probe: Probe, shape: tuple[int, ...]) -> tuple[Any, Any, Any]:
+    """One row for each pattern."""
+    size, random = shape[0], probe.random
+    repeated = random.integers(0, max(size // 4, 2), size)
+    stray = random.integers(-2 * size, 2 * size, size)
+    stray[:2] = size, -size - 1
+    indices = np.stack([random.permutation(size), repeated, stray]).astype(np.int32)
+    # Which of two updates to one place wins is undefined, so each place has one value.
+    updates = random.integers(0, 5, shape)[indices % size]
+    return random.integers(0, 5, (len(PATTERNS), *shape)), indices, updates
+
+
+def reported_case(probe: Probe) -> None:
+    def copy_by_index(a: Any) -> Any:
+        return jnp.zeros_like(a).at[jnp.arange(4)].set(a)
+
+    a = np.array([1, 2, 0, 0], np.int32)
+    for mode, function in (("eager", copy_by_index), ("jit", jax.jit(copy_by_index))):
+        probe.same(f"zeros_like(a).at[arange(4)].set(a), {mode}", function(jnp.asarray(a)), a)
+
+
+def run(probe: Probe) -> str:
+    def in_each_dtype(bases: Any, indices: Any, updates: Any) -> Any:
+        return [
+            with_jax(base, indices, update) for base, update in zip(bases, updates, strict=True)
+        ]
+
+    reported_case(probe)
+    for shape in SHAPES:
+        base, indices, updates = inputs(probe, shape)
+        bases, typed_updates = ([a.astype(dtype) for dtype in DTYPES] for a in (base, updates))
+        jitted = jax.jit(in_each_dtype)  # one program for all dtypes, since compiling is the cost
+        batched = jax.device_get(jax.jit(jax.vmap(in_each_dtype))(bases, indices, typed_updates))
+        for row, pattern in enumerate(PATTERNS):
+            arguments = jax.device_put(
+                jax.tree.map(lambda a, r=row: a[r], (bases, indices, typed_updates))
+            )
+            modes = {
+                "eager": in_each_dtype(*arguments),
+                "jit": jitted(*arguments),
+                "vmap": jax.tree.map(lambda a, r=row: a[r], batched),
+            }
+            expected = with_numpy(base[row], indices[row], updates[row])
+            for mode, by_dtype in modes.items():
+                for dtype, results in zip(DTYPES, by_dtype, strict=True):
+                    for operation, got, wanted in zip(OPERATIONS, results, expected, strict=True):
+                        array = f"{np.dtype(dtype)}{list(shape)}"
+                        probe.same(f"{operation}, {pattern} indices, {array}, {mode}", got, wanted)
+    return "set, add, min, max and gather match NumPy"
