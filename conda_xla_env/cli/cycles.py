@@ -120,7 +120,7 @@ def _lines(own: list[dict[str, Any]], libraries: list[dict[str, Any]]) -> list[s
     lines = ["conda-xla: no line of your code made an array that the garbage collector freed."]
     if own:
         lines = [
-            f"conda-xla: arrays from {output.count(len(own), 'line')} of your code ended in cycles:",
+            f"conda-xla: cycles held arrays from {output.count(len(own), 'line')} of your code:",
             "",
         ]
         lines += [*(line for entry in own for line in describe(entry)), "", *ADVICE]

@@ -23,6 +23,7 @@ class Reproducer(NamedTuple):
 
     summary: str
     runs: Callable[[Patient], list[Options] | str] = lambda patient: [{}]
+    parts: int = 1  # a long one comes in parts that any process may take
 
 
 def _backend(patient: Patient) -> list[Options]:
@@ -63,7 +64,7 @@ CHECKS: dict[str, Static | Reproducer] = {
     "backend": Reproducer(
         "JAX computes on each device, with no silent fall back to the CPU", _backend
     ),
-    "indexing": Reproducer("indexed updates and gathers match NumPy"),
+    "indexing": Reproducer("indexed updates and gathers match NumPy", parts=6),
     "graph-capture": Reproducer(
         "CUDA graphs give right results, also while the device is synchronised",
         lambda patient: [{"dali": patient.has_dali, "graphs": patient.uses_graphs}],

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from conda_xla_env.doctor.checks import CHECKS, Static
-from conda_xla_env.doctor.lab import NO_START, reproduce
+from conda_xla_env.doctor.lab import reproduce
+from conda_xla_env.doctor.lane import NO_START
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.remedies import find_cure
 from conda_xla_env.doctor.result import ERROR, WARN, Result
@@ -22,13 +23,15 @@ def examine(
     patient: Patient, ids: list[str], watcher: Watcher, *, remedies: bool = True
 ) -> list[Result]:
     results = {}
-    for name in ids:
-        if isinstance(check := CHECKS[name], Static):
-            results[name] = _run_static(name, check, patient)
-            watcher.on_result(results[name])
-    for result in reproduce(
-        patient, [name for name in ids if name not in results], watcher.on_result
-    ):
+
+    def run_static_checks() -> None:
+        for name in ids:
+            if isinstance(check := CHECKS[name], Static):
+                results[name] = _run_static(name, check, patient)
+                watcher.on_result(results[name])
+
+    reproducers = [name for name in ids if not isinstance(CHECKS[name], Static)]
+    for result in reproduce(patient, reproducers, watcher.on_result, run_static_checks):
         results[result.id] = result
         if (
             remedies

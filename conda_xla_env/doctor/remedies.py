@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from conda_xla_env import locations
-from conda_xla_env.doctor.lab import NO_START, reproduce
+from conda_xla_env.doctor.lab import reproduce
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import PASS, WARN, Cure, Result
 from conda_xla_env.flags import XLA_FLAGS, grammar
@@ -14,8 +14,6 @@ from conda_xla_env.policy.edit import editing
 
 
 def find_cure(patient: Patient, result: Result) -> None:
-    if result.summary.startswith(NO_START):
-        return
     candidates = [
         Cure(fix, issue.summary, issue.links[0], patient.triggers(issue), _obstacle(patient, fix))
         for issue in sorted(known_issues(), key=lambda issue: not patient.triggers(issue))

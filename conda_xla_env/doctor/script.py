@@ -5,7 +5,7 @@ import re
 
 from conda_xla_env import processes
 from conda_xla_env.doctor.checks import CHECKS, Reproducer
-from conda_xla_env.doctor.lab import probe_environ
+from conda_xla_env.doctor.lane import probe_environ
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.environment.description import stack_variables
 

@@ -42,8 +42,8 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         settings = " ".join(
             f"{n}={v}" if n.isupper() else write_flag(n, v) for n, v in cure.settings.items()
         )
+        yield "", f"It passes with {settings}"
         yield from (("at fault", setting) for setting in cure.at_fault)
-        yield "remedy", f"{settings} (it passed with this)"
         if cure.written_to:
             yield "fixed", f"by a new rule in {cure.written_to}"
         elif cure.obstacle:

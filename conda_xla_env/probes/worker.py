@@ -1,5 +1,6 @@
 """Starts JAX once, then runs each reproducer that the doctor asks for."""
 
+import gc
 import importlib
 import traceback
 from typing import Any
@@ -25,6 +26,7 @@ def reproduce(line: Lifeline, module: str, options: dict[str, Any]) -> dict[str,
 def main() -> None:
     line = Lifeline()
     request = line.receive()
+    gc.disable()  # importing JAX makes no garbage, and a fifth of its time goes on looking for some
     try:
         if "cluster" in request["options"]:
             importlib.import_module("reproducers.cross_process").join(request["options"]["cluster"])
@@ -35,6 +37,8 @@ def main() -> None:
         traceback.print_exc()
         line.send({"done": True, "raised": f"{type(error).__name__}: {error}"})
         return
+    gc.freeze()
+    gc.enable()
     while True:
         line.send(reproduce(line, request["module"], request["options"]))
         request = line.receive()

@@ -14,7 +14,7 @@ from conda_xla_env.doctor.cluster import compare
 from conda_xla_env.doctor.cluster.board import Board
 from conda_xla_env.doctor.cluster.launcher import Place
 from conda_xla_env.doctor.examine import Watcher, examine
-from conda_xla_env.doctor.lab import Job, Lane, probe_environ
+from conda_xla_env.doctor.lane import Job, Lane, probe_environ
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import SKIP, WARN, Result
 from conda_xla_env.environment.description import describe
@@ -81,6 +81,7 @@ def _obey(board: Board, patient: Patient, ids: list[str], order: dict[str, Any])
             "coordinator_bind_address": place.bind_address(order["port"]),
             "num_processes": place.size,
             "process_id": place.rank,
+            "local_device_ids": None if place.local_rank is None else [0],
         }
         with closing(Lane(patient, probe_environ(patient), threading.Event())) as lane:
             results = [lane.run(Job(COLLECTIVE, {"cluster": cluster}))[0]]

@@ -1,10 +1,10 @@
 """Checks of the policy and the variables."""
 
+from conda_xla_env.activation import state
 from conda_xla_env.doctor.patient import COMMAND_BUFFERS, Patient
 from conda_xla_env.doctor.result import FAIL, WARN, Problem, Result, judged, skipped
 from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_env.flags.issues import known_issues
-from conda_xla_env.activation import state
 from conda_xla_env.lint import shell
 from conda_xla_env.lint.environment import check_other_xlas, check_policy
 from conda_xla_env.lint.flags import check_flags
@@ -62,10 +62,8 @@ def exposure(patient: Patient) -> Result:
             is_certain = issue.fails_on and in_range(jaxlib.version, issue.fails_on)
             status = FAIL if is_certain and (patient.gpus or not issue.gpu_only) else WARN
             case = issue.summary + (" (on a GPU)" if issue.gpu_only else "")
-            expected, got = (
-                f"none of this issue's triggers ({issue.claims})",
-                " and ".join(triggers),
-            )
+            got = f"{' and '.join(triggers)}. Evidence is {issue.claims}"
+            expected = "no setting that sets it off"
             problems.append(Problem(status, case, expected, got, issue.remedy, issue.links[0]))
     return judged(problems, f"none applies to these settings on {jaxlib}")
 

@@ -58,9 +58,9 @@
   links: [https://github.com/jax-ml/jax/issues/26836]
 - id: fast-math-nans
   summary: NaNs go unseen under fast math
-  detail: A jitted isnan(x / x).sum() over 64 zeros gives 0. Either flag alone gives 64.
+  detail: A jitted isnan(x / x).sum() over 64 zeros gives 0. Either flag alone gives 64, though fast math alone already turns NaN times a constant 0 into 0.
   settings: [xla_cpu_enable_fast_math, xla_cpu_fast_math_honor_nans]
-  evidence: {reproduced: "jaxlib 0.10.2 on a CPU, and not on 0.5.3"}
+  evidence: {reproduced: "jaxlib 0.10.2 and 0.12.1 on a CPU, and not on 0.4.35 or 0.5.3"}
   trigger: {xla_cpu_enable_fast_math: "true", xla_cpu_fast_math_honor_nans: "false"}
   remedy: This is as designed. Set --xla_cpu_fast_math_honor_nans=true if the program tests for NaNs.
   check: precision

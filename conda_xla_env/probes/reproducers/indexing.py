@@ -34,9 +34,9 @@ def with_numpy(base: Any, indices: Any, updates: Any) -> list[Any]:
     return results
 
 
-def inputs(probe: Probe, shape: tuple[int, ...]) -> tuple[Any, Any, Any]:
+def inputs(shape: tuple[int, ...]) -> tuple[Any, Any, Any]:
     """One row for each pattern."""
-    size, random = shape[0], probe.random
+    size, random = shape[0], np.random.default_rng(shape)
     repeated = random.integers(0, max(size // 4, 2), size)
     stray = random.integers(-2 * size, 2 * size, size)
     stray[:2] = size, -size - 1
@@ -55,31 +55,38 @@ def reported_case(probe: Probe) -> None:
         probe.same(f"zeros_like(a).at[arange(4)].set(a), {mode}", function(jnp.asarray(a)), a)
 
 
-def run(probe: Probe) -> str:
-    def in_each_dtype(bases: Any, indices: Any, updates: Any) -> Any:
-        return [
-            with_jax(base, indices, update) for base, update in zip(bases, updates, strict=True)
-        ]
+def in_each_dtype(bases: Any, indices: Any, updates: Any) -> Any:
+    """One program for all dtypes, since compiling is the cost."""
+    return [with_jax(base, indices, update) for base, update in zip(bases, updates, strict=True)]
 
-    reported_case(probe)
-    for shape in SHAPES:
-        base, indices, updates = inputs(probe, shape)
-        bases, typed_updates = ([a.astype(dtype) for dtype in DTYPES] for a in (base, updates))
-        jitted = jax.jit(in_each_dtype)  # one program for all dtypes, since compiling is the cost
-        batched = jax.device_get(jax.jit(jax.vmap(in_each_dtype))(bases, indices, typed_updates))
-        for row, pattern in enumerate(PATTERNS):
-            arguments = jax.device_put(
-                jax.tree.map(lambda a, r=row: a[r], (bases, indices, typed_updates))
-            )
-            modes = {
-                "eager": in_each_dtype(*arguments),
-                "jit": jitted(*arguments),
-                "vmap": jax.tree.map(lambda a, r=row: a[r], batched),
-            }
-            expected = with_numpy(base[row], indices[row], updates[row])
-            for mode, by_dtype in modes.items():
-                for dtype, results in zip(DTYPES, by_dtype, strict=True):
-                    for operation, got, wanted in zip(OPERATIONS, results, expected, strict=True):
-                        array = f"{np.dtype(dtype)}{list(shape)}"
-                        probe.same(f"{operation}, {pattern} indices, {array}, {mode}", got, wanted)
+
+def compare(probe: Probe, shape: tuple[int, ...], mode: str) -> None:
+    def row_of(tree: Any, row: int) -> Any:
+        return jax.tree.map(lambda array: array[row], tree)
+
+    base, indices, updates = inputs(shape)
+    arguments = [base.astype(t) for t in DTYPES], indices, [updates.astype(t) for t in DTYPES]
+    rows = range(len(PATTERNS))
+    if mode == "vmap":
+        batched = jax.device_get(jax.jit(jax.vmap(in_each_dtype))(*arguments))
+        by_pattern = [row_of(batched, row) for row in rows]
+    else:
+        function = jax.jit(in_each_dtype) if mode == "jit" else in_each_dtype
+        by_pattern = [function(*jax.device_put(row_of(arguments, row))) for row in rows]
+    for row, pattern in enumerate(PATTERNS):
+        expected = with_numpy(base[row], indices[row], updates[row])
+        for dtype, results in zip(DTYPES, by_pattern[row], strict=True):
+            array = f"{np.dtype(dtype)}{list(shape)}"
+            for operation, got, wanted in zip(OPERATIONS, results, expected, strict=True):
+                probe.same(f"{operation}, {pattern} indices, {array}, {mode}", got, wanted)
+
+
+def run(probe: Probe) -> str:
+    parts = [(shape, modes) for modes in (["eager"], ["jit", "vmap"]) for shape in SHAPES]
+    for part, (shape, modes) in enumerate(parts):
+        if probe.options.get("part", part) == part:
+            if part == 0:
+                reported_case(probe)
+            for mode in modes:
+                compare(probe, shape, mode)
     return "set, add, min, max and gather match NumPy"

@@ -44,7 +44,7 @@ def special_values(probe: Probe) -> None:
         "isnan(x / x).sum() over 64 zeros", jax.jit(lambda x: jnp.isnan(x / x).sum())(zeros), 64
     )
     nans = np.full(64, np.nan, np.float32)
-    results = jax.jit(lambda n, z: (n * 0, jnp.maximum(n, z), (n + z).sum(), 1 / z))(nans, zeros)
+    results = jax.jit(lambda n, z: (n * z, jnp.maximum(n, z), (n + z).sum(), 1 / z))(nans, zeros)
     expected = {
         "NaN * 0": nans,
         "maximum(NaN, 0)": nans,
