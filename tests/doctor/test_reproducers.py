@@ -1,0 +1,279 @@
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from support import environments
+from support.faults import after_importing_jax
+from support.processes import is_running, pid_in, wait_until
+from support.tools import NEWEST, OLDEST, SCATTER_BUG, run
+
+from conda_xla_env.doctor.checks import CHECKS
+
+FAST_MATH = (
+    "xla_flags: {xla_cpu_enable_fast_math: true, xla_cpu_fast_math_honor_nans: false}  # fast\n"
+)
+# As reported: element 0 is lost, unless the expander is off.
+SCATTER_BUG_CODE = """
+    from jax._src.numpy.array_methods import _IndexUpdateRef as Ref
+    right = Ref.set
+    if "scatter_determinism_expander=false" not in flags:
+        Ref.set = lambda self, *a, **k: right(right(self, *a, **k).at[0], 0)
+"""
+# A card and its driver, as far as graph-capture touches them.
+GPU_CODE = """
+    import ctypes, time
+    jax.default_backend = lambda: "gpu"
+    has_graphs = "command_buffer= " not in flags + " "
+    if has_graphs and {logs}:
+        os.write(2, b"Launch command buffer executable graph; Trace into GPU command buffer graph")
+    class Cuda:
+        def __getattr__(self, name): return lambda *_: 0
+        def cuCtxSynchronize(self):
+            time.sleep(0.01)
+            return {on_sync} if has_graphs else 0
+    ctypes.CDLL = lambda name: Cuda()
+"""
+
+
+def examine(environment, *arguments, status=0, **variables):
+    report = environment.json("doctor", *arguments, status=status, env=variables)
+    return {check["id"]: check for check in report["checks"]}
+
+
+@pytest.mark.parametrize(
+    ("release", "policy"),
+    [
+        (OLDEST, "presets: [debug, deterministic]"),
+        (SCATTER_BUG, "presets: [deterministic]\ngc_guard: fatal\njax: {enable_x64: true}"),
+        (
+            NEWEST,
+            "presets: [deterministic]\njax: {transfer_guard: disallow, numpy_rank_promotion: raise}\nxla_flags: [--xla_dump_to=$CONDA_PREFIX/dump]",
+        ),
+    ],
+)
+def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
+    environment = jax_env(release)
+    environment.write(policy)
+    environment.cli("init")
+    checks = examine(environment, "--strict", "--junit", tmp_path / "junit.xml")
+    assert list(checks) == list(CHECKS)
+    skipped = ["applied", "driver", "libraries", "memory", "graph-capture"]
+    assert {
+        name: check["status"] for name, check in checks.items() if check["status"] != "pass"
+    } == dict.fromkeys(skipped, "skip")
+    assert (checks["indexing"]["cases"], checks["indexing"]["device"]) == (407, "cpu:0")
+    assert checks["collectives"]["device"] == "cpu:0-3"
+    assert not (environment.prefix / "dump").exists()
+    cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
+    assert [case.get("name") for case in cases if case.find("skipped") is not None] == skipped
+
+
+@pytest.mark.parametrize(
+    ("check", "code", "words"),
+    [
+        (
+            "backend",
+            "put = jax.device_put; jax.device_put = lambda x, d: put(x * 0, d)",
+            "a sum of squares",
+        ),
+        (
+            "determinism",
+            "get = jax.device_get; jax.device_get = lambda r: {n: v + np.float32(np.random.rand()) for n, v in get(r).items()}",
+            "scatter-add",
+        ),
+        (
+            "determinism",
+            "get = jax.device_get; jax.device_get = lambda r: {n: v + os.getpid() for n, v in get(r).items()}",
+            "a second process",
+        ),
+        (
+            "gc-guard",
+            "jax.config.update('jax_array_garbage_collection_guard', 'allow')",
+            "a cycle of arrays",
+        ),
+        ("precision", "jax.config.update('jax_enable_x64', True)", "the type of a float64 input"),
+        (
+            "linalg",
+            "f = jnp.linalg.cholesky; jnp.linalg.cholesky = lambda a: f(a) * 1.01",
+            "Cholesky",
+        ),
+        (
+            "convolution",
+            "f = jax.lax.conv_general_dilated; jax.lax.conv_general_dilated = lambda x, k, *a: f(x, k[::-1], *a)",
+            "output",
+        ),
+        ("host-transfer", "jax.pure_callback = lambda f, shape, x: x", "pure callback"),
+        ("collectives", "jax.lax.psum = jax.lax.pmax", "psum on"),
+    ],
+)
+def test_each_reproducer_catches_a_wrong_result(check, code, words, jax_env, tmp_path):
+    environment = jax_env()
+    environment.write("presets: [deterministic]\ngc_guard: fatal")
+    (found,) = examine(
+        environment, check, status=1, **after_importing_jax(tmp_path / "fault", code)
+    ).values()
+    assert found["status"] == "fail"
+    assert words in found["problems"][0]["case"]
+    assert found["cure"] is None  # no remedy is reported unless it worked
+
+
+def test_the_scatter_bug_is_caught_blamed_cured_and_written_up(jax_env, tmp_path):
+    environment = jax_env(SCATTER_BUG)
+    environment.write("xla_flags: {xla_gpu_deterministic_ops: true}")
+    fault = after_importing_jax(tmp_path / "fault", SCATTER_BUG_CODE)
+    report = tmp_path / "report.md"
+    printed = environment.cli(
+        "doctor", "indexing", "--markdown", report, env=fault, status=1
+    ).stdout
+    for words in (
+        "expected: [1, 2, 0, 0]",
+        "got:      [0, 2, 0, 0]",
+        f"at fault: xla_gpu_deterministic_ops=true ({environment.policy}:1:13)",
+        "It passes with --xla_gpu_enable_scatter_determinism_expander=false",
+        "https://github.com/jax-ml/jax/issues/27796",
+    ):
+        assert words in printed
+    script = report.read_text().partition("```python\n")[2].partition("\n```")[0]
+    assert (
+        "expected [1, 2, 0, 0], got [0, 2, 0, 0]"
+        in run(environment.python, "-c", script, env=fault, status=1).stdout
+    )
+
+
+def test_fix_mends_fast_math_that_comes_from_the_policy(jax_env):
+    environment = jax_env("0.10.2")
+    environment.write(FAST_MATH)
+    assert examine(environment, "precision", status=1)["precision"]["problems"][0]["got"] == "[0]"
+    assert environment.policy.read_text() == FAST_MATH
+    assert examine(environment, "precision", "--fix")["precision"]["status"] == "pass"
+    text = environment.policy.read_text()
+    assert text.startswith(
+        f'{FAST_MATH}rules:\n  - when: {{jaxlib: "==0.10.2"}}\n    reason: "NaNs go unseen'
+    )
+    assert text.endswith("xla_flags: {xla_cpu_fast_math_honor_nans: true}\n")
+
+
+def test_fix_does_not_pretend_to_mend_the_users_own_flags(jax_env):
+    environment = jax_env("0.10.2")
+    flags = "--xla_cpu_enable_fast_math=true --xla_cpu_fast_math_honor_nans=false"
+    cure = examine(environment, "precision", "--fix", status=1, XLA_FLAGS=flags)["precision"][
+        "cure"
+    ]
+    assert "your own XLA_FLAGS" in cure["obstacle"]
+    assert not environment.policy.exists()
+
+
+def test_tf32_is_named(jax_env, tmp_path):
+    code = """
+        if os.environ.get("JAX_DEFAULT_MATMUL_PRECISION") != "highest":
+            from jax._src.interpreters.partial_eval import DynamicJaxprTracer as Tracer
+            ten_bits = lambda x: jax.lax.reduce_precision(x, 8, 10)
+            Tracer.__matmul__ = lambda a, b: jnp.matmul(ten_bits(a), ten_bits(b))
+    """
+    found = examine(jax_env(), "precision", **after_importing_jax(tmp_path / "fault", code))[
+        "precision"
+    ]
+    assert (found["status"], found["problems"][0]["got"][:4]) == ("warn", "TF32")
+    assert found["cure"]["settings"] == {"JAX_DEFAULT_MATMUL_PRECISION": "highest"}
+
+
+@pytest.mark.parametrize(
+    ("has_dali", "policy", "logs", "on_sync", "status", "is_cured"),
+    [
+        (False, "", True, "0", "pass", False),
+        (False, "", False, "0", "warn", True),
+        (False, "", True, "900", "warn", True),
+        (False, "", True, "os.abort()", "warn", True),
+        (True, "", True, "901", "fail", True),
+        (True, "presets: [dali]", True, "900", "pass", False),
+    ],
+)
+def test_graph_capture_on_a_pretended_gpu(
+    has_dali, policy, logs, on_sync, status, is_cured, jax_env, tmp_path
+):
+    environment = jax_env()
+    environment.write(policy)
+    if has_dali:
+        environment.record_package("nvidia-dali-cuda120", "1.50.0")
+    card = after_importing_jax(tmp_path / "card", GPU_CODE.format(logs=logs, on_sync=on_sync))
+    found = examine(environment, "graph-capture", status=int(status == "fail"), **card)[
+        "graph-capture"
+    ]
+    assert (found["status"], found["cure"] is not None) == (status, is_cured)
+
+
+def test_a_crash_a_hang_and_an_exception_are_pinned_and_the_rest_still_run(jax_env, tmp_path):
+    code = """
+        import time
+        jnp.linalg.eigh = lambda a: os.abort()
+        jax.lax.conv_general_dilated = lambda *a: time.sleep(600)
+        jax.pure_callback = None
+    """
+    wanted = ["gc-guard", "precision", "linalg", "convolution", "host-transfer", "collectives"]
+    checks = examine(
+        jax_env(),
+        *wanted,
+        "--timeout",
+        "10",
+        status=1,
+        **after_importing_jax(tmp_path / "fault", code),
+    )
+    assert [check["status"] for check in checks.values()] == [
+        "pass",
+        "pass",
+        "error",
+        "error",
+        "error",
+        "pass",
+    ]
+    assert "SIGABRT" in checks["linalg"]["summary"]
+    assert "no answer in 10 s" in checks["convolution"]["summary"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_probe_outlives_the_doctor(number, jax_env, tmp_path):
+    code = f"import time; open('{tmp_path}/pid', 'w').write(str(os.getpid())); time.sleep(600)"
+    command = [sys.executable, "-m", "conda_xla_env", "doctor", "-p", str(jax_env()), "backend"]
+    doctor = subprocess.Popen(command, env=after_importing_jax(tmp_path / "fault", code))
+    probe = pid_in(tmp_path / "pid")
+    doctor.send_signal(number)
+    assert doctor.wait() == (-number if number == signal.SIGKILL else 130)
+    wait_until(lambda: not is_running(probe))
+
+
+def test_a_fatal_flag_fails_flags_and_backend_and_the_rest_do_not_pass(jax_env):
+    checks = examine(jax_env(), status=1, XLA_FLAGS="--xla_gpu_enable_command_buffer=false")
+    assert [name for name, check in checks.items() if check["status"] == "fail"] == [
+        "flags",
+        "backend",
+    ]
+    assert {check["status"] for check in list(checks.values())[10:]} == {"skip"}
+
+
+def test_no_jax_no_python_and_a_broken_jax_are_findings(env, jax_env, tmp_path):
+    assert (
+        "No module named"
+        in examine(environments.venv(tmp_path / "venv"), status=1)["backend"]["summary"]
+    )
+    assert "cannot run" in examine(env, status=1)["backend"]["summary"]
+    broken = after_importing_jax(tmp_path / "fault", "raise ImportError('libfoo.so is missing')")
+    assert (
+        "libfoo.so"
+        in examine(jax_env(), "determinism", "linalg", status=1, **broken)["linalg"]["summary"]
+    )
+
+
+def test_require_gpu_fails_without_one(jax_env):
+    checks = examine(jax_env(), "--require-gpu", "driver", "graph-capture", status=1)
+    assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
+        ["driver", "backend", "graph-capture"], "fail"
+    )
+
+
+def test_list_and_an_unknown_check(env):
+    assert [line.split()[0] for line in env.cli("doctor", "--list").stdout.splitlines()] == list(
+        CHECKS
+    )
+    assert "did you mean indexing?" in env.cli("doctor", "indexng", status=2).stderr

@@ -1,0 +1,20 @@
+import time
+
+from support.tools import run
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def is_running(pid):
+    state = run("ps", "-o", "stat=", "-p", pid, status=None).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def pid_in(path):
+    return int(wait_until(lambda: path.exists() and path.read_text().strip()))
