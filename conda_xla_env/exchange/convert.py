@@ -67,7 +67,13 @@ class Converter:
             else:
                 try:
                     name = load.pasted_flag_name(token)
-                    repeats.setdefault(name, []).append(self._value(name, token.value))
+                    value = self._value(name, token.value)
+                    if value.startswith("~/"):
+                        self.remarks.append(
+                            f"{place}: XLA took the ~ in {token.raw} for a folder's name, and it "
+                            "is kept so; delete the $ before it to mean your home"
+                        )
+                    repeats.setdefault(name, []).append("$" * value.startswith("~/") + value)
                 except ValueError as error:
                     self.remarks.append(f"{place}: {token.raw} is left out: {error}")
         for name, written in repeats.items():

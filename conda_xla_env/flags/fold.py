@@ -8,25 +8,12 @@ from conda_xla_env.flags.values import SWITCH, Spec, adds_to_earlier, respell
 
 
 def fold(spec: Spec | None, values: Sequence[str]) -> list[str]:
-    """One value, or each of them for a flag that accumulates."""
-    if spec and "accumulates" in spec[2]:
-        return list(values)
-    folded = values[0]
-    for value in values[1:]:
-        if not adds_to_earlier(spec, value):
-            folded = value
-        elif adds_to_earlier(spec, folded):
-            folded += "," + value
-        else:
-            members = _items(folded)
-            for item in _items(value):
-                member = item[1:]
-                if item[0] == "-":
-                    members = [other for other in members if other != member]
-                elif member not in members:
-                    members.append(member)
-            folded = ",".join(members)
-    return [folded]
+    """The last value that replaces what came before it, and all that add to it.
+
+    They stay apart, since releases differ on what several modifiers in one value mean.
+    """
+    replacing = [at for at, value in enumerate(values) if not adds_to_earlier(spec, value)]
+    return list(values[max(replacing, default=0) :])
 
 
 def effective(name: str, text: str, jaxlib: Knowledge) -> str | None:
@@ -38,9 +25,16 @@ def effective(name: str, text: str, jaxlib: Knowledge) -> str | None:
     if not values:
         return None
     spec = jaxlib.spec(name)
-    value = ",".join(filter(None, fold(spec, values))).lower()
-    return respell(SWITCH, value) if spec and spec[0] == "bool" else value
-
-
-def _items(value: str) -> list[str]:
-    return [item.strip().upper() for item in value.split(",") if item.strip()]
+    folded = [value.lower() for value in fold(spec, values)]
+    if spec is None or "list" not in spec[2]:
+        return respell(SWITCH, folded[-1]) if spec and spec[0] == "bool" else folded[-1]
+    members: dict[str, None] = {}
+    for value in folded:
+        items = [item.strip() for item in value.split(",") if item.strip()]
+        is_first_only = "one-modifier" in spec[2] and adds_to_earlier(spec, value)
+        for item in items[:1] if is_first_only else items:
+            if item.startswith("-"):
+                members.pop(item[1:], None)
+            else:
+                members[item.removeprefix("+")] = None
+    return ",".join(members)

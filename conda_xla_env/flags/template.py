@@ -42,13 +42,15 @@ def expand(template: Template, environ: "Mapping[str, str]") -> str:
 def escape(text: str) -> str:
     """What to write in a policy to get exactly this text."""
     text = text.replace("$", "$$")
-    return "${CONDA_XLA_UNSET:-~}" + text[1:] if text.startswith("~/") else text
+    return "$" + text if text.startswith("~/") else text
 
 
 def _parse(text: str, at: int, depth: int) -> tuple[Template, int]:
     parts: list[str | tuple[str, Template | None]] = []
     if text.startswith("~/", at):
         parts.append((_HOME, None))
+        at += 1
+    elif text.startswith("$~/", at):  # a tilde that stays one
         at += 1
     while at < len(text) and not (depth and text[at] == "}"):
         if text[at] != "$":

@@ -7,6 +7,7 @@ Traits:
   list         comma-separated          empty        "" is accepted
   accumulates  a repeat adds            any-case     members match in any letter case
   modifiers    +X and -X are accepted   spaces, gaps blanks around items, and empty items, are fine
+  one-modifier of several modifiers in one value, only the first takes effect
   picky        it has rules beyond its type, so only jaxlib can be sure
   ignored      a JAX option that does not read the environment
   words        a switch that reads only true and false
@@ -183,10 +184,10 @@ def _has_members(spec: Spec, value: str | None) -> bool:
     items = value.split(",") if "list" in traits else [value]
     if "spaces" in traits:
         items = [item.strip(_C_BLANKS) for item in items]
-    if "gaps" in traits:
-        items = [item for item in items if item]
     if "modifiers" in traits and all(item[:1] in ("+", "-") for item in items):
         items = [item[1:] for item in items]
+    elif "gaps" in traits:
+        items = [item for item in items if item]
     if "any-case" in traits:
         members = tuple(member.upper() for member in members)
         items = [item.upper() if item.isascii() else item for item in items]

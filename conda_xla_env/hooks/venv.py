@@ -17,8 +17,8 @@ _BLOCK = re.compile(rf"\n{_BEGIN} (\w{{8}}) >>>\n(.*?)\n{_END}(?=\r?\n|\Z)", re.
 class Script(NamedTuple):
     dialect: str
     source: str  # how to source one of our scripts; {} stands for its path within the venv
-    deactivate: str  # the line that opens the deactivate function
-    on_leaving: str  # what goes after that line; {} stands for `source`
+    deactivate: str  # the line that opens the deactivate function, or else the end of the file
+    on_leaving: str  # what goes after it; {} stands for `source`
 
 
 _SCRIPTS = {
@@ -43,7 +43,7 @@ _SCRIPTS = {
     "activate.csh": Script(
         "csh",
         "test ! -f $VIRTUAL_ENV:q/{0} || source $VIRTUAL_ENV:q/{0}",
-        r"deactivate nondestructive.*",  # an alias, which is extended once it is defined
+        r".*$(?=\n?\Z)",  # here deactivate is an alias, which is extended once it is defined
         "alias deactivate '{}; '\"`alias deactivate`\"",
     ),
 }

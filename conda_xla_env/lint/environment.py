@@ -48,7 +48,7 @@ def check_policy(survey: Survey) -> list[Finding]:
             code, way_out = advice.for_unknown_flag(setting.name, jaxlib)
             message = f"{setting.origin}: the newest {jaxlib} has no {setting.name}; {way_out}"
             findings.append(Finding(code, "warning", message))
-        elif len(words) > 1 or jaxlib.installation is None:
+        else:
             for finding in check_flags(" ".join(words), jaxlib, ""):
                 message = f"{setting.origin}: {finding.message.partition(' ')[2]}"
                 findings.append(Finding(finding.code, "warning", message))
@@ -58,7 +58,10 @@ def check_policy(survey: Survey) -> list[Finding]:
 def check_live_flags(survey: Survey) -> list[Finding]:
     """A stale shell may hold a flag of ours that the jaxlib of today dies on."""
     environ = survey.plan.original if shell.sees_the_shell_as_it_is(survey) else survey.own
-    return check_flags(environ.get(XLA_FLAGS, ""), judge(survey.facts.jaxlib))
+    findings = check_flags(environ.get(XLA_FLAGS, ""), judge(survey.facts.jaxlib))
+    if survey.facts.jaxlib.version is None:  # there is no jaxlib that would not start
+        return [finding._replace(severity="warning") for finding in findings]
+    return findings
 
 
 def check_other_xlas(survey: Survey) -> list[Finding]:

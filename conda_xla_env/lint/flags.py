@@ -114,6 +114,12 @@ def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Fin
             way_out = f"`conda-xla explain {token.name}` shows what it takes"
             yield token, Finding("bad-value", "error", f"{jaxlib} refuses {token.raw}; {way_out}")
     for token in tokens:
+        first, *others = (token.value or "").split(",")
+        spec = specs.get(token.name)
+        if others and spec and "one-modifier" in spec[2] and values.adds_to_earlier(spec, first):
+            apart = " ".join(grammar.write_flag(token.name, item) for item in (first, *others))
+            message = f"{jaxlib} applies only the first + or - of {token.raw}; write {apart}"
+            yield token, Finding("lost-modifier", "warning", message)
         if not token.closed:
             message = f"the quote in --{token.name} runs to the end of the text; close it"
             yield token, Finding("open-quote", "warning", message)

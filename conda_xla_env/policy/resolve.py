@@ -123,11 +123,16 @@ def _refusal_of_name(setting: Setting, spec: Spec | None, facts: Facts) -> tuple
     return None
 
 
-def _joined(written: tuple[Value, ...], spec: Spec | None) -> tuple[Value, ...]:
-    """A YAML list becomes one value, unless XLA adds repeats up: programs look for exact tokens."""
-    if written and (written[0].pasted or (spec and "accumulates" in spec[2])):
-        return written
-    return (Value(",".join(value.text or "" for value in written)),)
+def _joined(written: tuple[Value, ...], spec: Spec | None) -> list[Value]:
+    """A YAML list becomes one value, but an item that adds to the rest keeps a token of its own:
+    programs search XLA_FLAGS for exact tokens, and old releases take one modifier at a time."""
+    joined: list[Value] = []
+    for value in written:
+        if joined and not value.pasted and not (spec and values.adds_to_earlier(spec, value.text)):
+            joined[-1] = Value(f"{joined[-1].text},{value.text}")
+        else:
+            joined.append(value)
+    return joined or [Value("")]
 
 
 def _word(setting: Setting, value: Value, spec: Spec | None) -> str | Template:

@@ -182,6 +182,8 @@ def describe_text_flag(name: str, field: Field | None) -> dict[str, Any]:
     traits["list"] = means(f"{one},{other}") is not None
     if traits["list"]:
         traits["modifiers"] = means(f"+{one}") is not None
+        together, apart = means("", f"+{one},+{other}"), means("", f"+{one}", f"+{other}")
+        traits["one-modifier"] = together != apart
         traits["spaces"] = means(f"{one}, {other}") is not None
         traits["gaps"] = means(f"{one},,{other}") is not None
         traits["accumulates"] = means(one, other) != means(other)

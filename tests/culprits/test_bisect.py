@@ -149,7 +149,7 @@ def test_a_race_needs_repeats_and_the_gpu_set_is_never_widened(env, tmp_path):
 
 def test_ctrl_c_leaves_no_process_and_says_what_is_known(env, tmp_path):
     env.write(POLICY)
-    script = f'test -z "$NCCL_0" && exit; test -n "$NCCL_15" && exit 1; sleep 600 & echo $! > {tmp_path}/pid; wait'
+    script = f'test -z "$NCCL_0" && exit; test -n "$NCCL_22" && exit 1; sleep 600 & echo $! > {tmp_path}/pid; wait'
     command = [
         sys.executable,
         "-m",

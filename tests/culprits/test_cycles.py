@@ -43,6 +43,7 @@ def test_a_line_is_named_once_however_often_it_ran(release, jax_env, tmp_path):
     (tmp_path / "train.py").write_text(PROGRAM)
     command = ["--", "python", tmp_path / "train.py"]
     report = environment.json("cycles", *command, status=3)
+    count = 50 if release == OLDEST else 100  # its guard misses the result of a cached jit call
     source = "a, b = jnp.ones(size), jnp.ones(size) + 1"
     assert report["cycles"] == [
         {
@@ -50,19 +51,19 @@ def test_a_line_is_named_once_however_often_it_ran(release, jax_env, tmp_path):
             "line": 6,
             "function": "step",
             "source": source,
-            "count": 100,
+            "count": count,
         }
     ]
     (library,) = report["libraries"]
     assert (library["line"], library["count"], library["called_from"]) == (
         3,
-        2,
+        count // 50,
         f"{tmp_path}/train.py:11",
     )
 
     done = environment.cli("cycles", *command, status=3)
     assert (done.stdout, done.stderr[:3]) == ("out\n", "err")
-    assert "train.py:6 in step: 100 arrays" in done.stderr
+    assert f"train.py:6 in step: {count} arrays" in done.stderr
     assert "RuntimeError" not in done.stderr
 
 

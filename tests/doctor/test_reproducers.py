@@ -21,7 +21,7 @@ SCATTER_BUG_CODE = """
     if "scatter_determinism_expander=false" not in flags:
         Ref.set = lambda self, *a, **k: right(right(self, *a, **k).at[0], 0)
 """
-# A card and its driver, as far as graph-capture touches them.
+# A card, its driver and DALI, as far as graph-capture touches them.
 GPU_CODE = """
     import ctypes, time
     jax.default_backend = lambda: "gpu"
@@ -34,6 +34,10 @@ GPU_CODE = """
             time.sleep(0.01)
             return {on_sync} if has_graphs else 0
     ctypes.CDLL = lambda name: Cuda()
+    class Pipeline:
+        def __init__(self, **options): self.build = self.run = lambda: time.sleep(0.01)
+    sys.modules["nvidia.dali"] = dali = type(sys)("dali")
+    dali.fn, dali.pipeline_def = None, lambda graph: Pipeline
 """
 
 
@@ -81,7 +85,7 @@ def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
         (
             "determinism",
             "get = jax.device_get; jax.device_get = lambda r: {n: v + np.float32(np.random.rand()) for n, v in get(r).items()}",
-            "scatter-add",
+            "a column reduction",
         ),
         (
             "determinism",
