@@ -110,4 +110,5 @@ def _read_policy_in(layer: str, folder: str) -> list[Source]:
 
 def digest(data: bytes) -> int:
     """Names cache files and spots damage, though not forgery. hashlib is too slow to import."""
-    return int.from_bytes(b"\1" + data, "big") % 0xFFFFFFFFFFFFFFC5
+    prime = 2**30 - 35  # one digit of Python's integers, which makes the division fast
+    return int.from_bytes(b"\1" + data, "big") % prime

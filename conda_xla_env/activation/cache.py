@@ -30,16 +30,19 @@ _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JO
 class Compiled:
     """A policy that is resolved for one environment, as plain data."""
 
-    __slots__ = ("items", "jaxlib", "notes", "specs")
-
     def __init__(
-        self, items: list[Item], notes: "list[Note]", jaxlib: str, specs: "dict[str, Spec] | None"
+        self, items: list[Item], notes: "list[Note]", jaxlib: str, flags: "dict[Spec, str]"
     ) -> None:
-        self.items, self.notes = items, notes
-        self.jaxlib, self.specs = jaxlib, specs  # to judge the user's own flags by
+        self.items, self.notes, self.jaxlib = items, notes, jaxlib
+        # To judge the user's own flags by. A few long strings load faster than many short ones.
+        self.flags = flags  # for each type, the names that have it, each between spaces
 
     def fields(self) -> tuple[object, ...]:
-        return self.items, self.notes, self.jaxlib, self.specs
+        return self.items, self.notes, self.jaxlib, self.flags
+
+    def specs_of(self, names: list[str]) -> "dict[str, Spec] | None":
+        found = {n: spec for n in names for spec, known in self.flags.items() if f" {n} " in known}
+        return found if self.flags else None
 
     def stamp(self) -> str:
         """Differs when the settings do."""

@@ -6,6 +6,7 @@ from conda_xla_env import files
 from conda_xla_env.activation import cache
 from conda_xla_env.activation.cache import Compiled, Item
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.flags.values import Spec
 from conda_xla_env.locations import Source
 from conda_xla_env.policy.resolve import Resolution, resolve, troubles
 
@@ -17,11 +18,13 @@ def compile_policy(resolution: Resolution) -> Compiled:
         if not withheld and (words or c.enforced_at)
     ]
     facts = resolution.facts
-    specs = facts.jaxlib.specs if items else None
+    flags: dict[Spec, str] = {}
+    for name, known in ((facts.jaxlib.specs if items else None) or {}).items():
+        flags[known] = f"{flags.get(known, ' ')}{name} "
     notes = [
         (code, str(level), text) for code, level, text in resolution.findings + troubles(facts)
     ]
-    return Compiled(items, notes, facts.version("jaxlib") or "", specs)
+    return Compiled(items, notes, facts.version("jaxlib") or "", flags)
 
 
 def compile_and_cache(prefix: str, sources: list[Source], slot: cache.Slot) -> Compiled:

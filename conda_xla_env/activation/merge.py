@@ -61,7 +61,8 @@ def merge(
             kept.append(flag)
 
     survivors = [token for token in tokens if token not in beaten]
-    for code, _, problem in faults_in(survivors, policy.specs, f"jaxlib {policy.jaxlib}"):
+    specs = policy.specs_of(list(by_name))
+    for code, _, problem in faults_in(survivors, specs, f"jaxlib {policy.jaxlib}"):
         effect = "" if code == DROPPED_TAIL else ", so JAX will not start"
         message = f"in your XLA_FLAGS, {problem}{effect}; `conda-xla check` says what to write"
         notes.append((USERS_OWN, "warning", message))

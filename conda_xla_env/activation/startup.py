@@ -13,7 +13,7 @@ from conda_xla_env.activation.plan import Plan, is_disabled
 
 def run(prefix: str, python: str) -> None:
     """`python` is an interpreter that can import this package's dependencies."""
-    plan = Plan(dict(os.environ))
+    plan = Plan(os.environ.copy())
     recorded = plan.previous
     if plan.is_frozen or (recorded and recorded.pinned):
         return

@@ -51,10 +51,7 @@ class Knowledge:
 
     @cached_property
     def specs(self) -> dict[str, Spec] | None:
-        if not self.entries:
-            return None
-        shared: dict[Spec, Spec] = {}  # the cache stores an object once, and loads faster for it
-        return {name: shared.setdefault(e.spec, e.spec) for name, e in self.entries.items()}
+        return {name: e.spec for name, e in self.entries.items()} if self.entries else None
 
     def spec(self, name: str) -> Spec | None:
         """This release's, or failing that one that takes whatever any release takes."""

@@ -32,7 +32,7 @@ def policies(draw):
         words = () if value is None else (value if name.isupper() else write_flag(name, value),)
         enforced = "here" if not words or draw(st.booleans()) else ""
         items.append((name, words, SPECS.get(name), "here", enforced))
-    return Compiled(items, [], "", None)
+    return Compiled(items, [], "", {})
 
 
 def activate(policy, environ, prefix="/a|b;%\n"):
