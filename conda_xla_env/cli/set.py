@@ -1,9 +1,11 @@
 import argparse
+from collections.abc import Container
 
 from conda_xla_env.cli import edits
 from conda_xla_env.cli.call import Call, add_layer_options, add_words_argument
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, UsageError
+from conda_xla_env.findings import Finding
 from conda_xla_env.flags import advice, template, values
 from conda_xla_env.lint.environment import judge
 from conda_xla_env.policy import names
@@ -11,6 +13,7 @@ from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Setting, Value
 from conda_xla_env.policy.resolve import confirmed, vet
+from conda_xla_env.survey import Survey
 
 
 class RefusedError(Error):
@@ -36,7 +39,26 @@ def execute(call: Call) -> int:
             editor.set(section, name, None if value is None else [value])
     written = {name: value for _, name, value in settings}
     shown = ", ".join(f"{name}={'null' if v is None else v}" for name, v in written.items())
-    return edits.conclude(call, {"set": written}, [f"Set {shown} in {call.policy_path}"])
+    lines = [f"Set {shown} in {call.policy_path}"]
+    return edits.conclude(call, {"set": written}, lines, _beaten(call, written))
+
+
+def _beaten(call: Call, written: Container[str]) -> list[Finding]:
+    survey, findings = Survey(call.prefix, call.environ), []
+    for resolved in survey.resolution.settings:
+        winner = resolved.choice.setting
+        if winner.name not in written:
+            continue
+        is_ours = winner.origin.file == call.policy_path and not winner.in_rule
+        if winner.name in survey.plan.yielded:
+            message = (
+                f"your own value of {winner.name} stands in this shell; unset it to use this one"
+            )
+            findings.append(Finding("yielded", "warning", message))
+        elif not is_ours and not resolved.choice.enforced_at:  # that has a warning of its own
+            message = f"{winner.origin} also sets {winner.name}, and wins; change it there"
+            findings.append(Finding("overridden", "warning", message))
+    return findings
 
 
 def _read(word: str, facts: Facts, force: bool) -> tuple[str, str, str | None]:

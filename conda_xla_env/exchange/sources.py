@@ -38,7 +38,7 @@ class Found:
 def read(label: str, text: str) -> Found:
     found = Found()
     text = re.sub(r"^```\w*[ \t]*$", "", text, flags=re.MULTILINE)  # pasted from a web page
-    content = re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE).strip()
+    content = re.sub(r"^[ \t]*(#|//).*", "", text, flags=re.MULTILINE).strip()
     is_dockerfile = re.search("(docker|container)file", os.path.basename(label), re.IGNORECASE)
     if re.match(r'\{\s*["}]|\[\s*[{"\]]', content):
         _read_json(label, content, found)

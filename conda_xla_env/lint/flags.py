@@ -120,6 +120,9 @@ def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Fin
             apart = " ".join(grammar.write_flag(token.name, item) for item in (first, *others))
             message = f"{jaxlib} applies only the first + or - of {token.raw}; write {apart}"
             yield token, Finding("lost-modifier", "warning", message)
+        if "\xa0" in token.raw:
+            message = f"a no-break space makes {token.raw!a} one flag; retype it as a plain space"
+            yield token, Finding("no-break-space", "warning", message)
         if not token.closed:
             message = f"the quote in --{token.name} runs to the end of the text; close it"
             yield token, Finding("open-quote", "warning", message)

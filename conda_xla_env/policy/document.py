@@ -18,6 +18,7 @@ _LOOKALIKES = {
     "\xa0": "a no-break space; retype it as a plain space",
     **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", "an invisible character; retype the line"),
 }
+_PROSE_KEYS = ("reason", "summary")
 _CURLY_QUOTES = ("“", "”", "‘", "’", "„")
 # What a line that does not parse looks like, and what to write.
 _SYNTAX_HINTS = (
@@ -97,13 +98,16 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
             node.height += max((child.height for child in node.children), default=0)
         elif isinstance(event, yaml.NodeEvent):
             node = _node_for(file, event, anchors)
+            siblings = open_nodes[-1][0].children if open_nodes else documents
+            if not (siblings and siblings[-1].text in _PROSE_KEYS):
+                _refuse_lookalikes(node)
             anchor = None if node.is_alias else event.anchor
             count += node.size
             if count > MAX_NODES:
                 raise node.error("more than 10,000 nodes, counting aliases; shorten the policy")
             if len(open_nodes) + node.height > MAX_DEPTH:
                 raise node.error(f"nested more than {MAX_DEPTH} deep; flatten the policy")
-            (open_nodes[-1][0].children if open_nodes else documents).append(node)
+            siblings.append(node)
             if isinstance(event, yaml.CollectionStartEvent):
                 open_nodes.append((node, anchor))
                 continue
@@ -127,14 +131,18 @@ def _node_for(file: str, event: Any, anchors: dict[str, Node]) -> Node:
         vars(node).update(vars(anchors[event.anchor]), **place)
     elif event.tag and event.tag != "tag:yaml.org,2002:str":
         raise node.error("a policy takes no YAML tags; put text that starts with ! in quotes")
-    elif node.is_plain and not node.text.isascii():
-        if node.text.startswith(_CURLY_QUOTES):
-            raise node.error('these are curly quotes; retype them as "straight" ones')
-        if found := _lookalike_in(node.text):
-            raise node.error(f"{node.text!a} holds {found}")
     if "\0" in node.text or (not node.text.isascii() and re.search("[\ud800-\udfff]", node.text)):
         raise node.error("no variable can hold a NUL or half a character; delete the escape")
     return node
+
+
+def _refuse_lookalikes(node: Node) -> None:
+    """Pasted from a web page, they would change a value in silence. Quotes say they are meant."""
+    if node.is_plain and not node.text.isascii():
+        if node.text.startswith(_CURLY_QUOTES):
+            raise node.error('these are curly quotes; retype them as "straight" ones')
+        if found := _lookalike_in(node.text):
+            raise node.error(f"{node.text!a} holds {found}, or put the text in quotes")
 
 
 def _lookalike_in(text: str) -> str | None:

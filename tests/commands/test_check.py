@@ -52,6 +52,7 @@ def codes(report):
             "warning",
             "1:28: ",
         ),
+        ("--xla_dump_to=/a\xa0--xla_b", "no-break-space", "warning", "retype it"),
         ("--xla_fuel=a=1", "unverified-value", "warning", "only jaxlib itself"),
     ],
 )

@@ -150,6 +150,12 @@ def test_set_chooses_the_layer_and_show_says_what_overrode_what(env, home):
     assert "overrides 1 from" in env.cli("show").stdout
 
 
+def test_set_says_when_its_value_will_not_be_used(env):
+    env.write("rules: [{gc_guard: fatal}]")
+    assert "policy.yaml:1:10 also sets" in env.cli("set", "gc_guard=log").stderr
+    assert "your own value" in env.cli("set", "NCCL_A=1", env={"NCCL_A": "2"}).stderr
+
+
 def test_unset_says_what_still_sets_it(env):
     env.cli("preset", "add", "dali")
     assert (

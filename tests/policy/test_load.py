@@ -27,6 +27,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         CLEAN.encode("utf-32"),
         CLEAN.upper(),
         CLEAN.rstrip(),
+        CLEAN + "rules:\n- reason: “pasted”\xa0prose 👨\u200d🎨\n",
         f"---\n{CLEAN}---\n",
         CLEAN.replace("xla_gpu", "--xla_gpu"),
         "gc_guard: log\nxla_flags: [--xla_gpu_autotune_level=0]",
