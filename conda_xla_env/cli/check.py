@@ -13,7 +13,7 @@ from conda_xla_env.survey import Survey
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--flags", metavar="TEXT", help="check only this; write it as --flags=TEXT")
+    parser.add_argument("--flags", metavar="TEXT", help="check only this value of XLA_FLAGS")
     parser.add_argument("--jaxlib", metavar="V", help="judge by this release, installed or not")
     add_strict_option(parser)
 

@@ -17,6 +17,8 @@ from conda_xla_env.lint.environment import judge
 from conda_xla_env.policy import document
 from conda_xla_env.policy.edit import editing
 
+MAX_SETTINGS = 500  # each edit is read back, so the time grows with the square
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     summary = (
@@ -24,9 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "`conda env config vars list` prints; - is stdin (default: this shell's own variables)"
     )
     parser.add_argument("file", nargs="?", metavar="FILE", help=summary)
-    parser.add_argument(
-        "--flags", metavar="TEXT", help="an XLA_FLAGS value; write it as --flags=TEXT"
-    )
+    parser.add_argument("--flags", metavar="TEXT", help="a value of XLA_FLAGS")
     parser.add_argument("--dry-run", action="store_true", help="print the change, and save nothing")
     add_layer_options(parser)
     add_strict_option(parser, "save nothing, and exit 1, if anything cannot be carried over")
@@ -36,6 +36,8 @@ def execute(call: Call) -> int:
     options, path = call.options, call.policy_path
     converted = Converter(_find(call), judge(Facts(call.prefix, call.environ).jaxlib))
     remarks = [Finding("not-imported", "warning", remark) for remark in converted.remarks]
+    if len(converted.settings) > MAX_SETTINGS:
+        raise Error(f"that is more than the limit of {MAX_SETTINGS} settings; import it in parts")
     if not converted.settings or (remarks and options.strict):
         why = "not all of it can be carried over" if converted.settings else "no setting was found"
         refusal = Finding("nothing-imported", "error", f"{why}, so the policy is as it was")

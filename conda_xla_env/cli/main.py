@@ -93,6 +93,9 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
     parser, module = parser_for(call.program, verb)
     ours = _before_dashes(arguments)
     rest = arguments[len(ours) + 1 :]
+    if verb in ("check", "import") and "--flags" in ours[:-1]:  # argparse takes --x for an option
+        at = ours.index("--flags")
+        ours = [*ours[:at], "=".join(ours[at : at + 2]), *ours[at + 2 :]]
     if parser.get_default("command") is not None:
         call.options = parser.parse_args(ours)
         call.options.command += arguments[len(ours) :] if call.options.command else rest

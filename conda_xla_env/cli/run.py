@@ -40,7 +40,8 @@ def execute(call: Call) -> int:
     try:
         os.execvpe(command[0], command, environ)  # so its status and signals are our own
     except (OSError, ValueError) as error:
-        failure = Error(f"cannot run {command[0]!r} ({error}); check its name and permissions")
+        why = getattr(error, "strerror", error)
+        failure = Error(f"cannot run {command[0]!r} ({why}); check its name and permissions")
         failure.exit_status = 127 if isinstance(error, FileNotFoundError) else 126
         raise failure from None
 

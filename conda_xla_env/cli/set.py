@@ -1,4 +1,5 @@
 import argparse
+import re
 from collections.abc import Container
 
 from conda_xla_env.cli import edits
@@ -66,6 +67,12 @@ def _read(word: str, facts: Facts, force: bool) -> tuple[str, str, str | None]:
     if not equals and not written.startswith("--xla"):
         raise UsageError(f"{word!r} is not NAME=VALUE; write {word}=VALUE, or {word}= for empty")
     try:
+        if written == "XLA_FLAGS" or re.search(r"\s--xla_", text):
+            raise ValueError(
+                "this is several flags in one; `conda-xla import --flags=TEXT` takes those"
+            )
+        if re.search("[\ud800-\udfff]", word):
+            raise ValueError("a policy holds only valid UTF-8; retype the value")
         section, name = names.classify(written.strip())
         if text == "null":
             return section, name, None

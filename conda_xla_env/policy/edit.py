@@ -52,8 +52,8 @@ def editing(path: str, *, dry_run: bool = False) -> Iterator["Editor"]:
                 files.write_atomically(path, new)
     except OSError as error:
         raise Error(
-            f"cannot write {path} ({error.strerror}); ask its owner, or keep your own settings "
-            "with --user"
+            f"cannot write {path} ({error.strerror}); check its permissions. A setting for "
+            "you alone can go into your own policy, with --user"
         ) from None
 
 

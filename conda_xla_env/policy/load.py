@@ -189,6 +189,8 @@ def _setting(name: str, key: Node, node: Node) -> Setting:
     items = _scalars(node)
     for item in items:
         text = template.constant(_checked(item, template.parse, item.text))
+        if item.is_plain and not name.isupper() and " --xla_" in item.text:
+            raise item.error("a second flag has run into this value; give it a line of its own")
         spec = variables.GC_GUARD_SPEC
         is_level = name == variables.GC_GUARD and text is not None
         if is_level and values.fault(spec, values.respell(spec, text or "")):

@@ -72,7 +72,7 @@ def test_modifiers_that_an_old_release_drops_are_named(env):
 
 def test_repeats_that_agree_or_add_up_are_fine(env):
     text = "--xla_gpu_deterministic_ops --xla_gpu_deterministic_ops=1 --xla_disable_hlo_passes=a --xla_disable_hlo_passes=b"
-    assert "No problems" in env.cli("check", "--strict", f"--flags={text}").stdout
+    assert "No problems" in env.cli("check", "--strict", "--flags", text).stdout
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,8 @@ def test_set_takes_every_kind_of_name_and_unset_takes_it_back(env):
         ("jax_enable_x46=1", "did you mean JAX_ENABLE_X64?"),
         ("PATH=/bin", "may not set PATH"),
         ("xla_dump_to=${A", "malformed"),
+        ("--xla_dump_to=/a --xla_dump_hlo_as_text", "several flags in one"),
+        ("xla_dump_to=\udcff", "valid UTF-8"),
     ],
 )
 def test_one_bad_setting_stops_the_whole_set(env, word, words):

@@ -92,8 +92,16 @@ def test_import_names_what_it_cannot_carry_over(env):
 
 @pytest.mark.parametrize(
     "text",
-    ['{"Env": [', "", "echo 'unclosed", "variables: [a]", "\0\1\2", "x" * (2**20 + 1)],
-    ids=range(6),
+    [
+        '{"Env": [',
+        "",
+        "echo 'unclosed",
+        "variables: [a]",
+        "\0\1\2",
+        "x" * (2**20 + 1),
+        "".join(f"NCCL_{n}=1\n" for n in range(501)),
+    ],
+    ids=range(7),
 )
 def test_a_failed_import_leaves_the_policy_as_it_was(env, text):
     env.write("# mine\n")

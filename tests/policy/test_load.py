@@ -91,6 +91,7 @@ def test_an_empty_policy_sets_nothing(env, text):
         ("xla_flags: --a=1 stray --b", "1:18", "stray is not of the form --name=value"),
         ("xla_flags: –xla_dump_to=/x", "1:12", "typographic dash; write --xla_dump_to=/x"),
         ("xla_flags: |\n  --a\n  --b \\\n  --c", "3:1", "XLA stops reading at a backslash"),
+        ("xla_flags:\n  xla_dump_to: /a\n    --xla_b", "2:16", "a second flag has run into"),
         ("xla_flags: --xla_dump_to='/x", "1:12", "never closed"),
         ("export XLA_FLAGS=--a", "1:1", "`conda-xla import` converts it"),
         ("xla_flags:\n\txla_dump_to: x", "2:1", "indent with spaces"),
