@@ -1,6 +1,7 @@
 """The one parser behind `conda xla`, `conda-xla` and `python -m conda_xla_env`."""
 
 import argparse
+import functools
 import importlib
 import os
 import sys
@@ -35,6 +36,13 @@ _TARGET_OPTIONS = ("-n", "--name", "-p", "--prefix")
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str) -> None:
+        # With a width, argparse need not import shutil, which would be a twentieth of `check`.
+        formatter = functools.partial(argparse.HelpFormatter, width=80)
+        super().__init__(
+            prog, description=description, formatter_class=formatter, allow_abbrev=False
+        )
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
@@ -67,7 +75,7 @@ def main(
 def parser_for(program: str, verb: str) -> tuple[Parser, ModuleType]:
     module = importlib.import_module(f"{__package__}.{'import_' if verb == 'import' else verb}")
     description = f"{VERBS[verb][0].upper()}{VERBS[verb][1:]}."
-    parser = Parser(prog=f"{program} {verb}", description=description, allow_abbrev=False)
+    parser = Parser(f"{program} {verb}", description)
     module.configure(parser)
     target = parser.add_mutually_exclusive_group()
     target.add_argument("-n", "--name", help="a conda environment, by name")
