@@ -45,9 +45,12 @@ def apply(
     if is_disabled(plan.environ) and not is_pinned:  # in a trial of `bisect`, the call still counts
         return {}
     own = dict(plan.environ)
-    policy = compile_policy(
-        resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
-    )
+    resolution = resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
+    for resolved in resolution.settings:
+        setting = resolved.choice.setting
+        if resolved.mistake and setting.origin.file == CALL.file:
+            raise Error(f"{CALL.file}: cannot set {setting.name}: {resolved.mistake}")
+    policy = compile_policy(resolution)
     if plan.previous and is_pinned:
         policy.items = _on_top_of(plan.previous, policy.items, call)
     plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)

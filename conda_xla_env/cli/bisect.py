@@ -100,7 +100,7 @@ def execute(call: Call) -> int:
         "outcome": outcome,
         "culprits": culprits,
         "suspects": search.suspects + search.needed if outcome == "interrupted" else culprits,
-        "removal": suspects.removal(culprits, _target_option(call)),
+        "removal": suspects.removal(culprits, call.program, _target_option(call)),
         "runs": runs.count,
         "logs": runs.folder,
     }
@@ -135,7 +135,9 @@ def _verdict(call: Call, culprits: list[str], search: Search, runs: Runs) -> lis
     for name in culprits:
         lines += [f"  {suspects.text_of(name)}", f"      from {suspects.origin_of(name)}"]
     lines += ["", "To take it out:" if len(culprits) == 1 else "To take them out (one is enough):"]
-    lines += [f"  {command}" for command in suspects.removal(culprits, _target_option(call))]
+    lines += [
+        f"  {command}" for command in suspects.removal(culprits, call.program, _target_option(call))
+    ]
     if search.fails([name for name in suspects.names if name not in culprits]):
         lines += ["It fails without them too, so there is a second cause; bisect again afterwards."]
     return [*lines, ""]

@@ -14,7 +14,9 @@ from conda_xla_env.survey import Survey
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--flags", metavar="TEXT", help="check only this value of XLA_FLAGS")
-    parser.add_argument("--jaxlib", metavar="V", help="judge by this release, installed or not")
+    parser.add_argument(
+        "--jaxlib", metavar="V", help="judge by this release, or `latest`, installed or not"
+    )
     add_strict_option(parser)
 
 
@@ -22,6 +24,13 @@ def execute(call: Call) -> int:
     installed = Facts(call.prefix, call.environ)
     assume = call.options.jaxlib
     releases = catalog("jaxlib").releases
+    assume = (
+        releases[-1]
+        if assume == "latest"
+        else f"{assume}.0"
+        if f"{assume}.0" in releases
+        else assume
+    )
     if assume is not None and assume not in (*releases, installed.version("jaxlib")):
         raise UsageError(
             f"jaxlib {assume} is not in the catalog, which has {', '.join(releases)}; "

@@ -14,9 +14,12 @@ from conda_xla_env.activation.notes import printable
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_command_argument, add_strict_option
 from conda_xla_env.culprits.reports import Origin, Reports
+from conda_xla_env.findings import Finding
 from conda_xla_env.flags.variables import GC_GUARD
+from conda_xla_env.policy.conditions import in_range
 from conda_xla_env.survey import Survey
 
+THOROUGH_GUARD = "0.9.2"
 GRACE_SECONDS = 3  # for the program to end by itself after Ctrl-C
 ADVICE = (
     "Each of these arrays was held by objects that refer to one another, so its memory",
@@ -43,10 +46,18 @@ def execute(call: Call) -> int:
     reports = Reports()
     status = _watch(command, environ, reports, sys.stderr.fileno() if call.wants_json else None)
     own, libraries = _entries(reports.counts)
+    caveats = []
+    if in_range(survey.facts.version("jaxlib"), f"<{THOROUGH_GUARD}"):
+        message = (
+            f"before jaxlib {THOROUGH_GUARD} the GC guard misses many arrays that hang on an "
+            "object in a cycle, so there may be more; run this on a newer JAX to be sure"
+        )
+        caveats.append(Finding("partial-guard", "warning", message))
     if call.wants_json:
-        output.as_json({"cycles": own, "libraries": libraries, "exit_status": status})
+        output.as_json({"cycles": own, "libraries": libraries, "exit_status": status}, caveats)
     else:  # on stderr, like the reports that it replaces
         print("\n".join(map(printable, _lines(own, libraries))), file=sys.stderr)
+        output.print_findings(caveats)
     return status or int(call.options.strict and bool(own))
 
 

@@ -9,6 +9,7 @@ from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.findings import Finding
 from conda_xla_env.lint import shell
+from conda_xla_env.lint.variables import check_memory_settings, check_spelling
 from conda_xla_env.survey import Survey
 
 
@@ -20,7 +21,9 @@ def conclude(
 ) -> int:
     """Reports a saved edit, with whatever stands between it and the next program."""
     survey = Survey(call.prefix, call.environ)
-    findings = [*remarks, *(f._replace(severity="warning") for f in survey.findings)]
+    ours = survey.variables()
+    doubts = survey.findings + check_spelling(ours) + check_memory_settings(survey.plan.environ)
+    findings = [*remarks, *(finding._replace(severity="warning") for finding in doubts)]
     findings = [finding for finding in findings if finding.code != USERS_OWN]
     lines = list(lines)
     for finding in shell.check_shell(survey):

@@ -35,7 +35,8 @@ def execute(call: Call) -> int:
         names |= {*known.catalog.names, *(known.entries or ())}
     wanted = variables.GC_GUARD.lower() if words == ["gc_guard"] else "_".join(words)
     exact = [prefix + wanted for prefix in ("", "jax_", "xla_", "xla_gpu_", "xla_cpu_")]
-    matches = sorted(name for name in names if name.lower() in exact)
+    matches = [name for name in names if name.lower() == wanted]
+    matches = matches or sorted(name for name in names if name.lower() in exact)
     matches = matches or sorted(n for n in names if all(word in n.lower() for word in words))
     if not matches:
         close = nearest(wanted, names)

@@ -12,7 +12,7 @@ from conda_xla_env.survey import Survey
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=(*shells.DIALECTS, *export.FORMATS))
     add_preset_option(parser, "add this preset to what is exported")
-    add_strict_option(parser, "print nothing, and exit 1, on a warning")
+    add_strict_option(parser, "export nothing, and exit 1, on a warning")
 
 
 def execute(call: Call) -> int:
@@ -25,6 +25,10 @@ def execute(call: Call) -> int:
         others = {name: value for name, value in survey.own.items() if name not in addressed}
         survey = Survey(call.prefix, others, presets=call.presets)
     if output.exit_status(call, survey.findings):
+        if format_name in shells.DIALECTS and not call.wants_json:  # eval "$(...)" drops our status
+            output.say(
+                "throw 'conda-xla export failed'" if format_name == "powershell" else "false"
+            )
         return output.finish(call, {}, [], survey.findings)
 
     variables = survey.variables()

@@ -11,6 +11,7 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, UsageError
 from conda_xla_env.exchange import sources
 from conda_xla_env.exchange.convert import Converter
+from conda_xla_env.exchange.found import Found
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import variables
 from conda_xla_env.lint.environment import judge
@@ -34,7 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     options, path = call.options, call.policy_path
-    converted = Converter(_find(call), judge(Facts(call.prefix, call.environ).jaxlib))
+    facts = Facts(call.prefix, call.environ)
+    converted = Converter(_find(call), judge(facts.jaxlib), judge(facts.jax))
     remarks = [Finding("not-imported", "warning", remark) for remark in converted.remarks]
     if len(converted.settings) > MAX_SETTINGS:
         raise Error(f"that is more than the limit of {MAX_SETTINGS} settings; import it in parts")
@@ -59,8 +61,8 @@ def execute(call: Call) -> int:
     return edits.conclude(call, imported, [*lines, f"Wrote {tally} to {path}"], remarks)
 
 
-def _find(call: Call) -> sources.Found:
-    file, found = call.options.file, sources.Found()
+def _find(call: Call) -> Found:
+    file, found = call.options.file, Found()
     if file is not None and call.options.flags is not None:
         raise UsageError("give FILE or --flags, not both; import them one after the other")
     if call.options.flags is not None:

@@ -14,6 +14,7 @@ from conda_xla_env.cli.call import Call
 from conda_xla_env.environment.target import CondaLayout
 from conda_xla_env.errors import Error, UsageError
 from conda_xla_env.findings import suggestion
+from conda_xla_env.locations import SITE
 
 # Only the verb that is used gets imported.
 VERBS = {
@@ -113,6 +114,8 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
     else:
         call.options = parser.parse_intermixed_args(ours + rest)
     call.wants_json = call.options.json
+    if getattr(call.options, "layer", None) == SITE:
+        os.umask(0o022)  # every user must be able to read it, whatever the admin's own mask
     return int(module.execute(call))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from conda_xla_env.activation.notes import printable
+from conda_xla_env.activation.notes import as_typed, printable
 from conda_xla_env.cli.call import Call
 from conda_xla_env.errors import Error
 from conda_xla_env.findings import Finding
@@ -77,7 +77,7 @@ def flush() -> None:
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(printable(line))
+        print(printable(as_typed(line)))
 
 
 def write_exactly(text: str) -> None:
@@ -96,7 +96,7 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
     for _, severity, message in findings:
         label = coloured(severity, "red" if severity == "error" else "yellow", stream)
         sender = "conda-xla: " if stream is sys.stderr else ""
-        print(f"{sender}{label}: {printable(message)}", file=stream)
+        print(f"{sender}{label}: {printable(as_typed(message))}", file=stream)
 
 
 def finish(

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from conda_xla_env.activation.notes import printable
+from conda_xla_env.activation.notes import as_typed, printable
 from conda_xla_env.cli import output
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.examine import Watcher
@@ -61,7 +61,7 @@ def _print_row(status: str, title: str, text: str) -> None:
 
 def _print_wrapped(lead: str, text: str, styled_lead: str | None = None) -> None:
     """A pipe gets whole lines, which grep can find."""
-    lines = [printable(text)]
+    lines = [printable(as_typed(text))]
     if sys.stdout.isatty():
         width = max(shutil.get_terminal_size().columns - len(lead), 20)
         lines = textwrap.wrap(lines[0], width, break_long_words=False, break_on_hyphens=False)

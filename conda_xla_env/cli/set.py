@@ -97,8 +97,8 @@ def _accepted(setting: Setting, facts: Facts, force: bool) -> str:
             )
         if setting.is_option and jax.entries is not None:
             raise ValueError(f"{jax} has no such option; {advice.for_unknown_variable(name, jax)}")
-    if resolved.withheld and resolved.withheld.code in ("bad-value", "ignored-variable"):
-        raise ValueError(resolved.withheld.message.partition(" is withheld: ")[2])
+    if resolved.spec and resolved.mistake:
+        raise ValueError(resolved.mistake)
     if text is not None and template.constant(template.parse(text)) != text:
         return text
     spelled = values.spell(resolved.spec, text)

@@ -44,7 +44,7 @@ def execute(call: Call) -> int:
 
 def _name(written: str, present: list[str]) -> str:
     """A misspelt name that is in the file can be taken out as it stands there."""
-    for name in (written.lower(), f"JAX_{written.upper()}"):
+    for name in (written, written.lower(), f"JAX_{written.upper()}"):
         if name in present:
             return name
     try:

@@ -58,7 +58,7 @@ class Suspects:
             origins.append(f"your own {'variable' if name in self.variables else XLA_FLAGS}")
         return " and ".join(origins)
 
-    def removal(self, names: list[str], target: str) -> list[str]:
+    def removal(self, names: list[str], program: str, target: str) -> list[str]:
         """Shell commands. `target` is the option that names the environment, if one was given."""
         commands = []
         for resolved in self.survey.resolution.settings:
@@ -73,9 +73,9 @@ class Suspects:
             ):
                 commands.append(f"# delete {setting.name} at {setting.origin}")
             elif is_ours and not setting.preset and not resolved.choice.overrode:
-                commands.append(f"conda-xla unset {target}{setting.name}")
+                commands.append(f"{program} unset {target}{setting.name}")
             else:
-                commands.append(f"conda-xla set {target}{setting.name}=null")
+                commands.append(f"{program} set {target}{setting.name}=null")
         own = self._own_flags()
         if any(name in names for name, _ in own):
             rest = " ".join(raw for name, raw in own if name not in names)

@@ -51,7 +51,9 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         else:
             yield (
                 "to apply",
-                "conda-xla doctor --fix" if result.is_bad else f"conda-xla set {settings}",
+                "run `conda-xla doctor --fix`"
+                if result.is_bad
+                else f"run `conda-xla set {settings}`",
             )
         yield "see", cure.link
     if result.advice:

@@ -6,18 +6,13 @@ from typing import Any
 
 from conda_xla_env.environment import packages
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.flags.variables import is_allowed
+from conda_xla_env.flags.variables import is_shareable
 
 _STACK = ("jax", "numpy", "nvidia-", "libtpu", "cuda-version", "cudnn", "nccl", "tensorflow")
-_SECRETS = ("TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY_", "API_KEY", "ACCESS_KEY")
 
 
 def stack_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """Terraform shares TF_, and records get pasted into public bug reports."""
-    names = [
-        name for name in sorted(environ) if is_allowed(name) and not name.startswith("TF_VAR_")
-    ]
-    return {name: environ[name] for name in names if not any(word in name for word in _SECRETS)}
+    return {name: environ[name] for name in sorted(environ) if is_shareable(name)}
 
 
 def describe(facts: Facts, environ: Mapping[str, str]) -> dict[str, Any]:

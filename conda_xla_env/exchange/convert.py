@@ -1,16 +1,19 @@
 """From the variables that were found to settings of a policy, naming all that is left behind."""
 
+import re
 from typing import NamedTuple
 
-from conda_xla_env.exchange.sources import Assignment, Found
+from conda_xla_env.exchange.found import Assignment, Found
 from conda_xla_env.exchange.words import UNKNOWABLE
 from conda_xla_env.flags import TWINS, advice, grammar, template, values, variables
 from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.policy import load, names
 
-# Container images describe themselves with these; they set nothing.
-_DESCRIPTIVE = ("_VERSION", "_HOME", "_ROOT", "_PATH", "_PACKAGE", "_REQUIRE_CUDA")
+# Images describe themselves with these, and activation scripts keep their old values in them.
+_BOOKKEEPING = re.compile(
+    r".*_(VERSION|HOME|ROOT|PACKAGE|BACKUP|OLD)|(CUDA|ROCM|HIP)_PATH|XLA_FLAGS_.*"
+)
 
 
 class Imported(NamedTuple):
@@ -20,20 +23,27 @@ class Imported(NamedTuple):
 
 
 class Converter:
-    def __init__(self, found: Found, jaxlib: Knowledge) -> None:
-        self.jaxlib = jaxlib
+    def __init__(self, found: Found, jaxlib: Knowledge, jax: Knowledge) -> None:
+        self.jaxlib, self.jax = jaxlib, jax
         self.settings: list[Imported] = []
         self.remarks = list(found.remarks)
         foreign = []
         for name, assignment in found.variables.items():
             if name == "XLA_FLAGS":
                 self._flags(assignment)
-            elif variables.is_allowed(name) and not name.endswith(_DESCRIPTIVE):
+            elif self._is_setting(name):
                 self._variable(name, assignment)
             else:
                 foreign.append(name)
         if foreign:
-            self.remarks.append(f"not imported, as they are no XLA settings: {', '.join(foreign)}")
+            self.remarks.append(
+                f"not imported, as they are no known settings of the stack: {', '.join(foreign)}"
+            )
+
+    def _is_setting(self, name: str) -> bool:
+        if name.startswith("JAX") and self.jax.entries is not None:
+            return self.jax.spec(name) is not None
+        return variables.is_shareable(name) and not _BOOKKEEPING.fullmatch(name)
 
     def _variable(self, name: str, assignment: Assignment) -> None:
         value, place = assignment

@@ -3,36 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
+from conda_xla_env.environment.config_vars import TOMBSTONE
 from conda_xla_env.errors import Error
-from conda_xla_env.exchange.words import UNKNOWABLE, Command, Scanner
-from conda_xla_env.flags import template
-from conda_xla_env.flags.variables import is_allowed
+from conda_xla_env.exchange.found import Assignment, Found
+from conda_xla_env.exchange.script import read_script
+from conda_xla_env.exchange.words import Scanner
 from conda_xla_env.policy import document
 from conda_xla_env.policy.names import DASH_LOOKALIKES
-
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
-_DECLARERS = ("export", "declare", "typeset", "readonly", "local", "env")
-_OPENERS = ("if", "case", "for", "while", "until", "{", "function")
-_CLOSERS = ("fi", "esac", "done", "}", "endif", "end")
-_FILLERS = ("then", "else", "do", "$$")  # the last is a pasted prompt
-
-
-class Assignment(NamedTuple):
-    value: str  # in a policy's own syntax
-    place: str
-
-
-class Found:
-    def __init__(self) -> None:
-        self.variables: dict[str, Assignment] = {}
-        self.remarks: list[str] = []
-
-    def add_literals(self, place: str, variables: Mapping[str, object]) -> None:
-        for name, value in variables.items():
-            self.variables[name] = Assignment(template.escape(str(value)), place)
 
 
 def read(label: str, text: str) -> Found:
@@ -54,7 +34,7 @@ def read(label: str, text: str) -> Found:
         pairs = (line.partition(" =") for line in content.splitlines())  # conda env config vars
         found.add_literals(label, {name: value[1:] for name, _, value in pairs})
     else:
-        _read_script(label, text, found)
+        read_script(label, text, found)
     return found
 
 
@@ -74,9 +54,7 @@ def _read_json(label: str, text: str, found: Found) -> None:
         data = dict(str(entry).partition("=")[::2] for entry in data)
     if not isinstance(data, dict):
         raise Error(f"{label} lists no variables; give the output of docker or skopeo inspect")
-    kept = {
-        n: v for n, v in data.items() if isinstance(v, str | int | float) and v != "***unset***"
-    }
+    kept = {n: v for n, v in data.items() if isinstance(v, str | int | float) and v != TOMBSTONE}
     found.add_literals(
         label, {n: json.dumps(v) if v in (True, False) else v for n, v in kept.items()}
     )
@@ -134,47 +112,3 @@ def _instructions(text: str) -> Iterator[tuple[int, str]]:
             joined = ""
     if joined.strip():
         yield start, joined
-
-
-def _read_script(label: str, text: str, found: Found) -> None:
-    known = {"XLA_FLAGS": ""}  # a script that extends the user's flags adds nothing to a policy
-    depth = 0
-    for command in Scanner(text, known).commands():
-        words, place = command.words, f"{label}:{command.line}"
-        depth = max(0, depth + (words[0] in _OPENERS) - (words[0] in _CLOSERS))
-        assignments = list(_assignments(command))
-        for name, appends, value in assignments:
-            value = known.get(name, "") + value if appends else value
-            known[name] = value if len(value) <= 2**18 else UNKNOWABLE
-            found.variables[name] = Assignment(known[name], place)
-            if depth and is_allowed(name):
-                remark = f"{place}: {name} is set under a condition, which is not carried over"
-                found.remarks.append(f"{remark}; put it in a rule if it should not always apply")
-        if words[0] in ("unset", "unsetenv"):
-            for name in words[1:]:
-                known[name] = ""
-                found.variables.pop(name, None)
-        elif words[0] in ("source", "."):
-            found.remarks.append(f"{place}: a sourced file is not followed; import it too")
-        elif assignments or words[0] in (*_DECLARERS, *_OPENERS, "echo", "printf"):
-            continue
-        elif any(re.search(r"\b(XLA|JAX)_[A-Z_]+", word) for word in words):
-            found.remarks.append(f"{place}: this line is not understood; use `set` for it")
-
-
-def _assignments(command: Command) -> Iterator[tuple[str, bool, str]]:
-    words = list(command.words)
-    while words and words[0] in (*_FILLERS, "{"):
-        del words[0]
-    options = [word for word in words[1:2] if re.fullmatch(r"-[gxU]+", word)]
-    if words[:1] == ["setenv"] or (words[:1] == ["set"] and options):  # csh and fish
-        name, *parts = words[1 + len(options) :] or [""]
-        if parts:
-            yield name, False, " ".join(parts)
-        return
-    is_declared = bool(words) and words[0] in _DECLARERS
-    for word in words[is_declared:]:
-        if match := _ASSIGNMENT.fullmatch(word):
-            yield match[1], bool(match[2]), match[3]
-        elif not is_declared:
-            return

@@ -17,6 +17,7 @@ _HEREDOC = re.compile(rf"<<-?\s*['\"\\]?({_NAME})['\"]?")
 class Command(NamedTuple):
     line: int
     words: list[str]  # each in a policy's own syntax: $$ for a dollar sign, ${NAME} to expand
+    is_conditional: bool = False  # it follows && or ||
 
 
 class Scanner:
@@ -25,12 +26,13 @@ class Scanner:
     def __init__(self, text: str, known: Mapping[str, str], separators: str = ";&|()") -> None:
         self.text, self.known, self.separators = text + "\n", known, separators
         self.at = 0
+        self.defaulted: list[str] = []
 
     def commands(self) -> Iterator[Command]:
         text = self.text
         words: list[str] = []
         line = counted = 0
-        heredoc_end = None
+        heredoc_end, is_conditional = None, False
         while self.at < len(text):
             character = text[self.at]
             if text.startswith("\\\n", self.at):
@@ -41,8 +43,9 @@ class Scanner:
                 self.at += 1
             elif character == "\n" or character in self.separators:
                 if words:
-                    yield Command(line + 1, words)
-                words = []
+                    yield Command(line + 1, words, is_conditional)
+                is_chained = text.startswith(("&&", "||"), self.at)
+                is_conditional, words = is_chained or (is_conditional and not words), []
                 self.at += 1
                 if character == "\n" and heredoc_end:
                     end = re.compile(rf"^\s*{heredoc_end}$|\Z", re.MULTILINE).search(text, self.at)
@@ -54,7 +57,7 @@ class Scanner:
                     line, counted = line + text.count("\n", counted, self.at), self.at
                 words.append(self._read(" \t\n" + self.separators))
         if words:
-            yield Command(line + 1, words)
+            yield Command(line + 1, words, is_conditional)
 
     def _read(self, stops: str, in_quotes: bool = False, depth: int = 0) -> str:
         text, parts = self.text, []
@@ -94,11 +97,16 @@ class Scanner:
         text = self.text
         if plain := re.compile(rf"({_NAME})|\{{({_NAME})\}}").match(text, self.at):
             self.at, name = plain.end(), plain[1] or plain[2]
+            if name == "env" and text[self.at] in "(:":  # Tcl's and PowerShell's own syntax
+                return UNKNOWABLE
             return self.known.get(name, f"${{{name}}}")
         if depth < 32 and (start := re.compile(rf"\{{({_NAME}):?([-+=])").match(text, self.at)):
             self.at, name = start.end(), start[1]
             other = self._read("}", in_quotes, depth + 1)
             self.at += 1
+            if name not in self.known and start[2] != "+" and other.startswith("--"):
+                self.defaulted.append(name)  # a policy expands within a value, not into flags
+                return other
             if name not in self.known:
                 return UNKNOWABLE if start[2] == "+" else f"${{{name}:-{other}}}"
             if start[2] == "+":

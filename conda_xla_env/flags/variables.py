@@ -12,6 +12,13 @@ PREFIXES = (
 GC_GUARD = "JAX_ARRAY_GARBAGE_COLLECTION_GUARD"
 GC_GUARD_SPEC: Spec = ("enum", ("allow", "log", "fatal"), ())
 
+XLA_VARIABLES = (
+    *("XLA_FLAGS", "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+    *("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_ALLOCATOR"),
+    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB",
+)
+
+_SECRETS = ("TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY_", "API_KEY", "ACCESS_KEY")
 _DIGITS: Spec = ("bool", (), ("digits",))
 _SPECS: dict[str, Spec] = {
     GC_GUARD: GC_GUARD_SPEC,
@@ -36,6 +43,12 @@ _SPECS: dict[str, Spec] = {
 
 def is_allowed(name: str) -> bool:
     return name.startswith(PREFIXES) and name.isascii() and name.isidentifier()
+
+
+def is_shareable(name: str) -> bool:
+    """Fit for a policy or a bug report: Terraform also uses TF_, and keeps secrets there."""
+    is_terraforms = name.startswith(("TF_VAR_", "TF_CLI_", "TF_CLOUD_", "TF_LOG", "TF_PLUGIN_"))
+    return is_allowed(name) and not is_terraforms and not any(word in name for word in _SECRETS)
 
 
 def spec_of(name: str) -> Spec | None:

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 
 from conda_xla_env import files
-from conda_xla_env.environment import packages, target
+from conda_xla_env.environment import config_vars, packages, target
 from conda_xla_env.errors import Error
 from conda_xla_env.hooks import shims, startup, venv
 from conda_xla_env.hooks.shims import Files
@@ -19,6 +19,8 @@ def wire(prefix: str, *, startup_hook: bool | None) -> list[str]:
         wanted = venv.venv_files(prefix, runner)
     else:
         wanted = shims.conda_files(prefix, None if shims.has_package_shims(prefix) else runner)
+        if cleaned := config_vars.without_tombstones(prefix):
+            wanted[config_vars.state_path(prefix)] = cleaned
     if startup_hook is None:
         startup_hook = is_venv or startup.is_installed(prefix)
     if site_packages := packages.site_packages(prefix):

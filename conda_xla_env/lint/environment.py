@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from conda_xla_env.activation.merge import USERS_OWN
+from conda_xla_env.environment import config_vars
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import XLA_FLAGS, advice
@@ -38,6 +39,7 @@ def check_environment(survey: Survey) -> list[Finding]:
 
 def check_policy(survey: Survey) -> list[Finding]:
     findings = [finding for finding in survey.findings if finding.code != USERS_OWN]
+    findings += _config_vars_in_the_way(survey)
     jaxlib = judge(survey.facts.jaxlib)
     for resolved in survey.resolution.settings:
         setting = resolved.choice.setting
@@ -52,6 +54,25 @@ def check_policy(survey: Survey) -> list[Finding]:
             for finding in check_flags(" ".join(words), jaxlib, ""):
                 message = f"{setting.origin}: {finding.message.partition(' ')[2]}"
                 findings.append(Finding(finding.code, "warning", message))
+    return findings
+
+
+def _config_vars_in_the_way(survey: Survey) -> list[Finding]:
+    findings = []
+    for name, value in config_vars.stack_entries(survey.prefix).items():
+        if value == config_vars.TOMBSTONE:
+            message = (
+                f"`conda env config vars unset` has left {name} behind, so conda sets it to an "
+                "empty text at each deactivation; run `conda-xla init`, then open a new shell"
+            )
+        elif name in survey.plan.words:
+            message = (
+                f"`conda env config vars` sets {name}, which counts as your own and beats the "
+                "policy; unset it there, then run `conda-xla init`"
+            )
+        else:
+            continue
+        findings.append(Finding("conda-config-vars", "warning", message))
     return findings
 
 

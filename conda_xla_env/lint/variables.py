@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from conda_xla_env.findings import Finding
+from conda_xla_env.findings import Finding, nearest
 from conda_xla_env.flags import TWINS, advice, values, variables
 from conda_xla_env.flags.knowledge import Knowledge
 
@@ -15,8 +15,22 @@ def check_memory_settings(environ: Mapping[str, str]) -> list[Finding]:
     return list(_memory_settings(environ))
 
 
+def check_spelling(environ: Mapping[str, str]) -> list[Finding]:
+    """Other programs have XLA_ variables too, so only a near miss counts."""
+    unknown = [
+        n for n in sorted(environ) if n.startswith("XLA_") and n not in variables.XLA_VARIABLES
+    ]
+    return [
+        Finding(
+            "unknown-variable", "warning", f"jaxlib does not read {name}; did you mean {meant}?"
+        )
+        for name in unknown
+        if (meant := nearest(name, variables.XLA_VARIABLES, likeness=0.9))
+    ]
+
+
 def check_jax_variables(environ: Mapping[str, str], jax: Knowledge) -> list[Finding]:
-    findings: list[Finding] = []
+    findings = check_spelling(environ)
     for name in sorted(environ):
         if name.upper().startswith("JAX_") and jax.entries is not None:
             findings += _jax_variable(name, environ[name], jax)

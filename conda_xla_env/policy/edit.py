@@ -16,9 +16,9 @@ LOCK_SECONDS = 60
 ABSENT = object()
 STARTER = """\
 # The XLA and JAX settings of this environment, applied when it is activated.
-# Edit by hand or with `conda-xla set`; `conda-xla show` prints the result. For example:
+# Edit by hand or with `conda xla set` (outside conda, `conda-xla set`). For example:
 #
-#   presets: [deterministic]      # see `conda-xla preset list`
+#   presets: [deterministic]      # see `conda xla preset list`
 #   gc_guard: log                 # allow, log or fatal
 #   xla_flags:
 #     xla_dump_to: ${SCRATCH:-/tmp}/xla-dump
@@ -192,7 +192,10 @@ class Editor:
         present = self._section(section)
         if present and present[1].kind == SEQUENCE and present[1].children:
             if values is None:
-                raise Error(f"{self.path} lists its flags, and only `{name}: null` withdraws one")
+                raise Error(
+                    f"{self.path} lists its flags, and a list cannot withdraw one; rewrite "
+                    "xla_flags as lines of `name: value`"
+                )
             for value in values:
                 item = splice.scalar(grammar.write_flag(name, value))
                 self._add_entry(section, SEQUENCE, item, item)

@@ -1,6 +1,7 @@
 """From a file's text to a Policy. The first mistake raises PolicyError."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -225,7 +226,9 @@ def pasted_flag_name(token: grammar.Token) -> str:
         raise ValueError(f"{raw} is shell code; keep only the flags, or use `conda-xla import`")
     if not token.name:
         way_out = "delete it, or quote a value that has spaces right after its ="
-        if raw.lstrip("-").startswith("xla_"):
+        if re.match(r"xla_\w+:", raw):
+            way_out = f"write {raw.replace(':', ': ', 1)}, with a space after the colon"
+        elif raw.lstrip("-").startswith("xla_"):
             way_out = f"write --{raw.lstrip('-')}"
         raise ValueError(f"{raw} is not of the form --name=value; {way_out}")
     if not token.closed:

@@ -51,7 +51,8 @@ def classify(written: str) -> tuple[str, str]:
     if lower == GC_GUARD or upper == variables.GC_GUARD:
         return GC_GUARD, variables.GC_GUARD
     options = catalog("jax").names
-    if lower.lstrip("-").startswith(("jax_", "jax2tf_")) or f"JAX_{upper}" in options:
+    is_bare_option = f"JAX_{upper}" in options and not variables.is_allowed(written)
+    if lower.lstrip("-").startswith(("jax_", "jax2tf_")) or is_bare_option:
         return JAX, option_name(written)
     is_flag = lower in catalog("jaxlib").names or written[:1] in "-" + DASH_LOOKALIKES
     is_variable = written.isupper() or lower.startswith(("xla_python_", "xla_client_"))

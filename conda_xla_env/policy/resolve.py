@@ -20,6 +20,15 @@ class Resolved(NamedTuple):
     words: tuple[str | Template, ...] = ()
     withheld: Finding | None = None
 
+    @property
+    def mistake(self) -> str | None:
+        """Why it is withheld, unless that is only because this release lacks it."""
+        if self.withheld and (
+            not self.spec or self.withheld.code in ("bad-value", "ignored-variable")
+        ):
+            return self.withheld.message.partition(" is withheld: ")[2]
+        return None
+
 
 class Resolution(NamedTuple):
     facts: Facts

@@ -79,6 +79,7 @@ def test_repeats_that_agree_or_add_up_are_fine(env):
     ("variables", "code", "severity", "words"),
     [
         ({"JAX_ENABLE_X46": "1"}, "unknown-variable", "warning", "did you mean JAX_ENABLE_X64?"),
+        ({"XLA_PYTHON_CLIENT_PREALOCATE": "false"}, "unknown-variable", "warning", "did you mean"),
         ({"jax_enable_x64": "1"}, "unknown-variable", "warning", "did you mean JAX_ENABLE_X64?"),
         ({"JAX_CUDA_VISIBLE_DEVICES": "0"}, "ignored-variable", "warning", "jax.config.update"),
         ({"JAX_ARRAY_GARBAGE_COLLECTION_GUARD": "LOG"}, "bad-variable", "error", "GUARD=log"),

@@ -96,7 +96,7 @@ def test_set_takes_every_kind_of_name_and_unset_takes_it_back(env):
         "--xla_gpu_autotune_level=1e1",
         "enable_x64=on",
         "gc_guard=LOG",
-        "NCCL_DEBUG=INFO",
+        "CUDA_VISIBLE_DEVICES=0,1",
         "xla_dump_to=$S/a",
     ]
     env.cli("set", *words)
@@ -104,7 +104,7 @@ def test_set_takes_every_kind_of_name_and_unset_takes_it_back(env):
         "XLA_FLAGS": "--xla_dump_hlo_as_text=true --xla_gpu_autotune_level=10 --xla_dump_to=/s/a",
         "JAX_ENABLE_X64": "true",
         "JAX_ARRAY_GARBAGE_COLLECTION_GUARD": "log",
-        "NCCL_DEBUG": "INFO",
+        "CUDA_VISIBLE_DEVICES": "0,1",
     }
     env.cli("unset", *words)
     assert env.json("show")["settings"] == []
@@ -132,7 +132,8 @@ def test_one_bad_setting_stops_the_whole_set(env, word, words):
 
 def test_set_chooses_the_layer_and_show_says_what_overrode_what(env, home):
     env.record_package("jaxlib", "0.10.2")
-    env.cli("set", "--site", "xla_gpu_autotune_level=1", "enable_x64=1")
+    env.cli("set", "--site", "xla_gpu_autotune_level=1", "enable_x64=1", umask=0o077)
+    assert (home / "site/conda-xla-env/policy.yaml").stat().st_mode & 0o777 == 0o644
     env.cli("set", "--user", "xla_gpu_autotune_level=2")
     assert "is withheld" in env.cli("set", "xla_gpu_graph_level=0").stderr
     shown = env.json("show", env={"JAX_ENABLE_X64": "0", "XLA_FLAGS": "--xla_dump_to=a"})

@@ -59,6 +59,65 @@ def test_import_reads_what_conda_env_config_vars_prints(env, options):
     assert env.json("show")["variables"] == WANTED
 
 
+def test_moving_from_conda_env_config_vars_leaves_no_empty_variable(env):
+    conda = tool("conda", "conda")
+    run(conda, "env", "config", "vars", "set", "-p", env, "JAX_ENABLE_X64=1", "OTHER=1")
+    env.write("jax: {enable_x64: true}")
+    assert "beats the policy" in env.cli("check").stdout
+    run(conda, "env", "config", "vars", "unset", "-p", env, "JAX_ENABLE_X64")
+    assert "at each deactivation" in env.cli("check").stdout
+    env.cli("init")
+    script = 'eval "$("$0" shell.bash hook)"; conda activate "$1"; conda deactivate; conda activate "$1"; echo $JAX_ENABLE_X64 $OTHER'
+    assert run("bash", "-c", script, conda, env).stdout == "true 1\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "imported", "words"),
+    [
+        ("JAX_PLATFORMS=cpu python prepare.py", ["JAX_PLATFORMS"], "for one command"),
+        ("env JAX_PLATFORMS=cpu python prepare.py", ["JAX_PLATFORMS"], "for one command"),
+        ('[ -n "$D" ] &&\n  export JAX_DEBUG_NANS=1', ["JAX_DEBUG_NANS"], "under a condition"),
+        ("set -q A; or set -gx OMP_NUM_THREADS 4", ["OMP_NUM_THREADS"], "under a condition"),
+        (
+            "export NCCL_A=1\nend_it() {\n  unset NCCL_A\n}",
+            ["NCCL_A"],
+            "stdin:3: this line is not carried over",
+        ),
+        (
+            "N=8\nB=${B:---xla_dump_to=a --xla_gpu_autotune_level=${N}}\nexport XLA_FLAGS=$B",
+            ["xla_dump_to", "xla_gpu_autotune_level"],
+            "default of $B",
+        ),
+        (
+            "CUDA_CACHE_PATH=/a\nTF_TOKEN_a=s\nXLA_FLAGS_BACKUP=$XLA_FLAGS\nJAX_TOOLBOX_REF=main",
+            ["CUDA_CACHE_PATH"],
+            "TF_TOKEN_a, XLA_FLAGS_BACKUP, JAX_TOOLBOX_REF",
+        ),
+        (
+            "%post\n export NCCL_A=1\n%environment\n export NCCL_B=1\n setenv NCCL_C $env(HOME)/c",
+            ["NCCL_B"],
+            "stdin:5: NCCL_C is left out",
+        ),
+    ],
+)
+def test_import_says_where_the_policy_will_differ_from_the_script(env, script, imported, words):
+    report = env.json("import", "--dry-run", "-", input=script)
+    assert list(report["imported"]) == imported
+    assert sum(words in finding["message"] for finding in report["findings"]) == 1
+
+
+def test_evaluating_a_failed_export_fails(env):
+    env.write("env: {LD_PRELOAD: x}")
+    run(
+        "sh",
+        "-ec",
+        'eval "$("$0" export --format sh -p "$1")"; true',
+        tool("conda-xla"),
+        env,
+        status=1,
+    )
+
+
 def test_import_takes_only_the_users_own_part_of_a_live_shell(env):
     env.write("gc_guard: log")
     active = env.activate(**WANTED)[0]

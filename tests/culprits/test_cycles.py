@@ -73,11 +73,11 @@ def test_strict_passes_a_clean_program_and_fails_a_leaky_one(release, jax_env):
     environment.write("gc_guard: fatal")
     environment.cli("init")
     clean = "import gc, jax; print(jax.jit(jax.grad(lambda x: x * x))(2.0)); gc.collect()"
-    assert environment.json("cycles", "--strict", "--", "python", "-c", clean) == {
-        "cycles": [],
-        "libraries": [],
-        "exit_status": 0,
-    }
+    report = environment.json("cycles", "--strict", "--", "python", "-c", clean)
+    assert [finding["code"] for finding in report.pop("findings")] == ["partial-guard"] * (
+        release == OLDEST
+    )
+    assert report == {"cycles": [], "libraries": [], "exit_status": 0}
     environment.cli(
         "cycles",
         "--strict",

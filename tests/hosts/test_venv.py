@@ -254,6 +254,7 @@ def test_apply_says_when_it_is_too_late_and_changes_nothing(notebook):
                 print(type(error).__name__, str(error)[:45])
         attempt(gc_guard="log")
         attempt(presets=["dlai"])
+        attempt(xla_flags={"xla_nope": 1})
         attempt(xla_flags="--xla_force_host_platform_device_count=2")
         print(len(jax.devices()))
         attempt(presets=["dali"])
@@ -261,6 +262,7 @@ def test_apply_says_when_it_is_too_late_and_changes_nothing(notebook):
     assert flags_seen_by(notebook, code).splitlines() == [
         "TooLateError JAX has already read JAX_ARRAY_GARBAGE_COLLEC",
         "Error apply(): no preset is named 'dlai'; did you m",
+        "Error apply(): cannot set xla_nope: jaxlib 0.10.2 h",
         "2",
         "TooLateError JAX has already read XLA_FLAGS, so this call",
     ]

@@ -39,3 +39,4 @@ JAX_TRACEBACK_FILTERING: Whether JAX hides its own frames in tracebacks.
 XLA_PYTHON_CLIENT_PREALLOCATE: Whether JAX takes its share of GPU memory at once. Only false, False and 0 switch it off.
 XLA_CLIENT_MEM_FRACTION: The share of GPU memory that JAX takes; 0.75 if unset.
 XLA_PYTHON_CLIENT_MEM_FRACTION: The older name of XLA_CLIENT_MEM_FRACTION. Setting both is an error.
+CUDA_VISIBLE_DEVICES: The GPUs that CUDA shows a program, by index or UUID. Empty hides them all.
