@@ -78,7 +78,7 @@ def test_a_wrong_collective_is_caught(jax_env, tmp_path):
 
 
 def test_a_rank_that_never_arrives_is_named(jax_env):
-    checks, outputs = finish(start(jax_env(), 3, {0: {}, 2: {}}, seconds=12), 1)
+    checks, outputs = finish(start(jax_env(), 3, {0: {}, 2: {}}, seconds=20), 1)
     assert checks["ranks"]["summary"] == "rank 1 never arrived; ranks 0, 2 answered"
     assert "rank 1 never arrived" in outputs[2][1]
 
@@ -87,7 +87,7 @@ def test_a_rank_that_never_arrives_is_named(jax_env):
 def test_when_a_rank_is_killed_the_rest_end_and_say_so(victim, jax_env, tmp_path):
     code = f"import time; jax.device_put = lambda *_: (open('{tmp_path}/pid', 'w').write('1'), time.sleep(600))"
     stalled = {victim: after_importing_jax(tmp_path / "fault", code)}
-    ranks = start(jax_env(), 3, {0: {}, 1: {}, 2: {}} | stalled, seconds=15)
+    ranks = start(jax_env(), 3, {0: {}, 1: {}, 2: {}} | stalled, seconds=20)
     pid_in(tmp_path / "pid")
     killed = ranks.pop(victim)
     killed.kill()

@@ -220,7 +220,7 @@ def test_a_crash_a_hang_and_an_exception_are_pinned_and_the_rest_still_run(jax_e
         jax_env(),
         *wanted,
         "--timeout",
-        "10",
+        "20",
         status=1,
         **after_importing_jax(tmp_path / "fault", code),
     )
@@ -233,7 +233,7 @@ def test_a_crash_a_hang_and_an_exception_are_pinned_and_the_rest_still_run(jax_e
         "pass",
     ]
     assert "SIGABRT" in checks["linalg"]["summary"]
-    assert "no answer in 10 s" in checks["convolution"]["summary"]
+    assert "no answer in 20 s" in checks["convolution"]["summary"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

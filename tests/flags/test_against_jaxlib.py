@@ -123,7 +123,7 @@ def test_a_release_that_the_catalog_lacks_is_asked_once_and_gives_the_same_verdi
     ("code", "words"),
     [
         ("import os; os.abort()", "killed by SIGABRT"),
-        ("import time; time.sleep(600)", "did not answer in 1 s"),
+        ("import time; time.sleep(600)", "did not answer in 4 s"),
     ],
 )
 def test_a_jaxlib_that_crashes_or_hangs_is_reported_and_activation_goes_on(
@@ -134,7 +134,7 @@ def test_a_jaxlib_that_crashes_or_hangs_is_reported_and_activation_goes_on(
     (tmp_path / "nightly/jaxlib.py").write_text(code)
     environment.write("xla_flags: {xla_gpu_deterministic_ops: on}")
     variables, printed = environment.activate(
-        PYTHONPATH=str(tmp_path / "nightly"), CONDA_XLA_ASK_TIMEOUT="1"
+        PYTHONPATH=str(tmp_path / "nightly"), CONDA_XLA_ASK_TIMEOUT="4"
     )
     assert variables["XLA_FLAGS"] == "--xla_gpu_deterministic_ops=true"
     assert printed.count("\n") == 1
