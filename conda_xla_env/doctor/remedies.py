@@ -7,10 +7,13 @@ from conda_xla_env import locations
 from conda_xla_env.doctor.lab import reproduce
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import PASS, WARN, Cure, Result
+from conda_xla_env.doctor.static.versions import INSTALLING
 from conda_xla_env.flags import XLA_FLAGS, grammar
 from conda_xla_env.flags.issues import known_issues
 from conda_xla_env.policy import conditions
 from conda_xla_env.policy.edit import editing
+
+BUG_TRACKER = "https://github.com/jax-ml/jax/issues"
 
 
 def find_cure(patient: Patient, result: Result) -> None:
@@ -32,10 +35,16 @@ def find_cure(patient: Patient, result: Result) -> None:
         ):
             result.cure = cure
             return
-    if result.is_bad and result.cases:
-        outcome = "No known remedy made it pass" if tried else "No remedy is known"
+    if result.id == "backend":
         result.advice = (
-            f"{outcome}; `conda-xla bisect --check {result.id}` looks for a setting at fault."
+            "Run on a GPU node, or set JAX_PLATFORMS=cpu if the CPU is meant. On one, the checks "
+            f"versions, driver and libraries name the usual causes; see {INSTALLING}"
+        )
+    elif result.is_bad:
+        result.advice = (
+            f"{'No known remedy made it pass' if tried else 'No remedy is known'}. `conda-xla "
+            f"bisect --check {result.id}` looks for a setting at fault, and --markdown FILE writes "
+            f"a report for {BUG_TRACKER}"
         )
 
 

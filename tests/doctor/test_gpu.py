@@ -17,7 +17,8 @@ def examine(tmp_path, release, policy, *checks, status):
 def test_the_presets_make_a_healthy_environment(release, tmp_path):
     checks = examine(tmp_path, release, "presets: [deterministic, dali, full-float32]", status=0)
     for name in ("indexing", "graph-capture", "determinism", "precision", "linalg", "convolution"):
-        assert (checks[name]["status"], checks[name]["device"][:3]) == ("pass", "gpu")
+        assert checks[name]["status"] == "pass"
+        assert not checks[name]["device"].startswith("cpu")
 
 
 def test_the_scatter_bug_is_caught_and_cured(tmp_path):

@@ -121,6 +121,7 @@ def test_each_reproducer_catches_a_wrong_result(check, code, words, jax_env, tmp
     assert found["status"] == "fail"
     assert words in found["problems"][0]["case"]
     assert found["cure"] is None  # no remedy is reported unless it worked
+    assert "https://" in found["advice"]
 
 
 def test_the_scatter_bug_is_caught_blamed_cured_and_written_up(jax_env, tmp_path):

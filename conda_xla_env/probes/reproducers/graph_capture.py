@@ -118,7 +118,7 @@ def log_so_far() -> bytes:
 
 
 def run(probe: Probe) -> str:
-    if jax.default_backend() != "gpu":
+    if jax.default_backend() not in ("gpu", "cuda", "rocm"):
         raise Skip("there is no GPU, and only a GPU has graphs")
     steps = {"XLA's own kernels": jax.jit(own_kernels), "library calls": jax.jit(library_calls)}
     take_steps(probe, "alone", steps, QUIET_STEPS)
