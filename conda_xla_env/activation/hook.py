@@ -52,8 +52,11 @@ def _compiled_for(prefix: str) -> bytes:
     """For the start-up hook, which keeps the cold path's imports out of the user's program."""
     import marshal
 
+    from conda_xla_env.activation.cache import MARSHAL_VERSION
+
     policy = _current_policy(prefix, os.environ)
-    return marshal.dumps(policy.fields() if policy else (), 4)  # type: ignore[arg-type]
+    fields = policy.fields() if policy else ()
+    return marshal.dumps(fields, MARSHAL_VERSION)  # type: ignore[arg-type]
 
 
 def _plan_for(prefix: str | None, environ: "Mapping[str, str]") -> Plan:

@@ -14,7 +14,7 @@ from conda_xla_env.culprits import trials
 from conda_xla_env.culprits.search import Search
 from conda_xla_env.culprits.suspects import Suspects
 from conda_xla_env.doctor.checks import CHECKS, Reproducer
-from conda_xla_env.doctor.patient import Patient
+from conda_xla_env.doctor.patient import CHECK_SECONDS, Patient
 from conda_xla_env.errors import UsageError
 from conda_xla_env.survey import Survey
 
@@ -124,7 +124,7 @@ def _attempt(call: Call, survey: Survey) -> Attempt:
             f"{name} is a static check, which names the setting itself; run `doctor {name}`"
         )
     return functools.partial(
-        trials.run_check, Patient(survey, seconds=options.timeout or 120), name
+        trials.run_check, Patient(survey, seconds=options.timeout or CHECK_SECONDS), name
     )
 
 

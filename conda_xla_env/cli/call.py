@@ -4,10 +4,14 @@ import argparse
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from conda_xla_env import locations
 from conda_xla_env.environment import target
 from conda_xla_env.errors import UsageError
+
+if TYPE_CHECKING:
+    from conda_xla_env.survey import Survey
 
 
 class Call:
@@ -19,6 +23,13 @@ class Call:
     @cached_property
     def prefix(self) -> str:
         return target.find(self.options.name, self.options.prefix, self.environ, self.layout)
+
+    @cached_property
+    def edited(self) -> "Survey":
+        """The target once an edit is saved. It is surveyed once, so do not ask before then."""
+        from conda_xla_env.survey import Survey
+
+        return Survey(self.prefix, self.environ)
 
     @property
     def presets(self) -> list[str]:

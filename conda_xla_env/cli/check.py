@@ -24,13 +24,10 @@ def execute(call: Call) -> int:
     installed = Facts(call.prefix, call.environ)
     assume = call.options.jaxlib
     releases = catalog("jaxlib").releases
-    assume = (
-        releases[-1]
-        if assume == "latest"
-        else f"{assume}.0"
-        if f"{assume}.0" in releases
-        else assume
-    )
+    if assume == "latest":
+        assume = releases[-1]
+    elif f"{assume}.0" in releases:
+        assume = f"{assume}.0"
     if assume is not None and assume not in (*releases, installed.version("jaxlib")):
         raise UsageError(
             f"jaxlib {assume} is not in the catalog, which has {', '.join(releases)}; "

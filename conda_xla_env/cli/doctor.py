@@ -1,4 +1,5 @@
 import argparse
+import sys
 import time
 from typing import Any
 
@@ -8,7 +9,7 @@ from conda_xla_env.cli.call import Call, add_preset_option, add_strict_option, p
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.checks import CHECKS, Static
 from conda_xla_env.doctor.examine import examine
-from conda_xla_env.doctor.patient import Patient
+from conda_xla_env.doctor.patient import CHECK_SECONDS, Patient
 from conda_xla_env.doctor.remedies import write_cure
 from conda_xla_env.doctor.result import WARN, Result
 from conda_xla_env.environment.description import describe
@@ -31,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--timeout",
         type=positive,
-        default=120.0,
+        default=CHECK_SECONDS,
         metavar="S",
-        help="for each check, and for ranks to arrive (default: 120)",
+        help="for each check, and for ranks to arrive (default: %(default)g)",
     )
     add_preset_option(parser, "examine the environment with this preset added")
     add_strict_option(parser)
@@ -68,8 +69,8 @@ def execute(call: Call) -> int:
     with report.progress(ids) as watcher:
         results = examine(patient, ids, watcher)
     if options.fix:
-        results = _mended(call, patient, results)
-    return _conclude(call, _patient(call) if options.fix else patient, results, start)
+        patient, results = _mended(call, patient, results)
+    return _conclude(call, patient, results, start)
 
 
 def check_id(written: str) -> str:
@@ -98,7 +99,7 @@ def _patient(call: Call) -> Patient:
     return Patient(survey, call.options.require_gpu, call.options.timeout)
 
 
-def _mended(call: Call, patient: Patient, results: list[Result]) -> list[Result]:
+def _mended(call: Call, patient: Patient, results: list[Result]) -> tuple[Patient, list[Result]]:
     """What is reported after a fix comes from a second examination, under the policy as saved."""
     cures = {}
     for result in results:
@@ -109,15 +110,15 @@ def _mended(call: Call, patient: Patient, results: list[Result]) -> list[Result]
             assert result.cure
             result.cure.obstacle = str(error)
     if not cures:
-        return results
-    ids = [result.id for result in results]
+        return patient, results
+    patient, ids = _patient(call), [result.id for result in results]
     with report.progress(ids) as watcher:
-        again = examine(_patient(call), ids, watcher)
+        again = examine(patient, ids, watcher)
     for before, after in zip(results, again, strict=True):
         after.cure = after.cure or cures.get(after.id)
         if after.id == "applied" and after.is_bad and not before.is_bad:  # the fix itself did that
             after.status = WARN
-    return again
+    return patient, again
 
 
 def _on_every_rank(call: Call, ids: list[str]) -> int:
@@ -160,5 +161,5 @@ def _conclude(
         files.save(options.markdown, views.as_markdown(results, description))
     if call.wants_json:
         output.as_json(views.as_json(results, description) | ({"groups": groups} if groups else {}))
-    output.flush()
+    sys.stdout.flush()
     return int(any(r.is_bad or (options.strict and r.status == WARN) for r in results))

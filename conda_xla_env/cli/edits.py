@@ -10,7 +10,6 @@ from conda_xla_env.cli.call import Call
 from conda_xla_env.findings import Finding
 from conda_xla_env.lint import shell
 from conda_xla_env.lint.variables import check_memory_settings, check_spelling
-from conda_xla_env.survey import Survey
 
 
 def conclude(
@@ -20,7 +19,7 @@ def conclude(
     remarks: Sequence[Finding] = (),
 ) -> int:
     """Reports a saved edit, with whatever stands between it and the next program."""
-    survey = Survey(call.prefix, call.environ)
+    survey = call.edited
     ours = survey.variables()
     doubts = survey.findings + check_spelling(ours) + check_memory_settings(survey.plan.environ)
     findings = [*remarks, *(finding._replace(severity="warning") for finding in doubts)]

@@ -71,10 +71,6 @@ def coloured(word: str, colour: str, stream: TextIO) -> str:
     return word if is_plain else f"\x1b[{_CODES[colour]}m{word}\x1b[0m"
 
 
-def flush() -> None:
-    sys.stdout.flush()
-
-
 def say(*lines: str) -> None:
     for line in lines:
         print(printable(as_typed(line)))

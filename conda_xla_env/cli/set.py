@@ -14,7 +14,6 @@ from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Setting, Value
 from conda_xla_env.policy.resolve import confirmed, vet
-from conda_xla_env.survey import Survey
 
 
 class RefusedError(Error):
@@ -45,7 +44,7 @@ def execute(call: Call) -> int:
 
 
 def _beaten(call: Call, written: Container[str]) -> list[Finding]:
-    survey, findings = Survey(call.prefix, call.environ), []
+    survey, findings = call.edited, []
     for resolved in survey.resolution.settings:
         winner = resolved.choice.setting
         if winner.name not in written:

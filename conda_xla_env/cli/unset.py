@@ -7,7 +7,6 @@ from conda_xla_env.errors import Error, UsageError
 from conda_xla_env.findings import Finding, nearest
 from conda_xla_env.policy import names
 from conda_xla_env.policy.edit import editing
-from conda_xla_env.survey import Survey
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +23,7 @@ def execute(call: Call) -> int:
         wanted = [_name(word.partition("=")[0], present) for word in call.options.words]
         removed = [name for name in wanted if editor.unset(name)]
 
-    resolved = Survey(call.prefix, call.environ).resolution.settings
+    resolved = call.edited.resolution.settings
     still_set = {r.choice.setting.name: r.choice.setting for r in resolved if r.words}
     remarks = []
     for name in wanted:

@@ -2,7 +2,6 @@
 
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import BinaryIO
 
 from conda_xla_env import processes
@@ -39,9 +38,7 @@ def run_command(
 def run_check(
     patient: Patient, check_id: str, environ: Mapping[str, str], log: BinaryIO
 ) -> str | None:
-    changed = replace(patient)
-    changed.environ = dict(environ)
-    (result,) = reproduce(changed, [check_id])
+    (result,) = reproduce(patient.with_environ(environ), [check_id])
     lines = [
         f"{result.status}: {result.summary}",
         *(" ".join(line) for line in views.details(result)),

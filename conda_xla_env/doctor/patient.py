@@ -1,7 +1,8 @@
 """The environment under examination, with the facts that several checks need."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from conda_xla_env.environment import packages
@@ -14,6 +15,7 @@ from conda_xla_env.lint.environment import judge
 from conda_xla_env.policy import conditions
 from conda_xla_env.survey import Survey
 
+CHECK_SECONDS = 120.0
 COMMAND_BUFFERS = "xla_gpu_enable_command_buffer"
 
 
@@ -21,12 +23,17 @@ COMMAND_BUFFERS = "xla_gpu_enable_command_buffer"
 class Patient:
     survey: Survey
     require_gpu: bool = False
-    seconds: float = 120.0  # for one check
+    seconds: float = CHECK_SECONDS
 
     def __post_init__(self) -> None:
         self.facts = self.survey.facts
         self.environ = self.survey.child_environ()
         self.gpus: list[Gpu] = self.facts.driver.gpus if self.facts.driver else []
+
+    def with_environ(self, environ: Mapping[str, str]) -> "Patient":
+        changed = replace(self)
+        changed.environ = dict(environ)
+        return changed
 
     def value_of(self, name: str) -> str | None:
         """What XLA or JAX ends up with, in lower case."""

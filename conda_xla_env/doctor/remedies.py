@@ -1,25 +1,22 @@
 """Finds which known remedy makes a failed reproducer pass, and writes it into the policy."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from conda_xla_env import locations
 from conda_xla_env.doctor.lab import reproduce
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import PASS, WARN, Cure, Result
-from conda_xla_env.doctor.static.versions import INSTALLING
+from conda_xla_env.doctor.static.versions import INSTALLING, ISSUES
 from conda_xla_env.flags import XLA_FLAGS, grammar
 from conda_xla_env.flags.issues import known_issues
 from conda_xla_env.policy import conditions
 from conda_xla_env.policy.edit import editing
 
-BUG_TRACKER = "https://github.com/jax-ml/jax/issues"
-
 
 def find_cure(patient: Patient, result: Result) -> None:
     candidates = [
         Cure(fix, issue.summary, issue.links[0], patient.triggers(issue), _obstacle(patient, fix))
-        for issue in sorted(known_issues(), key=lambda issue: not patient.triggers(issue))
+        for issue in known_issues()
         if issue.check == result.id
         for fix in issue.fixes
         if _is_a_change(patient, fix)
@@ -44,13 +41,12 @@ def find_cure(patient: Patient, result: Result) -> None:
         result.advice = (
             f"{'No known remedy made it pass' if tried else 'No remedy is known'}. `conda-xla "
             f"bisect --check {result.id}` looks for a setting at fault, and --markdown FILE writes "
-            f"a report for {BUG_TRACKER}"
+            f"a report for {ISSUES}"
         )
 
 
 def under(patient: Patient, settings: Mapping[str, str]) -> Patient:
     """The same patient with these settings, whatever the policy or the user says."""
-    changed = replace(patient)
     text = patient.flags_text
     text = grammar.without(
         text, [token for token in grammar.tokenize(text) if token.name in settings]
@@ -58,10 +54,10 @@ def under(patient: Patient, settings: Mapping[str, str]) -> Patient:
     flags = [
         grammar.write_flag(name, value) for name, value in settings.items() if not name.isupper()
     ]
-    changed.environ |= {name: value for name, value in settings.items() if name.isupper()}
+    environ = patient.environ | {name: value for name, value in settings.items() if name.isupper()}
     if flags:
-        changed.environ[XLA_FLAGS] = " ".join([*flags, text])
-    return changed
+        environ[XLA_FLAGS] = " ".join([*flags, text])
+    return patient.with_environ(environ)
 
 
 def write_cure(patient: Patient, result: Result, path: str) -> bool:

@@ -29,7 +29,7 @@ def stack_entries(prefix: str) -> dict[str, object]:
 def without_tombstones(prefix: str) -> bytes | None:
     """The new content of conda's file, or None if it needs no change."""
     state = _read(prefix)
-    dead = [name for name, value in stack_entries(prefix).items() if value == TOMBSTONE]
+    dead = [n for n, value in state["env_vars"].items() if is_allowed(n) and value == TOMBSTONE]
     for name in dead:
         del state["env_vars"][name]
     return json.dumps(state).encode() if dead else None

@@ -1,14 +1,11 @@
-import json
 import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.processes import is_running, pid_in, wait_until
+from support.processes import interrupt
 from support.tools import run
 
 from conda_xla_env.culprits.search import Search
@@ -165,12 +162,7 @@ def test_ctrl_c_leaves_no_process_and_says_what_is_known(env, tmp_path):
         "-c",
         script,
     ]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    grandchild = pid_in(tmp_path / "pid")
-    process.send_signal(signal.SIGINT)
-    assert len(json.loads(process.communicate()[0])["suspects"]) == 16
-    assert process.returncode == 130
-    wait_until(lambda: not is_running(grandchild))
+    assert len(interrupt(command, tmp_path / "pid")["suspects"]) == 16
 
 
 @pytest.mark.parametrize("verb", ["bisect", "cycles"])

@@ -1,12 +1,9 @@
-import json
-import signal
-import subprocess
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.processes import is_running, pid_in, wait_until
+from support.processes import interrupt
 from support.tools import NEWEST, OLDEST
 
 from conda_xla_env.culprits.reports import HEADING, Origin, Place, Reports
@@ -132,9 +129,4 @@ def test_ctrl_c_leaves_no_process_and_reports_what_came(env, tmp_path):
         "-c",
         script,
     ]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    grandchild = pid_in(tmp_path / "pid")
-    process.send_signal(signal.SIGINT)
-    assert json.loads(process.communicate()[0])["cycles"][0]["line"] == 7
-    assert process.returncode == 130
-    wait_until(lambda: not is_running(grandchild))
+    assert interrupt(command, tmp_path / "pid")["cycles"][0]["line"] == 7

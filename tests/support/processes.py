@@ -1,3 +1,6 @@
+import json
+import signal
+import subprocess
 import time
 
 from support.tools import run
@@ -18,3 +21,14 @@ def is_running(pid):
 
 def pid_in(path):
     return int(wait_until(lambda: path.exists() and path.read_text().strip()))
+
+
+def interrupt(command, pid_file):
+    """Presses Ctrl-C once a descendant has written its id. Returns the JSON that was printed."""
+    process = subprocess.Popen(command, stdout=subprocess.PIPE)
+    descendant = pid_in(pid_file)
+    process.send_signal(signal.SIGINT)
+    report = json.loads(process.communicate()[0])
+    assert process.returncode == 130
+    wait_until(lambda: not is_running(descendant))
+    return report

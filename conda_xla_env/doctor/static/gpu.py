@@ -2,7 +2,7 @@
 
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import FAIL, WARN, Problem, Result, judged, skipped
-from conda_xla_env.doctor.static.versions import INSTALLING
+from conda_xla_env.doctor.static.versions import INSTALLING, ISSUES
 from conda_xla_env.lint import variables
 from conda_xla_env.policy.conditions import release_of
 
@@ -32,7 +32,7 @@ def driver(patient: Patient) -> Result:
     if cuda is None and not patient.wants_cpu:
         extra = f"cuda{min(found.cuda[0], max(OLDEST_CARDS))}"
         remedy = f"Run pip install 'jax[{extra}]', or set JAX_PLATFORMS=cpu if the CPU is meant."
-        link = "https://github.com/jax-ml/jax/issues/24604"
+        link = f"{ISSUES}/24604"
         problems.append(
             Problem(
                 FAIL, "there is a GPU, and JAX has no CUDA plugin", "a plugin", "none", remedy, link
@@ -67,7 +67,7 @@ def memory(patient: Patient) -> Result:
     problems = [Problem.of(finding) for finding in findings]
     for problem, finding in zip(problems, findings, strict=True):
         if finding.code == "bad-fraction":  # the reproducers set their own, so only this shows it
-            problem.status, problem.link = FAIL, "https://github.com/jax-ml/jax/issues/17426"
+            problem.status, problem.link = FAIL, f"{ISSUES}/17426"
     if not patient.gpus and not problems:
         return skipped("there is no GPU")
     fraction = variables.memory_fraction(patient.environ) or 0.75

@@ -9,12 +9,11 @@ from contextlib import suppress
 
 from conda_xla_env.doctor.patient import Patient
 from conda_xla_env.doctor.result import FAIL, WARN, Problem, Result, judged, skipped
-from conda_xla_env.doctor.static.versions import requirement_of, satisfies
+from conda_xla_env.doctor.static.versions import ISSUES, requirement_of, satisfies
 from conda_xla_env.environment.packages import Package, conda_packages, listing
 from conda_xla_env.flags import grammar
 from conda_xla_env.policy.conditions import release_of
 
-ISSUES = "https://github.com/jax-ml/jax/issues"
 _LIBRARY = re.compile(r"lib([A-Za-z]+)\.so\.\d+")
 _PACKAGES = {
     "cudart": "cuda-runtime",

@@ -13,7 +13,8 @@ from conda_xla_env.environment.packages import Package, conda_packages, normaliz
 from conda_xla_env.policy.conditions import release_of
 
 INSTALLING = "https://docs.jax.dev/en/latest/installation.html"
-MISMATCH = "https://github.com/jax-ml/jax/issues/24901"
+ISSUES = "https://github.com/jax-ml/jax/issues"
+MISMATCH = f"{ISSUES}/24901"
 
 
 def versions(patient: Patient) -> Result:
