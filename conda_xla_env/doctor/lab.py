@@ -46,7 +46,16 @@ def reproduce(
                 future.result()
         finally:
             lab.stop.set()
-    return [lab.results[name] for name in ids]
+    return _with_one_failed_start([lab.results[name] for name in ids])
+
+
+def _with_one_failed_start(results: list[Result]) -> list[Result]:
+    """The first reproducer for which JAX did not start fails, and the others point to it."""
+    unstarted = [result.id for result in results if result.summary.startswith(NO_START)]
+    return [
+        Result(r.id, SKIP, f"{NO_START}; see {unstarted[0]}") if r.id in unstarted[1:] else r
+        for r in results
+    ]
 
 
 class _Lab:
@@ -106,9 +115,6 @@ class _Lab:
             self._publish(self._judged(_combined(self.outcomes[name])))
 
     def _judged(self, result: Result) -> Result:
-        first = next(iter(self.awaited))
-        if result.summary.startswith(NO_START) and result.id != first:
-            return Result(result.id, SKIP, f"{NO_START}; see {first}")
         if result.status == SKIP and self.patient.require_gpu and result.id == "graph-capture":
             return replace(
                 result, status=FAIL, summary="there is no GPU, and --require-gpu is given"

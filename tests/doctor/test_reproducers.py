@@ -270,6 +270,12 @@ def test_no_jax_no_python_and_a_broken_jax_are_findings(env, jax_env, tmp_path):
     )
 
 
+def test_a_start_that_fails_in_only_one_process_is_a_failure(jax_env, tmp_path):
+    fault = after_importing_jax(tmp_path / "fault", "assert 'device_count' not in flags")
+    checks = examine(jax_env(), "backend", "collectives", status=1, **fault)
+    assert [check["status"] for check in checks.values()] == ["pass", "fail"]
+
+
 def test_require_gpu_fails_without_one(jax_env):
     checks = examine(jax_env(), "--require-gpu", "driver", "graph-capture", status=1)
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
