@@ -30,6 +30,7 @@ requirements:
     - python >=${{ python_min }}
     - nvidia-ml-py >=12
     - packaging >=23
+    - platformdirs >=3.10
     - pyyaml >=6
     - rich >=13
   run_constraints:

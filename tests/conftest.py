@@ -1,9 +1,10 @@
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import environments
+from support import environments, tools
 from support.tools import DEV, ROOT, run, tool
 
 settings.register_profile(
@@ -11,8 +12,23 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# A background job of a script inherits SIGINT ignored, and would hand that on to what the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 _NETWORK = ("SSL", "CERT", "CA_BUNDLE", "PROXY", "INDEX", "CHANNEL_ALIAS")
 _INHERITED = {n: v for n, v in os.environ.items() if any(word in n.upper() for word in _NETWORK)}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "jax_env" in item.fixturenames:
+            item.add_marker(pytest.mark.integration)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    tools.may_use_installs = any(map(item.get_closest_marker, ("integration", "gpu")))
 
 
 def _isolate(home):

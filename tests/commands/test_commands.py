@@ -273,6 +273,7 @@ def test_a_marked_block_is_rewritten_and_checked_and_values_stay_text(env, tmp_p
         ),
     ],
 )
+@pytest.mark.integration
 def test_completion(shell, script):
     environ = os.environ | {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
     assert run(tool(shell), "-c", script, env=environ).stdout.strip() == "gc-guard"

@@ -52,6 +52,7 @@ def test_import_reads_each_kind_of_source_and_runs_nothing(env, kind, encode, tm
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
+@pytest.mark.integration
 def test_import_reads_what_conda_env_config_vars_prints(env, options):
     config = [tool("conda", "conda"), "env", "config", "vars"]
     run(*config, "set", "-p", env, *ENV_LIST[2:])
@@ -59,6 +60,7 @@ def test_import_reads_what_conda_env_config_vars_prints(env, options):
     assert env.json("show")["variables"] == WANTED
 
 
+@pytest.mark.integration
 def test_moving_from_conda_env_config_vars_leaves_no_empty_variable(env):
     conda = tool("conda", "conda")
     run(conda, "env", "config", "vars", "set", "-p", env, "JAX_ENABLE_X64=1", "OTHER=1")
@@ -180,6 +182,7 @@ def awkward(env):
     ("shell", "name"),
     [("dash", "sh"), ("fish", "fish"), ("tcsh", "csh"), ("pwsh", "powershell"), ("dash", "dotenv")],
 )
+@pytest.mark.integration
 def test_export_for_a_shell(awkward, shell, name, tmp_path):
     script = Script(shell, tmp_path)
     script.add(

@@ -1,12 +1,11 @@
 import signal
-import subprocess
 import sys
 from xml.etree import ElementTree
 
 import pytest
 from support import environments
 from support.faults import after_importing_jax
-from support.processes import is_running, pid_in, wait_until
+from support.processes import is_running, pid_in, started, wait_until
 from support.tools import NEWEST, OLDEST, SCATTER_BUG, run
 
 from conda_xla_env.doctor.checks import CHECKS
@@ -241,10 +240,10 @@ def test_a_crash_a_hang_and_an_exception_are_pinned_and_the_rest_still_run(jax_e
 def test_no_probe_outlives_the_doctor(number, jax_env, tmp_path):
     code = f"import time; open('{tmp_path}/pid', 'w').write(str(os.getpid())); time.sleep(600)"
     command = [sys.executable, "-m", "conda_xla_env", "doctor", "-p", str(jax_env()), "backend"]
-    doctor = subprocess.Popen(command, env=after_importing_jax(tmp_path / "fault", code))
-    probe = pid_in(tmp_path / "pid")
-    doctor.send_signal(number)
-    assert doctor.wait() == (-number if number == signal.SIGKILL else 130)
+    with started(command, env=after_importing_jax(tmp_path / "fault", code)) as doctor:
+        probe = pid_in(tmp_path / "pid")
+        doctor.send_signal(number)
+        assert doctor.wait(60) == (-number if number == signal.SIGKILL else 130)
     wait_until(lambda: not is_running(probe))
 
 

@@ -81,6 +81,7 @@ class Batched(knowledge.Knowledge):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.integration
 def test_check_finds_an_error_exactly_where_jaxlib_dies(release):
     texts = [*SEEN_IN_THE_WILD, *generated(release, 1000)]
     jaxlib = Batched(

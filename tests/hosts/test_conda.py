@@ -8,6 +8,8 @@ import pytest
 from support import environments
 from support.tools import DEV, ROOT, run, tool, wheel
 
+pytestmark = pytest.mark.integration
+
 TRANSCRIPT = """
 set -euo pipefail
 eval "$("$CONDA" shell.bash hook)"

@@ -10,6 +10,8 @@ from support.tools import DEV, NEWEST, ROOT, SCATTER_BUG, run, tool
 
 from conda_xla_env import __version__
 
+pytestmark = pytest.mark.integration
+
 GRAPHS_OFF = "--xla_gpu_enable_command_buffer="
 
 

@@ -7,6 +7,8 @@ from support import environments
 from support.shells import SHELLS, Script, without_state
 from support.tools import DEV, tool
 
+pytestmark = pytest.mark.integration
+
 HOSTILE = """it's "q" $(touch pwned) `touch pwned` !! a\\b é日本 ‘x’ ; & | * ~ #"""
 A_FLAG = "--xla_gpu_enable_command_buffer="
 A = {"XLA_FLAGS": A_FLAG, "JAX_ARRAY_GARBAGE_COLLECTION_GUARD": "log", "NCCL_TEXT": HOSTILE}

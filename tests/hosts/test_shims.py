@@ -12,6 +12,8 @@ from support.tools import run, tool
 
 from conda_xla_env.activation.shells import render
 
+pytestmark = pytest.mark.integration
+
 AWKWARD = """it's "a" $(touch pwned) `x` !b é日本 \\ [c]*"""
 NATIVE = [name for name in SHELLS if name != "xonsh"]  # xonsh has bash source the shims
 DIALECTS = {"sh": "sh", "fish": "fish", "csh": "csh", "ps1": "powershell"}

@@ -44,6 +44,7 @@ def venv(tmp_path):
 
 
 @pytest.mark.parametrize("maker", MAKERS)
+@pytest.mark.integration
 def test_activation_applies_deactivate_restores_and_remove_gives_the_files_back(maker, tmp_path):
     run(*MAKERS[maker](tmp_path / "a venv"))
     environment = environments.Environment(tmp_path / "a venv")
@@ -74,6 +75,7 @@ def test_activation_applies_deactivate_restores_and_remove_gives_the_files_back(
     assert contents(environment) == original
 
 
+@pytest.mark.integration
 def test_leaving_a_venv_brings_back_the_conda_environment_around_it(venv, env, tmp_path):
     env.write("jax: {enable_x64: true}")
     env.cli("init")
@@ -109,6 +111,7 @@ def test_a_system_python_is_refused(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["bin"]
 
 
+@pytest.mark.integration
 def test_every_way_to_start_python_sees_the_flags_once(tmp_path, git_url):
     environment = environments.venv(tmp_path / "my project/.venv").pip(
         "install", git_url, "nbclient", "ipykernel"
@@ -144,6 +147,7 @@ def test_every_way_to_start_python_sees_the_flags_once(tmp_path, git_url):
 
 
 @pytest.mark.parametrize("home_of_python", ["conda-oldest", "python-newest"])
+@pytest.mark.integration
 def test_the_oldest_and_newest_python(home_of_python, tmp_path):
     environment = environments.venv(
         tmp_path / "venv", tool("python", home_of_python)
@@ -154,6 +158,7 @@ def test_the_oldest_and_newest_python(home_of_python, tmp_path):
     assert run("bash", "-c", f". {environment}/bin/activate; echo $XLA_FLAGS").stdout == f"{FLAG}\n"
 
 
+@pytest.mark.integration
 def test_jax_installed_after_activation_gets_its_workaround(venv):
     venv.write("presets: [deterministic]")
     active = venv.activate()[0]

@@ -6,7 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from support.tools import DEV, ROOT, run, tool, wheel
+from support.tools import ROOT, installed, run, tool, wheel
 
 
 class Environment:
@@ -87,7 +87,7 @@ def with_jax(prefix, release):
     """A venv of its own whose packages are links to a real installation."""
     environment = venv(prefix)
     (ours,) = environment.prefix.glob("lib/*/site-packages")
-    (theirs,) = (DEV / "jax" / release).glob("lib/*/site-packages")
+    (theirs,) = installed("jax", release).glob("lib/*/site-packages")
     for entry in theirs.iterdir():
         if not entry.name.startswith("_"):
             (ours / entry.name).symlink_to(entry)

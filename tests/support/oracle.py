@@ -2,7 +2,7 @@
 
 import json
 
-from support.tools import DEV, run
+from support.tools import installed, run
 
 SCRIPT = """
 import hashlib, json, os, resource, sys
@@ -22,7 +22,7 @@ for text in json.load(sys.stdin):
 
 def meanings(release, texts):
     """A digest of the CompileOptions for each text, or None where jaxlib dies."""
-    python = DEV / "jax" / release / "bin/python"
+    python = installed("jax", release, "bin/python")
     done = run(python, "-W", "ignore", "-c", SCRIPT, input=json.dumps(texts), errors="replace")
     found = [line[8:] or None for line in done.stdout.split("\n") if line.startswith("meaning ")]
     assert len(found) == len(texts)

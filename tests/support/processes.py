@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import time
+from contextlib import contextmanager, suppress
 
 from support.tools import run
 
@@ -23,12 +24,25 @@ def pid_in(path):
     return int(wait_until(lambda: path.exists() and path.read_text().strip()))
 
 
+@contextmanager
+def started(command, **options):
+    """A test that fails must not leave the process, or its children, running."""
+    with subprocess.Popen([*map(str, command)], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()
+
+
 def interrupt(command, pid_file):
     """Presses Ctrl-C once a descendant has written its id. Returns the JSON that was printed."""
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    descendant = pid_in(pid_file)
-    process.send_signal(signal.SIGINT)
-    report = json.loads(process.communicate()[0])
+    with started(command, stdout=subprocess.PIPE) as process:
+        descendant = pid_in(pid_file)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate(timeout=60)[0])
     assert process.returncode == 130
     wait_until(lambda: not is_running(descendant))
     return report

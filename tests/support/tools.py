@@ -2,22 +2,33 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DEV = ROOT / ".dev"
 OLDEST, SCATTER_BUG, NEWEST = "0.4.35", "0.5.3", "0.12.1"
 RELEASES = (OLDEST, SCATTER_BUG, "0.7.1", "0.10.2", NEWEST)
+may_use_installs = False  # conftest.py sets it for each test
+
+
+def installed(*parts):
+    """A path in .dev/. `./dev test-unit` installs nothing there, so the test must say that it needs it."""
+    assert may_use_installs, "mark this test with pytest.mark.integration"
+    return DEV.joinpath(*parts)
 
 
 def tool(name, environment="tools"):
-    path = shutil.which(name, path=f"{DEV / environment / 'bin'}:/usr/bin:/bin")
+    if name == "conda-xla":
+        return f"{sys.prefix}/bin/{name}"
+    own = "" if name in ("bash", "dash", "git") else f"{installed(environment, 'bin')}:"
+    path = shutil.which(name, path=f"{own}/usr/bin:/bin")
     assert path, f"{name} is missing; ./dev test installs all but dash, which the system provides"
     return path
 
 
 def wheel():
-    (path,) = (DEV / "wheel").glob("*.whl")
+    (path,) = installed("wheel").glob("*.whl")
     return path
 
 
