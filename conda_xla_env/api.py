@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 
 from conda_xla_env import locations
 from conda_xla_env.activation import state
-from conda_xla_env.activation.cache import Item
+from conda_xla_env.activation.cache import CompiledSetting
 from conda_xla_env.activation.compile import compile_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, TooLateError
-from conda_xla_env.flags import XLA_FLAGS
+from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, flag_key, variable_key
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.policy import load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError
@@ -47,30 +47,29 @@ def apply(
     own = dict(plan.environ)
     resolution = resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
     for resolved in resolution.settings:
-        setting = resolved.choice.setting
-        if resolved.mistake and setting.origin.file == CALL.file:
-            raise Error(f"{CALL.file}: cannot set {setting.name}: {resolved.mistake}")
+        if (mistake := resolved.mistake) and resolved.setting.origin.file == CALL.file:
+            problem = f"cannot set {mistake.setting}: {mistake.problem}"
+            raise Error(problem, mistake.remedy, origin=CALL.file, setting=mistake.setting)
     policy = compile_policy(resolution)
     if plan.previous and is_pinned:
-        policy.items = _on_top_of(plan.previous, policy.items, call)
+        policy = policy._replace(settings=_on_top_of(plan.previous, policy.settings, call))
     plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)
 
-    for _, severity, message in plan.notes:
-        if severity == "error":
-            raise Error(message)
+    for finding in plan.findings:
+        if finding.is_error:
+            raise Error(finding.problem, finding.remedy, origin=finding.origin)
     if missed := [name for name in plan.changes() if _is_missed(name, plan)]:
         raise TooLateError(
-            f"JAX has already read {', '.join(missed)}, so this call would have no effect; move it "
-            "above `import jax`, and restart the interpreter or kernel"
+            f"JAX has already read {', '.join(missed)}, so this call would have no effect",
+            "move it above `import jax`, and restart the interpreter or kernel",
         )
-    for _, _, message in plan.notes:
+    for finding in plan.findings:
+        warnings.warn(finding.message, stacklevel=2)
+    for key in sorted(plan.yielded & {s.key for rule in call.rules for s in rule.settings}):
+        message = f"{key.name} keeps the value that was already set; unset that first"
         warnings.warn(message, stacklevel=2)
-    for name in sorted(plan.yielded & {s.name for rule in call.rules for s in rule.settings}):
-        warnings.warn(
-            f"{name} keeps the value that was already set; unset that first", stacklevel=2
-        )
     plan.carry_out()
-    names = (name if name.isupper() else XLA_FLAGS for name in plan.words)
+    names = (key.variable for key in plan.words)
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
@@ -79,7 +78,7 @@ def _as_policy(keys: Mapping[str, object]) -> Policy:
     try:
         policy = load.load(CALL.file, json.dumps(keys, default=_plain, ensure_ascii=False))
     except PolicyError as error:
-        raise Error(f"{CALL.file}: {error.problem}") from None
+        raise Error(error.problem, error.remedy, origin=CALL.file) from None
     return policy._replace(presets=dict.fromkeys(policy.presets, CALL))
 
 
@@ -89,25 +88,27 @@ def _plain(value: object) -> object:
     return sorted(value) if isinstance(value, set | frozenset) else str(value)
 
 
-def _on_top_of(pinned: state.State, items: list[Item], call: Policy) -> list[Item]:
+def _on_top_of(
+    pinned: state.State, settings: list[CompiledSetting], call: Policy
+) -> list[CompiledSetting]:
     """What `run`, `bisect` or an earlier call has pinned stays, but for what this call names."""
     policies = [call, *map(load.load_preset, call.presets)]
-    named = {load.identity(s.name) for p in policies for rule in p.rules for s in rule.settings}
-    recorded: dict[str, tuple[str, ...]] = {}
+    named = {s.key.identity for p in policies for rule in p.rules for s in rule.settings}
+    recorded: dict[SettingKey, tuple[str, ...]] = {}
     for change in pinned.changes:
-        if change.name == XLA_FLAGS:
+        if change.name in FLAG_VARIABLES:
             for token in tokenize((change.after or "")[: change.ours]):
-                recorded[token.name] = (*recorded.get(token.name, ()), token.raw)
+                key = flag_key(token.name, change.name)
+                recorded[key] = (*recorded.get(key, ()), token.raw)
         elif change.after is not None:
-            recorded[change.name] = (change.after,)
-    resolved = {item[0]: item for item in items}
-    merged: dict[str, Item] = {}
-    for name, words in recorded.items():
-        _, _, spec, origin, enforced_at = resolved.get(name, (name, (), None, "", ""))
-        merged[name] = (name, words, spec, origin, enforced_at)
-    merged |= {name: item for name, item in resolved.items() if load.identity(name) in named}
-    stays = (n for n in merged if load.identity(n) not in named or n in resolved)
-    return [merged[name] for name in stays]
+            recorded[variable_key(change.name)] = (change.after,)
+    resolved = {setting.key: setting for setting in settings}
+    merged = {
+        key: resolved.get(key, CompiledSetting(key, (), None, ""))._replace(words=words)
+        for key, words in recorded.items()
+    }
+    merged |= {key: setting for key, setting in resolved.items() if key.identity in named}
+    return [s for key, s in merged.items() if key.identity not in named or key in resolved]
 
 
 def _is_missed(name: str, plan: Plan) -> bool:
@@ -116,7 +117,7 @@ def _is_missed(name: str, plan: Plan) -> bool:
         return False
     if name.startswith("JAX"):
         return "jax" in sys.modules
-    if name == XLA_FLAGS:
+    if name in FLAG_VARIABLES:
         old, new = (
             sorted(t.raw for t in tokenize(e.get(name, ""))) for e in (plan.original, plan.environ)
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from conda_xla_env.errors import Error
+from conda_xla_env.errors import Error, Mistake
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -20,9 +20,9 @@ _MARKS = (
 )
 
 
-class UndecodableError(ValueError):
+class UndecodableError(Mistake):
     def __init__(self, line: int, column: int, encoding: str) -> None:
-        super().__init__(f"this is not {encoding.upper()} text; save the file as UTF-8")
+        super().__init__(f"this is not {encoding.upper()} text", "save the file as UTF-8")
         self.line, self.column = line, column
 
 
@@ -52,14 +52,14 @@ class Text(NamedTuple):
         return self.mark + content.replace("\n", self.newline).encode(self.encoding)
 
 
-def write_atomically(path: str, data: bytes, *, durable: bool = True, mode: int = 0o666) -> None:
+def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
     """Replaces the file by a rename, which also leaves conda's hard-linked copies alone."""
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     draft = f"{folder}/.{name}.{os.urandom(4).hex()}.tmp"
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), "wb") as file:
             file.write(data)
             if durable:
                 with suppress(OSError):
@@ -84,7 +84,7 @@ def save(path: str, text: str) -> None:
         else:
             write_atomically(path, data)
     except OSError as error:
-        raise Error(f"cannot write {path} ({error.strerror}); name another file") from None
+        raise Error(f"cannot write {path} ({error.strerror})", "name another file") from None
 
 
 @contextmanager

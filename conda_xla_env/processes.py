@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their caller's interest in them."""
+"""Child processes that are ended, with all that they started, when their caller is done."""
 
 import math
 import os
@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
@@ -34,12 +34,15 @@ def interrupt_on_termination() -> None:
 
 
 def output_of(
-    process: "subprocess.Popen[bytes]", pipe: IO[bytes], seconds: float | None
+    process: "subprocess.Popen[bytes]",
+    pipe: IO[bytes],
+    seconds: float | None,
+    is_unwanted: Callable[[], bool] = lambda: False,
 ) -> Iterator[bytes]:
     """Until the process ends, even if a child of it keeps the pipe open. Raises TimeoutError."""
     deadline = time.monotonic() + (seconds or math.inf)
-    while time.monotonic() < deadline:
-        has_ended = process.poll() is not None
+    while time.monotonic() < deadline and not is_unwanted():
+        has_ended = process.poll() is not None  # asked first, so that its last words are still read
         if has_ended:
             end_group(process)
             deadline = math.inf

@@ -1,16 +1,21 @@
 """Imports point one way, and the heavy ones stay where they belong."""
 
 import ast
+import re
 import sys
+from collections import Counter
 
 from support.tools import ROOT
+
+from conda_xla_env.doctor.checks import CHECKS
 
 PACKAGE = ROOT / "conda_xla_env"
 # Each may import only from those before it.
 ORDER = [
-    *("__init__", "errors", "findings", "locations", "files", "processes", "probes", "flags"),
-    *("environment", "policy", "activation", "hooks", "survey", "lint", "exchange", "doctor"),
-    *("culprits", "api", "cli", "plugin", "launch", "__main__"),
+    *("__init__", "record", "errors", "findings", "spelling", "releases", "masking", "cache_files"),
+    *("locations", "files", "processes", "probes", "flags", "environment", "policy", "activation"),
+    *("installer", "effective_policy", "explanation", "lint", "importer", "exporter", "trials"),
+    *("bisection", "gc_cycles", "doctor", "api", "cli", "plugin", "launch", "__main__"),
 ]
 
 
@@ -50,3 +55,28 @@ def test_imports_point_one_way():
         if ORDER.index(name[1]) > ORDER.index(part)
     }
     assert backwards == set()
+
+
+def test_every_part_has_its_place_in_the_order():
+    assert {part for part, _ in imports()} <= set(ORDER)
+
+
+def test_no_two_modules_or_classes_have_one_name():
+    paths = [path for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
+    nodes = [node for path in paths for node in ast.parse(path.read_text()).body]
+    names = [path.name for path in paths] + [n.name for n in nodes if isinstance(n, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+def test_the_scheduler_and_the_worker_name_no_check():
+    for name in ("scheduler", "worker", "remedies", "standalone"):
+        nodes = ast.walk(ast.parse((PACKAGE / f"doctor/{name}.py").read_text()))
+        assert not {node.value for node in nodes if isinstance(node, ast.Constant)} & set(CHECKS)
+
+
+def test_the_docs_list_every_finding_code():
+    source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
+    made = r"(?:Finding|\.warn|Fault|Advice|\.withheld)\(\s*|code = |USERS_OWN = |TAIL = |why = "
+    codes = set(re.findall(rf'(?:{made})"([a-z-]+)"', source))
+    assert len(codes) > 40
+    assert codes - set(re.findall("`([a-z-]+)`", (ROOT / "docs/findings.md").read_text())) == set()

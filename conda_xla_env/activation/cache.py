@@ -1,102 +1,135 @@
 """Compiled policies, kept between activations. Never a source of truth: a miss only costs time.
 
-An entry holds its whole key, which includes the bytes of the policy files, and the stats of the
-folders that say which packages are installed.
+An entry holds all that it was made from, which includes the bytes of the policy files, and the
+stats of the folders that say which packages are installed.
 """
 
-import marshal
 import os
 
-from conda_xla_env import __version__
-from conda_xla_env.locations import Source, cache_dir, digest
+from conda_xla_env import __version__, locations
+from conda_xla_env.cache_files import Stat, digest, entry_path, read_entry, stat, write_entry
+from conda_xla_env.flags import SettingKey, Spec
+from conda_xla_env.locations import ConfigFolders, Source
+from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from typing import Any
 
-    from conda_xla_env.activation import Note
+    from conda_xla_env.findings import Finding
     from conda_xla_env.flags.template import Template
-    from conda_xla_env.flags.values import Spec
 
-# Name, words, type, where it is set, and where it is enforced ("" if it is not). A flag's words
-# are whole tokens; a variable has one. An enforced setting with no words must stay unset.
-Item = tuple[str, tuple["str | Template", ...], "Spec | None", str, str]
-Stat = tuple[int, int, int] | None
-MARSHAL_VERSION = 4  # every supported Python reads it, and two may share an entry
-_IMPORT_VARIABLES = ("PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
-_DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JOB_GPUS")
+KEY_VARIABLES = (*locations.VARIABLES, "PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
+DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JOB_GPUS")
 
 
-class Compiled:
-    """A policy that is resolved for one environment, as plain data."""
+class CompiledSetting(Record):
+    key: SettingKey
+    # Whole tokens of a flag, or a variable's one value. If enforced with none, it must stay unset.
+    words: "tuple[str | Template, ...]"
+    spec: Spec | None
+    origin: str
+    enforced_at: str = ""
 
-    def __init__(
-        self, items: list[Item], notes: "list[Note]", jaxlib: str, flags: "dict[Spec, str]"
-    ) -> None:
-        self.items, self.notes, self.jaxlib = items, notes, jaxlib
-        # To judge the user's own flags by. A few long strings load faster than many short ones.
-        self.flags = flags  # for each type, the names that have it, each between spaces
 
-    def fields(self) -> tuple[object, ...]:
-        return self.items, self.notes, self.jaxlib, self.flags
+class CompiledPolicy(Record):
+    """A policy that is resolved for one environment."""
 
-    def specs_of(self, names: list[str]) -> "dict[str, Spec] | None":
-        found = {n: spec for n in names for spec, known in self.flags.items() if f" {n} " in known}
-        return found if self.flags else None
+    settings: list[CompiledSetting]
+    findings: "list[Finding]"
+    jaxlib: str
+    # To judge the user's own XLA_FLAGS by: for each type, the names that have it, each between
+    # spaces. A few long strings load faster than many short ones.
+    known_flags: "dict[Any, str]"
+
+    def specs_of(self, names: list[str]) -> dict[str, Spec] | None:
+        known = self.known_flags.items()
+        found = {n: Spec(*spec) for n in names for spec, listed in known if f" {n} " in listed}
+        return found if known else None
 
     def stamp(self) -> str:
-        """Differs when the settings do."""
-        settings = [(name, words, bool(enforced)) for name, words, _, _, enforced in self.items]
+        """Differs when the settings do. Open shells hold it, so a change makes them all stale."""
+        settings = [(s.key.name, s.words, bool(s.enforced_at)) for s in self.settings]
         return f"{digest(os.fsencode(ascii(settings))):x}"
 
+    def flattened(self) -> "Any":
+        """As plain tuples, which marshal takes."""
+        settings = [
+            (tuple(s.key), s.words, s.spec and tuple(s.spec), s.origin, s.enforced_at)
+            for s in self.settings
+        ]
+        known_flags = {tuple(spec): names for spec, names in self.known_flags.items()}
+        return settings, [*map(tuple, self.findings)], self.jaxlib, known_flags
 
-def stat(path: str) -> Stat:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return found.st_mtime_ns, found.st_ino, found.st_size
+    @classmethod
+    def unflattened(cls, flat: "Any") -> "CompiledPolicy":
+        rows, findings, jaxlib, known_flags = flat
+        if findings:
+            from conda_xla_env.findings import Finding
+
+            findings = [Finding(*fields) for fields in findings]
+        settings = [
+            CompiledSetting(SettingKey(*key), words, spec and Spec(*spec), origin, enforced_at)
+            for key, words, spec, origin, enforced_at in rows
+        ]
+        return cls(settings, findings, jaxlib, known_flags)
 
 
-class Slot:
-    """Where one environment's entry is kept. A policy that asks about GPUs leaves only a signpost
-    in the shared file, and is kept once for each host and set of devices."""
+class CacheEntry(Record):
+    folders: ConfigFolders
+    sources: list[Source]
+    watched: dict[str, Stat]
+    policy: CompiledPolicy
+    is_per_host: bool  # a rule has asked about GPUs
 
-    def __init__(self, prefix: str, sources: list[Source], environ: "Mapping[str, str]") -> None:
-        self.environ = environ
-        paths = [path for _, path, content in sources if content is not None]
-        self.identity = (__file__, prefix, paths, [environ.get(n) for n in _IMPORT_VARIABLES])
-        self.key = (__version__, stat(__file__), self.identity, sources)
 
-    def read(self) -> Compiled | None:
-        fields = self._read(self.path(per_host=False))
-        if fields == ():
-            fields = self._read(self.path(per_host=True))
-        return Compiled(*fields) if fields else None  # type: ignore[arg-type]
+class PolicyCache:
+    """One environment's entry. One that is per host is kept once for each host and set of devices,
+    and the shared file then only says so."""
 
-    def entry(self, watched: dict[str, Stat], policy: Compiled | None) -> bytes:
-        payload = (self.key, watched, policy.fields() if policy else ())
-        data = marshal.dumps(payload, MARSHAL_VERSION)  # type: ignore[arg-type]
-        return digest(data).to_bytes(8, "big") + data
+    def __init__(self, prefix: str, environ: "Mapping[str, str]") -> None:
+        self.prefix, self.environ = prefix, environ
+        self.identity = (__file__, prefix, [environ.get(name) for name in KEY_VARIABLES])
+        self.key = (__version__, stat(__file__), self.identity)
 
-    def path(self, *, per_host: bool) -> str:
-        name: object = self.identity
-        if per_host:
-            devices = [self.environ.get(variable) for variable in _DEVICE_VARIABLES]
-            name = (name, os.uname().nodename, devices, os.path.exists("/dev/nvidiactl"))
-        return f"{cache_dir(self.environ)}/policy-{digest(ascii(name).encode()):x}"
-
-    def _read(self, path: str) -> tuple[object, ...] | None:
-        try:
-            with open(path, "rb", buffering=0) as file:
-                # sudo can keep HOME, and another user's entry could set any variable.
-                if os.fstat(file.fileno()).st_uid != os.geteuid():
-                    return None
-                data = file.read()
-            if digest(data[8:]).to_bytes(8, "big") != data[:8]:
-                return None
-            key, watched, fields = marshal.loads(data[8:])
-        except (OSError, ValueError, EOFError, TypeError):
+    def read(self) -> CacheEntry | None:
+        stored = self._stored(per_host=False)
+        is_per_host = stored == []
+        if is_per_host:
+            stored = self._stored(per_host=True)
+        if not stored:
             return None
-        fresh = key == self.key and all(stat(path) == then for path, then in watched.items())
-        return tuple(fields) if fresh else None
+        paths, then, watched, flat = stored
+        folders = ConfigFolders(*paths)
+        sources = locations.policy_sources(self.prefix, self.environ, folders)
+        if sources != then or any(stat(path) != old for path, old in watched.items()):
+            return None
+        return CacheEntry(folders, sources, watched, CompiledPolicy.unflattened(flat), is_per_host)
+
+    def write(self, entry: CacheEntry) -> None:
+        sources = [*map(tuple, entry.sources)]
+        stored = tuple(entry.folders), sources, entry.watched, entry.policy.flattened()
+        if entry.is_per_host:
+            write_entry(self._path(per_host=False), (self.key,))
+        write_entry(self._path(per_host=entry.is_per_host), (self.key, *stored))
+
+    def _stored(self, *, per_host: bool) -> "list[Any] | None":
+        key, *stored = read_entry(self._path(per_host=per_host)) or [None]
+        return stored if key == self.key else None
+
+    def _path(self, *, per_host: bool) -> str:
+        identity: object = self.identity
+        if per_host:
+            devices = [self.environ.get(variable) for variable in DEVICE_VARIABLES]
+            identity = (identity, os.uname().nodename, devices, os.path.exists("/dev/nvidiactl"))
+        return entry_path("policy", identity, self.environ)
+
+
+def could_have_policy(prefix: str, environ: "Mapping[str, str]") -> bool:
+    """False for an environment such as a plain base, which then needs no cache entry."""
+    if not all(source.is_absent for source in locations.specific_sources(prefix, environ)):
+        return True
+    from conda_xla_env.environment import packages
+
+    return "jaxlib" in packages.installed(prefix, packages.import_folders(prefix, environ))

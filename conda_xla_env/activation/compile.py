@@ -1,46 +1,40 @@
 """The cold path: resolves a policy into the form that the planner takes, and caches it."""
 
-from contextlib import suppress
-
-from conda_xla_env import files
-from conda_xla_env.activation import cache
-from conda_xla_env.activation.cache import Compiled, Item
+from conda_xla_env import locations
+from conda_xla_env.activation.cache import CacheEntry, CompiledPolicy, CompiledSetting, PolicyCache
+from conda_xla_env.cache_files import stat
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.flags.values import Spec
-from conda_xla_env.locations import Source
+from conda_xla_env.flags import Spec
 from conda_xla_env.policy.resolve import Resolution, resolve, troubles
 
 
-def compile_policy(resolution: Resolution) -> Compiled:
-    items: list[Item] = [
-        (c.setting.name, words, spec, str(c.setting.origin), str(c.enforced_at or ""))
-        for c, spec, words, withheld in resolution.settings
-        if not withheld and (words or c.enforced_at)
+def compile_policy(resolution: Resolution) -> CompiledPolicy:
+    settings = [
+        CompiledSetting(
+            r.setting.key, r.words, r.spec, str(r.setting.origin), str(r.choice.enforced_at or "")
+        )
+        for r in resolution.settings
+        if not r.withheld and (r.words or r.choice.enforced_at)
     ]
     facts = resolution.facts
-    flags: dict[Spec, str] = {}
-    for name, known in ((facts.jaxlib.specs if items else None) or {}).items():
-        flags[known] = f"{flags.get(known, ' ')}{name} "
-    notes = [
-        (code, str(level), text) for code, level, text in resolution.findings + troubles(facts)
-    ]
-    return Compiled(items, notes, facts.version("jaxlib") or "", flags)
+    known_flags: dict[Spec, str] = {}
+    for name, spec in ((facts.jaxlib.specs if settings else None) or {}).items():
+        known_flags[spec] = f"{known_flags.get(spec, ' ')}{name} "
+    findings = resolution.findings + troubles(facts)
+    return CompiledPolicy(settings, findings, facts.version("jaxlib") or "", known_flags)
 
 
-def compile_and_cache(prefix: str, sources: list[Source], slot: cache.Slot) -> Compiled:
-    facts = Facts(prefix, slot.environ)
+def compile_and_cache(cache: PolicyCache) -> CompiledPolicy:
+    prefix, folders = cache.prefix, locations.config_folders()
+    facts = Facts(prefix, cache.environ)
     # Taken first, so that an install that is under way makes the entry stale rather than wrong.
-    folders = [f"{prefix}/lib", f"{prefix}/conda-meta", f"{prefix}/pyvenv.cfg"]
-    watched = {path: cache.stat(path) for path in folders + facts.import_folders}
+    installs = [f"{prefix}/lib", f"{prefix}/conda-meta", f"{prefix}/pyvenv.cfg"]
+    watched = {path: stat(path) for path in installs + facts.import_folders}
+    sources = locations.policy_sources(prefix, cache.environ, folders)
     policy = compile_policy(resolve(facts, sources))
     for name in ("jaxlib", "jax"):  # a failure to answer is remembered until `check` gets one
         if facts.was_used(name) and (path := getattr(facts, name).answer_path):
-            watched[path] = cache.stat(path)
-
-    per_host = facts.was_used("driver")
-    entries = {slot.path(per_host=per_host): policy}
-    with suppress(OSError):
-        for path, held in ({slot.path(per_host=False): None} | entries).items():
-            if not facts.driver_trouble:
-                files.write_atomically(path, slot.entry(watched, held), durable=False, mode=0o600)
+            watched[path] = stat(path)
+    if not facts.driver_trouble:
+        cache.write(CacheEntry(folders, sources, watched, policy, facts.was_used("driver")))
     return policy

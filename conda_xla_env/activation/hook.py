@@ -6,15 +6,13 @@ Installed hooks hold this command line, so later releases must keep taking it.
 import os
 import sys
 
-from conda_xla_env import locations
-from conda_xla_env.activation.notes import report
 from conda_xla_env.activation.plan import Plan, is_disabled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from conda_xla_env.activation.cache import Compiled
+    from conda_xla_env.activation.cache import CompiledPolicy
 
 SHIM, INIT_SHIM = "conda-xla-env", "conda-xla-env-init"
 
@@ -26,8 +24,10 @@ def main(arguments: list[str]) -> None:
         with open(1, "wb", closefd=False) as output:
             output.write(answer)
     except (Exception, KeyboardInterrupt) as error:
-        way_out = "nothing was changed; `conda-xla check` may say more"
-        report([("crash", "error", f"cannot {arguments[0]} ({error!r}), so {way_out}")])
+        from conda_xla_env.findings import PROGRAM, Finding, warn_on_stderr
+
+        problem = f"cannot {arguments[0]} ({error!r}), so nothing was changed"
+        warn_on_stderr([Finding("crash", "error", problem, f"`{PROGRAM} check` may say more")])
     os._exit(0)  # tearing the interpreter down would take a tenth of the time
 
 
@@ -35,16 +35,14 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
     from conda_xla_env.activation.shells import render
 
     environ = dict(os.environ)
-    if "PIXI_PROJECT_ROOT" in environ and "\n" in environ.get("XLA_FLAGS", ""):
-        environ = _on_one_line(environ)
+    if "PIXI_PROJECT_ROOT" in environ:
+        environ = _flags_on_one_line(environ)
     plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
     code = render(dialect, plan.changes())
     if dialect == "csh" and max(code, default="") > "\uffff":
-        message = (
-            "tcsh can damage an emoji or other character past U+FFFF; take it out of the value"
-        )
-        plan.notes.append(("shell-limit", "warning", message))
-    report(plan.notes)
+        problem = "tcsh can damage an emoji or other character past U+FFFF"
+        plan.warn("shell-limit", problem, "take it out of the value")
+    plan.print_findings()
     return os.fsencode(code)
 
 
@@ -52,11 +50,10 @@ def _compiled_for(prefix: str) -> bytes:
     """For the start-up hook, which keeps the cold path's imports out of the user's program."""
     import marshal
 
-    from conda_xla_env.activation.cache import MARSHAL_VERSION
+    from conda_xla_env.cache_files import MARSHAL_VERSION
 
     policy = _current_policy(prefix, os.environ)
-    fields = policy.fields() if policy else ()
-    return marshal.dumps(fields, MARSHAL_VERSION)  # type: ignore[arg-type]
+    return marshal.dumps(policy and policy.flattened(), MARSHAL_VERSION)
 
 
 def _plan_for(prefix: str | None, environ: "Mapping[str, str]") -> Plan:
@@ -68,19 +65,18 @@ def _plan_for(prefix: str | None, environ: "Mapping[str, str]") -> Plan:
     return plan
 
 
-def _current_policy(prefix: str, environ: "Mapping[str, str]") -> "Compiled | None":
-    sources = locations.policy_sources(prefix, environ)
-    if all(content is None for _, _, content in sources):
-        return None
-    from conda_xla_env.activation.cache import Slot
+def _current_policy(prefix: str, environ: "Mapping[str, str]") -> "CompiledPolicy | None":
+    from conda_xla_env.activation.cache import PolicyCache, could_have_policy
 
-    slot = Slot(prefix, sources, environ)
-    if policy := slot.read():
-        return policy
+    cache = PolicyCache(prefix, environ)
+    if entry := cache.read():
+        return entry.policy
+    if not could_have_policy(prefix, environ):
+        return None
     _reach_dependencies()
     from conda_xla_env.activation.compile import compile_and_cache
 
-    return compile_and_cache(prefix, sources, slot)
+    return compile_and_cache(cache)
 
 
 def has_shims(prefix: str) -> bool:
@@ -97,16 +93,19 @@ def _prefix_to_apply(action: str, given: tuple[str, ...], environ: dict[str, str
     return None
 
 
-def _on_one_line(environ: dict[str, str]) -> dict[str, str]:
+def _flags_on_one_line(environ: dict[str, str]) -> dict[str, str]:
     """pixi keeps only the first line of a value that a script changes."""
+    from conda_xla_env.flags import FLAG_VARIABLES
     from conda_xla_env.flags.grammar import tokenize
 
-    return environ | {"XLA_FLAGS": " ".join(t.raw for t in tokenize(environ["XLA_FLAGS"]))}
+    broken = [name for name in FLAG_VARIABLES if "\n" in environ.get(name, "")]
+    return environ | {n: " ".join(token.raw for token in tokenize(environ[n])) for n in broken}
 
 
 def _reach_dependencies() -> None:
     """Under -S only our own folder is on the path, which is not enough for some installs."""
     try:
+        import platformdirs  # noqa: F401
         import yaml  # noqa: F401
     except ImportError:
         import site

@@ -1,47 +1,44 @@
-"""Joins the policy's flags with the user's own XLA_FLAGS.
+"""Joins the policy's flags with the user's own text of a variable that holds flags.
 
 The policy goes first. XLA stops in silence at a stray word, so flags that follow the user's text
 could be lost; and the last of two flags wins, so the user's do.
 """
 
-from conda_xla_env.activation import Note
-from conda_xla_env.flags import grammar
-from conda_xla_env.flags.values import DROPPED_TAIL, Spec, adds_to_earlier, faults_in, mean_the_same
+from conda_xla_env.flags import XLA_FLAGS, Spec, grammar
+from conda_xla_env.flags.values import DROPPED_TAIL, adds_to_earlier, faults_in, mean_the_same
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from conda_xla_env.activation.cache import Compiled
-
-USERS_OWN = "users-flags"
-Flag = tuple[str, list[str], Spec | None, str]  # name, tokens, type, where it is enforced
+    from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
+    from conda_xla_env.activation.plan import Plan
 
 
 def merge(
-    flags: list[Flag],
-    text: str,
-    policy: "Compiled",
-    notes: list[Note],
+    plan: "Plan",
+    variable: str,
+    flags: "list[CompiledSetting]",
+    policy: "CompiledPolicy",
     read_file: "Callable[[str], str] | None",
-) -> tuple[list[Flag], str]:
+) -> "tuple[list[CompiledSetting], str]":
     """The flags that go first, and the text that follows them."""
+    text = plan.environ[variable]
     if grammar.names_a_file(text):
         try:
             text = (read_file or grammar.read_flags_file)(text)
         except OSError as error:
-            message = (
-                f"your XLA_FLAGS does not start with --, so XLA takes {text!r} for a file, which "
-                f"cannot be opened ({error.strerror}); correct it or unset it"
+            from conda_xla_env.findings import USERS_OWN
+
+            problem = (
+                f"your {variable} does not start with --, so XLA takes {text!r} for a file, which "
+                f"cannot be opened ({error.strerror})"
             )
-            notes.append((USERS_OWN, "warning", message))
+            plan.warn(USERS_OWN, problem, "correct it or unset it", variable)
             return flags, text
         except ValueError as error:
-            message = (
-                f"your XLA_FLAGS names {text}, which {error}, so the policy's flags are not "
-                "applied; put the flags in the variable itself"
-            )
-            notes.append(("unmerged", "warning", message))
+            problem = f"your {variable} names {text}, which {error}, so no flag is added to it"
+            plan.warn("unmerged", problem, "put the flags in the variable itself", variable)
             return [], text
 
     tokens = grammar.tokenize(text)
@@ -51,35 +48,29 @@ def merge(
             by_name.setdefault(token.name, []).append(token)
     kept, beaten = [], []
     for flag in flags:
-        name, words, spec, enforced_at = flag
-        theirs = by_name.get(name, [])
-        if enforced_at and (losers := _at_odds(theirs, words, spec)):
+        theirs = by_name.get(flag.key.name, [])
+        if flag.enforced_at and (losers := _at_odds(theirs, plan.words[flag.key], flag.spec)):
             beaten += losers
-            notes.append(overruled(" ".join(token.raw for token in losers), name, enforced_at))
+            plan.warn_of_overruled(flag, " ".join(token.raw for token in losers))
             theirs = [token for token in theirs if token not in losers]
-        if all(adds_to_earlier(spec, token.value) for token in theirs):
+        if all(adds_to_earlier(flag.spec, token.value) for token in theirs):
             kept.append(flag)
 
     survivors = [token for token in tokens if token not in beaten]
-    specs = policy.specs_of(list(by_name))
-    for code, _, problem in faults_in(survivors, specs, f"jaxlib {policy.jaxlib}"):
-        effect = "" if code == DROPPED_TAIL else ", so JAX will not start"
-        message = f"in your XLA_FLAGS, {problem}{effect}; `conda-xla check` says what to write"
-        notes.append((USERS_OWN, "warning", message))
+    specs = policy.specs_of(list(by_name)) if variable == XLA_FLAGS else None
+    for fault in faults_in(survivors, specs, f"jaxlib {policy.jaxlib}"):
+        from conda_xla_env.findings import PROGRAM, USERS_OWN
+
+        effect = "" if fault.code == DROPPED_TAIL else ", so JAX will not start"
+        problem = f"in your {variable}, {fault.problem}{effect}"
+        plan.warn(USERS_OWN, problem, f"`{PROGRAM} check` says what to write", fault.token.name)
     if beaten:
         text = grammar.without(text, beaten)
-        if not any(words for _, words, _, _ in kept):
+        if not any(plan.words[flag.key] for flag in kept):
             from conda_xla_env.activation.undo import startable
 
-            text = startable(text, notes)
+            text = startable(plan, variable, text)
     return kept, text
-
-
-def overruled(theirs: str, name: str, enforced_at: str) -> Note:
-    message = (
-        f"{enforced_at}: {name} is enforced, so your {theirs} is set aside until you deactivate"
-    )
-    return "enforced", "warning", message
 
 
 def _at_odds(
@@ -87,7 +78,7 @@ def _at_odds(
 ) -> list[grammar.Token]:
     if not words:
         return theirs
-    if spec and "accumulates" in spec[2]:
+    if spec and "accumulates" in spec.traits:
         return []  # the user can only add to it
     if len(words) > 1:
         return theirs

@@ -5,16 +5,16 @@ Planning changes nothing, and reads only its arguments and a flags file that XLA
 
 import os
 
-from conda_xla_env.activation import Note, state
+from conda_xla_env.activation import state
 from conda_xla_env.activation.state import Change, State, assign
-from conda_xla_env.flags import MAX_VARIABLE_BYTES, TWINS, XLA_FLAGS
+from conda_xla_env.flags import FLAG_VARIABLES, MAX_VARIABLE_BYTES, SYNONYMS, SettingKey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from conda_xla_env.activation.cache import Compiled, Item
-    from conda_xla_env.activation.merge import Flag
+    from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
+    from conda_xla_env.findings import Finding
 
 
 def is_disabled(environ: "Mapping[str, str]") -> bool:
@@ -27,12 +27,12 @@ class Plan:
     def __init__(self, environ: "Mapping[str, str]") -> None:
         self.original = environ
         self.environ = dict(environ)
-        self.notes: list[Note] = []
+        self.findings: list[Finding] = []
         self.previous: State | None = None
         self.is_frozen = False  # a newer release's record is left alone
-        self.words: dict[str, list[str]] = {}  # of each setting, with $NAME expanded
-        self.yielded: set[str] = set()  # the settings for which the user's own value stands
-        self.withheld: dict[str, str] = {}
+        self.words: dict[SettingKey, list[str]] = {}  # of each setting, with $NAME expanded
+        self.yielded: set[SettingKey] = set()  # those for which the user's own value stands
+        self.withheld: dict[SettingKey, Finding] = {}
         self._undo()
 
     def changes(self) -> dict[str, str | None]:
@@ -44,9 +44,27 @@ class Plan:
         for name, value in self.changes().items():
             assign(os.environ, name, value)
 
+    def warn(
+        self, code: str, problem: str, remedy: str, setting: str = "", origin: str = ""
+    ) -> None:
+        from conda_xla_env.findings import Finding  # a clean activation does without
+
+        self.findings.append(Finding(code, "warning", problem, remedy, setting, origin))
+
+    def warn_of_overruled(self, setting: "CompiledSetting", theirs: str) -> None:
+        name = setting.key.name
+        problem = f"{name} is enforced, so your {theirs} is set aside until you deactivate"
+        self.warn("enforced", problem, "", name, setting.enforced_at)
+
+    def print_findings(self) -> None:
+        if self.findings:
+            from conda_xla_env.findings import warn_on_stderr
+
+            warn_on_stderr(self.findings)
+
     def apply(
         self,
-        policy: "Compiled",
+        policy: "CompiledPolicy",
         prefix: str,
         host: str,
         *,
@@ -55,24 +73,22 @@ class Plan:
     ) -> None:
         if self.is_frozen:
             return
-        self.notes += policy.notes
-        flags: list[Flag] = []
-        changes = []
-        for item in policy.items:
-            name, _, spec, _, enforced_at = item
-            words = self._expanded(item, prefix)
-            if words is not None and name.isupper():
-                changes += self._variable_changes(item, words[0] if words else None)
-            elif words is not None:
-                flags.append((name, words, spec, enforced_at))
-        if policy.items or pinned:
-            changes.insert(0, self._flags_change(flags, policy, read_file))
-            changes = [c for c in changes if c.before != c.after and self._fits(c.name, c.after)]
-            record = State(prefix, host, policy.jaxlib, policy.stamp(), pinned, changes).encode()
-            if self._fits(state.VARIABLE, record):
-                self.environ[state.VARIABLE] = record
-                for change in changes:
-                    assign(self.environ, change.name, change.after)
+        self.findings += policy.findings
+        if not policy.settings and not pinned:
+            return
+        settings = [setting for setting in policy.settings if self._expand(setting, prefix)]
+        changes = [
+            self._flags_change(variable, settings, policy, read_file) for variable in FLAG_VARIABLES
+        ]
+        for setting in settings:
+            if not setting.key.is_flag:
+                changes += self._variable_changes(setting)
+        changes = [c for c in changes if c.before != c.after and self._fits(c.name, c.after)]
+        record = State(prefix, host, policy.jaxlib, policy.stamp(), pinned, changes).encode()
+        if self._fits(state.VARIABLE, record):
+            self.environ[state.VARIABLE] = record
+            for change in changes:
+                assign(self.environ, change.name, change.after)
 
     def _undo(self) -> None:
         record = self.environ.pop(state.VARIABLE, "")
@@ -81,90 +97,98 @@ class Plan:
         except state.NewerStateError:
             self.environ[state.VARIABLE] = record
             self.is_frozen = True
-            message = (
-                f"{state.VARIABLE} was written by a newer conda-xla-env, so nothing is changed; "
-                "upgrade this one, or open a new shell"
+            problem = (
+                f"{state.VARIABLE} was written by a newer conda-xla-env, so nothing is changed"
             )
-            self.notes.append(("newer-state", "warning", message))
+            self.warn("newer-state", problem, "upgrade this one, or open a new shell")
         except (ValueError, OverflowError):
-            message = (
+            problem = (
                 f"{state.VARIABLE} is damaged, so what was applied earlier cannot be taken back "
-                "and now counts as your own; open a new shell for a clean start"
+                "and now counts as your own"
             )
-            self.notes.append(("damaged-state", "warning", message))
+            self.warn("damaged-state", problem, "open a new shell for a clean start")
         if self.previous:
             from conda_xla_env.activation.undo import undo
 
-            undo(self.previous.changes, self.environ, self.notes)
+            undo(self, self.previous.changes)
 
-    def _expanded(self, item: "Item", prefix: str) -> list[str] | None:
-        name, written, spec, origin, _ = item
-        words = [word for word in written if isinstance(word, str)]
-        if len(words) < len(written):
+    def _expand(self, setting: "CompiledSetting", prefix: str) -> bool:
+        """Notes the setting's words, or else withholds it."""
+        key = setting.key
+        words = [word for word in setting.words if isinstance(word, str)]
+        if len(words) < len(setting.words):
             from conda_xla_env.flags import grammar, values
             from conda_xla_env.flags.template import expand
 
             scope = self.environ | {"CONDA_PREFIX": prefix}
             words = []
             try:
-                for word in written:
+                for word in setting.words:
                     if not isinstance(word, str):
-                        text = values.spell(spec, expand(word, scope)) or ""
-                        word = text if name.isupper() else grammar.write_flag(name, text)
+                        text = values.spell(setting.spec, expand(word, scope)) or ""
+                        word = grammar.write_flag(key.name, text) if key.is_flag else text
                     words.append(word)
-            except KeyError as error:
-                unset = error.args[0]
-                problem = f"${unset} is not set; export it, or write ${{{unset}:-default}}"
-                return self._withhold(name, origin, "unset-name", problem)
-            except ValueError as error:
-                return self._withhold(name, origin, "bad-value", str(error))
-        self.words[name] = words
-        return words
+            except (KeyError, ValueError) as error:
+                self._withhold(setting, error)
+                return False
+        self.words[key] = words
+        return True
 
-    def _withhold(self, name: str, origin: str, code: str, problem: str) -> list[str] | None:
-        self.withheld[name] = f"{origin}: {name} is withheld: {problem}"
-        self.notes.append((code, "warning", self.withheld[name]))
-        return None
+    def _withhold(self, setting: "CompiledSetting", error: Exception) -> None:
+        from conda_xla_env.errors import Mistake
+        from conda_xla_env.findings import Finding
 
-    def _variable_changes(self, item: "Item", value: str | None) -> list[Change]:
-        name, _, spec, _, enforced_at = item
-        names = [name, TWINS[name]] if name in TWINS else [name]
+        if isinstance(error, Mistake):
+            why = "bad-value", error.problem, error.remedy
+        else:
+            name = error.args[0]
+            why = "unset-name", f"${name} is not set", f"export it, or write ${{{name}:-default}}"
+        self.withheld[setting.key] = Finding.withheld(*why, setting.key.name, setting.origin)
+        self.findings.append(self.withheld[setting.key])
+
+    def _variable_changes(self, setting: "CompiledSetting") -> list[Change]:
+        name, value = setting.key.name, next(iter(self.words[setting.key]), None)
+        names = [name, SYNONYMS[name]] if name in SYNONYMS else [name]
         theirs = [known for known in names if known in self.environ]
         if not theirs:
             return [Change(name, None, value)]
-        if not enforced_at:
-            self.yielded.add(name)
+        if not setting.enforced_at:
+            self.yielded.add(setting.key)
             return []
-        from conda_xla_env.activation.merge import overruled
         from conda_xla_env.flags.values import mean_the_same
 
         for known in theirs:
-            if value is None or not mean_the_same(spec, value, self.environ[known]):
-                self.notes.append(overruled(f"{known}={self.environ[known]}", name, enforced_at))
+            if value is None or not mean_the_same(setting.spec, value, self.environ[known]):
+                self.warn_of_overruled(setting, f"{known}={self.environ[known]}")
         return [Change(n, self.environ.get(n), value if n == name else None) for n in names]
 
     def _flags_change(
-        self, flags: "list[Flag]", policy: "Compiled", read_file: "Callable[[str], str] | None"
+        self,
+        variable: str,
+        settings: "list[CompiledSetting]",
+        policy: "CompiledPolicy",
+        read_file: "Callable[[str], str] | None",
     ) -> Change:
-        before = self.environ.get(XLA_FLAGS)
+        flags = [s for s in settings if s.key.is_flag and s.key.variable == variable]
+        before = self.environ.get(variable)
         kept, theirs = flags, ""
         if before:
             from conda_xla_env.activation.merge import merge
 
-            kept, theirs = merge(flags, before, policy, self.notes, read_file)
-            self.yielded |= {flag[0] for flag in flags} - {flag[0] for flag in kept}
-        ours = " ".join(word for _, words, _, _ in kept for word in words)
+            kept, theirs = merge(self, variable, flags, policy, read_file)
+            self.yielded |= {flag.key for flag in flags} - {flag.key for flag in kept}
+        ours = " ".join(word for flag in kept for word in self.words[flag.key])
         if ours:
-            return Change(XLA_FLAGS, before, f"{ours} {theirs}" if theirs else ours, len(ours))
-        was_overruled = any(flag[3] for flag in kept)
-        return Change(XLA_FLAGS, before, theirs or None if was_overruled and before else before)
+            return Change(variable, before, f"{ours} {theirs}" if theirs else ours, len(ours))
+        was_overruled = any(flag.enforced_at for flag in kept)
+        return Change(variable, before, theirs or None if was_overruled and before else before)
 
     def _fits(self, name: str, value: str | None) -> bool:
         if len(os.fsencode(f"{name}={value}")) <= MAX_VARIABLE_BYTES:
             return True
+        from conda_xla_env.findings import Finding
+
         effect = "nothing is applied" if name == state.VARIABLE else "it is left as it was"
-        message = (
-            f"{name} would pass the kernel's limit of 128 KiB, so {effect}; shorten the values"
-        )
-        self.notes.append(("too-long", "error", message))
+        problem = f"{name} would pass the kernel's limit of 128 KiB, so {effect}"
+        self.findings.append(Finding("too-long", "error", problem, "shorten the values", name))
         return False

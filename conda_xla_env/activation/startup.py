@@ -7,7 +7,7 @@ import marshal
 import os
 
 from conda_xla_env import locations
-from conda_xla_env.activation.cache import Compiled, Slot
+from conda_xla_env.activation.cache import CompiledPolicy, PolicyCache, could_have_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
 
 
@@ -24,21 +24,17 @@ def run(prefix: str, python: str) -> None:
             return
         plan.apply(policy, prefix, host)
     plan.carry_out()
-    if plan.notes:
-        from conda_xla_env.activation.notes import report
-
-        report(plan.notes)
+    plan.print_findings()
 
 
-def _policy(prefix: str, python: str, environ: dict[str, str]) -> Compiled | None:
-    sources = locations.policy_sources(prefix, environ)
-    if all(content is None for _, _, content in sources):
+def _policy(prefix: str, python: str, environ: dict[str, str]) -> CompiledPolicy | None:
+    if entry := PolicyCache(prefix, environ).read():
+        return entry.policy
+    if not could_have_policy(prefix, environ):
         return None
-    if policy := Slot(prefix, sources, environ).read():
-        return policy
     import subprocess
 
     launcher = os.path.join(os.path.dirname(locations.__file__), "launch.py")
     command = [python, "-I", "-S", launcher, "compile", prefix]
-    fields = marshal.loads(subprocess.check_output(command, env=environ, stdin=subprocess.DEVNULL))
-    return Compiled(*fields) if fields else None
+    flat = marshal.loads(subprocess.check_output(command, env=environ, stdin=subprocess.DEVNULL))
+    return CompiledPolicy.unflattened(flat) if flat else None

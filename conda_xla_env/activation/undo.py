@@ -1,21 +1,24 @@
 """Takes our part out of the variables, and keeps what the user has done to them since."""
 
-from conda_xla_env.activation import Note
 from conda_xla_env.activation.state import Change, assign
-from conda_xla_env.flags import XLA_FLAGS
+from conda_xla_env.flags import FLAG_VARIABLES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from conda_xla_env.activation.plan import Plan
 
 
-def undo(changes: list[Change], environ: dict[str, str], notes: list[Note]) -> None:
+def undo(plan: "Plan", changes: list[Change]) -> None:
     for change in changes:
-        value = environ.get(change.name)
+        value = plan.environ.get(change.name)
         if value == change.after:
             value = change.before
-        elif change.name == XLA_FLAGS and value:
-            value = _subtract(change, value, notes)
-        assign(environ, change.name, value)
+        elif change.name in FLAG_VARIABLES and value:
+            value = _subtract(plan, change, value)
+        assign(plan.environ, change.name, value)
 
 
-def _subtract(change: Change, edited: str, notes: list[Note]) -> str | None:
+def _subtract(plan: "Plan", change: Change, edited: str) -> str | None:
     from conda_xla_env.flags.grammar import names_a_file, tokenize, without
 
     applied, before = change.after or "", change.before or ""
@@ -38,10 +41,10 @@ def _subtract(change: Change, edited: str, notes: list[Note]) -> str | None:
         kept = [token.raw for token in tokenize(theirs)]
         removed = " ".join(token.raw for token in tokenize(before) if token.raw not in kept)
         rest = rest.replace(theirs, before, 1) if theirs and theirs in rest else f"{removed} {rest}"
-    return startable(rest, notes) or ("" if change.before == "" else None)
+    return startable(plan, change.name, rest) or ("" if change.before == "" else None)
 
 
-def startable(text: str, notes: list[Note]) -> str:
+def startable(plan: "Plan", variable: str, text: str) -> str:
     """XLA takes text that starts with anything but a flag, a blank included, for a file's name."""
     from conda_xla_env.flags.grammar import names_a_file, tokenize
 
@@ -49,9 +52,9 @@ def startable(text: str, notes: list[Note]) -> str:
         return text
     start = next((token.start for token in tokenize(text) if token.raw[0] == "-"), len(text))
     if dropped := text[:start].strip():
-        message = (
-            f"took {dropped} out of XLA_FLAGS: XLA ignored it after other flags, and would die on "
-            "it at the start; if it is a flag, write it as --name=value"
+        problem = (
+            f"took {dropped} out of {variable}: XLA ignored it after other flags, and would die "
+            "on it at the start"
         )
-        notes.append(("dropped-word", "warning", message))
+        plan.warn("dropped-word", problem, "if it is a flag, write it as --name=value", variable)
     return text[start:]

@@ -1,1 +1,1 @@
-"""The command line: one module for each verb, with `configure(parser)` and `execute(call)`."""
+"""The command line. A verb parses, calls what lies below this folder, and prints."""

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from conda_xla_env import locations
 from conda_xla_env.environment import target
-from conda_xla_env.errors import UsageError
+from conda_xla_env.errors import Mistake, UsageError
 
 if TYPE_CHECKING:
-    from conda_xla_env.survey import Survey
+    from conda_xla_env.effective_policy import EffectivePolicy
 
 
 class Call:
@@ -25,11 +25,20 @@ class Call:
         return target.find(self.options.name, self.options.prefix, self.environ, self.layout)
 
     @cached_property
-    def edited(self) -> "Survey":
-        """The target once an edit is saved. It is surveyed once, so do not ask before then."""
-        from conda_xla_env.survey import Survey
+    def edited(self) -> "EffectivePolicy":
+        """The target once an edit is saved. It is worked out once, so do not ask before then."""
+        from conda_xla_env.effective_policy import EffectivePolicy
 
-        return Survey(self.prefix, self.environ)
+        return EffectivePolicy(self.prefix, self.environ)
+
+    @property
+    def target_option(self) -> str:
+        """How a command that we print names the same environment."""
+        import shlex
+
+        if self.options.name:
+            return f"-n {shlex.quote(self.options.name)} "
+        return f"-p {shlex.quote(self.prefix)} " if self.options.prefix else ""
 
     @property
     def presets(self) -> list[str]:
@@ -38,7 +47,9 @@ class Call:
     @property
     def command(self) -> list[str]:
         if not self.options.command:
-            raise UsageError("there is no command to run; put it after --, as in `-- python x.py`")
+            raise UsageError(
+                "there is no command to run", "put it after --, as in `-- python x.py`"
+            )
         return list(self.options.command)
 
     def runnable(self, environ: Mapping[str, str]) -> list[str]:
@@ -46,7 +57,9 @@ class Call:
 
         command = self.command
         if not shutil.which(command[0], path=environ.get("PATH")):
-            raise UsageError(f"there is no program {command[0]!r}; check its name and permissions")
+            raise UsageError(
+                f"there is no program {command[0]!r}", "check its name and permissions"
+            )
         return command
 
     @property
@@ -54,7 +67,7 @@ class Call:
         """The file that an edit goes to."""
         layer = getattr(self.options, "layer", None) or locations.ENVIRONMENT
         sources = locations.policy_sources(self.prefix, self.environ)
-        return next(path for found, path, _ in sources if found == layer)
+        return next(source.path for source in sources if source.layer == layer)
 
 
 def preset_names(written: list[str]) -> list[str]:
@@ -62,8 +75,8 @@ def preset_names(written: list[str]) -> list[str]:
 
     try:
         return [preset_name(name) for names in written for name in names.split(",")]
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    except Mistake as mistake:
+        raise UsageError(mistake.problem, mistake.remedy) from None
 
 
 def add_layer_options(parser: argparse.ArgumentParser) -> None:

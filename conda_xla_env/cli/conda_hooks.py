@@ -16,31 +16,31 @@ _RELEASE_CODES = (
 
 
 def _has_policy(prefix: str) -> bool:
-    return any(
-        content is not None for _, _, content in locations.policy_sources(prefix, os.environ)
-    )
+    return not all(source.is_absent for source in locations.policy_sources(prefix, os.environ))
 
 
 def warn_of_withheld(prefix: str) -> None:
     with suppress(Exception):
         if _has_policy(prefix):
             from conda_xla_env.cli.output import print_findings
-            from conda_xla_env.survey import Survey
+            from conda_xla_env.effective_policy import EffectivePolicy
 
-            survey = Survey(prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS})
-            print_findings(f for f in survey.resolution.findings if f.code in _RELEASE_CODES)
+            effective = EffectivePolicy(
+                prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS}
+            )
+            print_findings(f for f in effective.resolution.findings if f.code in _RELEASE_CODES)
 
 
 def print_health(prefix: str) -> None:
     from conda_xla_env.cli.output import say
+    from conda_xla_env.effective_policy import EffectivePolicy
     from conda_xla_env.lint.environment import check_environment
-    from conda_xla_env.survey import Survey
 
     try:
-        survey = Survey(prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS})
-        if not survey.resolution.used:
+        effective = EffectivePolicy(prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS})
+        if not effective.resolution.used:
             say("✅ The environment has no XLA policy.", "")
-        elif findings := check_environment(survey):
+        elif findings := check_environment(effective):
             details = (f"  {finding.severity}: {finding.message}" for finding in findings)
             say("❌ The XLA policy or variables need attention:", *details, "")
         else:

@@ -13,8 +13,8 @@ from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.environment.target import CondaLayout
 from conda_xla_env.errors import Error, UsageError
-from conda_xla_env.findings import suggestion
 from conda_xla_env.locations import SITE
+from conda_xla_env.spelling import nearest, suggestion
 
 # Only the verb that is used gets imported.
 VERBS = {
@@ -45,7 +45,7 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}; see `{self.prog} --help`")
+        raise UsageError(message, f"see `{self.prog} --help`")
 
 
 def main(
@@ -74,7 +74,7 @@ def main(
 
 
 def parser_for(program: str, verb: str) -> tuple[Parser, ModuleType]:
-    module = importlib.import_module(f"{__package__}.{'import_' if verb == 'import' else verb}")
+    module = importlib.import_module(f"{__package__}.commands.{verb.replace('import', 'import_')}")
     description = f"{VERBS[verb][0].upper()}{VERBS[verb][1:]}."
     parser = Parser(f"{program} {verb}", description)
     module.configure(parser)
@@ -97,7 +97,7 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
         return _without_verb(call, arguments)
     verb, arguments = arguments[at], arguments[:at] + arguments[at + 1 :]
     if verb not in VERBS:
-        raise UsageError(f"there is no command {verb!r}; {suggestion(verb, VERBS)}")
+        raise UsageError(f"there is no command {verb!r}", suggestion(verb, VERBS))
 
     parser, module = parser_for(call.program, verb)
     ours = _before_dashes(arguments)
@@ -110,6 +110,7 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
         call.options.command += arguments[len(ours) :] if call.options.command else rest
     elif parser.get_default("words") is not None:  # these may be pasted --flags
         call.options, unknown = parser.parse_known_args(ours)
+        _refuse_unknown_options(parser, unknown, getattr(call.options, "force", False))
         call.options.words = [word for word in ours if word in call.options.words + unknown] + rest
     else:
         call.options = parser.parse_intermixed_args(ours + rest)
@@ -119,13 +120,25 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
     return int(module.execute(call))
 
 
+def _refuse_unknown_options(parser: Parser, unparsed: list[str], takes_any_flag: bool) -> None:
+    from conda_xla_env.policy.names import is_pasted_flag
+
+    for word in unparsed:
+        is_setting = is_pasted_flag(word) or (takes_any_flag and "=" in word)
+        if word.startswith("-") and not is_setting:
+            options = [option for action in parser._actions for option in action.option_strings]
+            close = nearest(word.partition("=")[0], options)
+            remedy = f"did you mean {close}?" if close else f"see `{parser.prog} --help`"
+            raise UsageError(f"there is no option {word}", remedy)
+
+
 def _without_verb(call: Call, arguments: list[str]) -> int:
     if "--version" in arguments or "-V" in arguments:
         print(f"conda-xla-env {__version__}")
         return 0
     if "--help" not in arguments and "-h" not in arguments:
         raise UsageError(
-            f"name a command, such as init, show or doctor; see `{call.program} --help`"
+            "name a command, such as init, show or doctor", f"see `{call.program} --help`"
         )
     print(f"usage: {call.program} COMMAND [-n NAME | -p PREFIX] [--json] ...\n")
     print("One policy file for XLA_FLAGS and JAX's settings, applied on activation.\n")

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from conda_xla_env.activation.notes import as_typed, printable
 from conda_xla_env.cli.call import Call
 from conda_xla_env.errors import Error
-from conda_xla_env.findings import Finding
+from conda_xla_env.findings import Finding, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -73,7 +72,7 @@ def coloured(word: str, colour: str, stream: TextIO) -> str:
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(printable(as_typed(line)))
+        print(printable(line))
 
 
 def write_exactly(text: str) -> None:
@@ -82,17 +81,22 @@ def write_exactly(text: str) -> None:
 
 
 def as_json(document: Mapping[str, object], findings: Iterable[Finding] | None = None) -> None:
-    extra = {} if findings is None else {"findings": [finding._asdict() for finding in findings]}
+    extra = {} if findings is None else {"findings": [_as_json(finding) for finding in findings]}
     print(json.dumps({**document, **extra}, indent=2))
+
+
+def _as_json(finding: Finding) -> dict[str, str | None]:
+    names = ("code", "severity", "message", "setting", "origin", "remedy")
+    return {name: getattr(finding, name) or None for name in names}
 
 
 def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) -> None:
     sys.stdout.flush()
     stream = stream or sys.stderr
-    for _, severity, message in findings:
-        label = coloured(severity, "red" if severity == "error" else "yellow", stream)
+    for finding in findings:
+        label = coloured(finding.severity, "red" if finding.is_error else "yellow", stream)
         sender = "conda-xla: " if stream is sys.stderr else ""
-        print(f"{sender}{label}: {printable(as_typed(message))}", file=stream)
+        print(f"{sender}{label}: {printable(finding.message)}", file=stream)
 
 
 def finish(
@@ -111,15 +115,15 @@ def finish(
 
 def exit_status(call: Call, findings: Sequence[Finding]) -> int:
     is_strict = getattr(call.options, "strict", False)
-    return int(any(finding.severity == "error" or is_strict for finding in findings))
+    return int(any(finding.is_error or is_strict for finding in findings))
 
 
 def fail(call: Call, error: Error | OSError) -> int:
     if isinstance(error, OSError):
         error = Error(
-            f"{error.filename or 'system'}: {error.strerror}; check the path and its permissions"
+            f"{error.filename or 'system'}: {error.strerror}", "check the path and its permissions"
         )
-    finding = Finding(error.code, "error", str(error))
+    finding = Finding.of(error)
     if call.wants_json:
         as_json({"error": finding.message}, [finding])
     else:

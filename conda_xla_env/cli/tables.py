@@ -5,7 +5,7 @@ import argparse
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.errors import UsageError
-from conda_xla_env.exchange import markdown
+from conda_xla_env.exporter import markdown
 from conda_xla_env.findings import Finding
 from conda_xla_env.policy.model import Setting
 
@@ -24,7 +24,7 @@ def wants_markdown(call: Call) -> bool:
     if options.check and not options.update:
         raise UsageError("--check needs --update FILE")
     if options.update and options.format == "table":
-        raise UsageError("--update writes Markdown; leave out --format table")
+        raise UsageError("--update writes Markdown", "leave out --format table")
     return bool(options.update) or options.format == "markdown"
 
 
@@ -56,6 +56,6 @@ def deliver(call: Call, content: str, findings: list[Finding]) -> int:
         way_out = "run this again without --check" if is_valid else "mend the policy first"
         lines, findings = (
             [],
-            [*findings, Finding("stale-block", "error", f"{path} is stale; {way_out}")],
+            [*findings, Finding("stale-block", "error", f"{path} is stale", way_out)],
         )
     return output.finish(call, {"stale": is_stale}, lines, findings)

@@ -2,6 +2,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from conda_xla_env.findings import Finding
+from conda_xla_env.flags import SettingKey
 
 PASS, WARN, FAIL, SKIP, ERROR = "pass", "warn", "fail", "skip", "error"
 _GRAVITY = (SKIP, PASS, WARN, ERROR, FAIL)
@@ -11,26 +12,39 @@ def worst(statuses: Iterable[str]) -> str:
     return max(statuses, key=_GRAVITY.index, default=PASS)
 
 
-@dataclass
-class Problem:
-    status: str
-    case: str
-    expected: str = ""
-    got: str = ""
-    remedy: str = ""
-    link: str = ""
+def status_of(finding: Finding) -> str:
+    return FAIL if finding.is_error else WARN
 
-    @classmethod
-    def of(cls, finding: Finding) -> "Problem":
-        """A finding's message already says what was found and what to write."""
-        return cls(FAIL if finding.severity == "error" else WARN, finding.message)
+
+def finding(
+    status: str, problem: str, expected: str = "", got: str = "", remedy: str = "", link: str = ""
+) -> Finding:
+    """One with no code of its own. In a report it takes its check's id."""
+    return Finding(
+        "",
+        "error" if status == FAIL else "warning",
+        problem,
+        remedy,
+        expected=expected,
+        got=got,
+        link=link,
+    )
+
+
+def has_details(found: Finding) -> bool:
+    """If it has none, its whole message makes one line of a report."""
+    return bool(found.expected or found.got or found.link)
+
+
+def headline(found: Finding) -> str:
+    return found.problem if has_details(found) else found.message
 
 
 @dataclass
 class Cure:
     """Settings under which a reproducer that had failed was seen to pass."""
 
-    settings: Mapping[str, str]
+    settings: Mapping[SettingKey, str]
     reason: str
     link: str
     at_fault: list[str]
@@ -43,7 +57,7 @@ class Result:
     id: str
     status: str
     summary: str
-    problems: list[Problem] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     device: str | None = None  # None where nothing ran on one
     cases: int = 0
     seconds: float = 0.0
@@ -51,17 +65,24 @@ class Result:
     cure: Cure | None = None
     advice: str = ""
     script: str = ""
+    leading: Finding | None = None  # the finding that the summary already states
+    has_started: bool = True  # false if JAX did not start, so that the reproducer never ran
+    fingerprint: str = ""  # of the numbers that were computed
 
     @property
     def is_bad(self) -> bool:
         return self.status in (FAIL, ERROR)
 
+    @property
+    def failure(self) -> str | None:
+        return self.summary if self.is_bad else None
 
-def judged(problems: list[Problem], if_well: str) -> Result:
+
+def judged(findings: list[Finding], if_well: str = "") -> Result:
     """For a static check, whose id is filled in by its caller."""
-    status = worst(problem.status for problem in problems)
-    gravest = (problem.case for problem in problems if problem.status == status)
-    return Result("", status, next(gravest, if_well), problems)
+    status = worst(map(status_of, findings))
+    gravest = next((found for found in findings if status_of(found) == status), None)
+    return Result("", status, headline(gravest) if gravest else if_well, findings, leading=gravest)
 
 
 def skipped(why: str) -> Result:

@@ -3,14 +3,23 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
 
-from conda_xla_env.activation.notes import printable
-from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, WARN, Result
-from conda_xla_env.exchange import markdown
-from conda_xla_env.flags.grammar import write_flag
+from conda_xla_env.doctor.result import (
+    ERROR,
+    FAIL,
+    PASS,
+    SKIP,
+    WARN,
+    Result,
+    has_details,
+    headline,
+    status_of,
+)
+from conda_xla_env.exporter import markdown
+from conda_xla_env.findings import PROGRAM, printable
+from conda_xla_env.flags.grammar import write_setting
 
 MAX_PROBLEMS = 3  # of one reproducer, in the views that people read
 _WORDS = {PASS: "passed", WARN: "warned", FAIL: "failed", ERROR: "broke", SKIP: "skipped"}
@@ -25,23 +34,21 @@ def tally(results: list[Result]) -> str:
 
 def details(result: Result) -> Iterator[tuple[str, str]]:
     """Labelled lines. One with no label is a heading."""
-    shown = result.problems[:MAX_PROBLEMS] if result.cases else result.problems
-    for problem in shown:
-        if problem.case not in result.summary:
-            yield "", problem.case
+    shown = result.findings[:MAX_PROBLEMS] if result.cases else result.findings
+    for found in shown:
+        if found is not result.leading:
+            yield "", headline(found)
         fields = {
-            "expected": problem.expected,
-            "got": problem.got,
-            "remedy": problem.remedy,
-            "see": problem.link,
+            "expected": found.expected,
+            "got": found.got,
+            "remedy": found.remedy,
+            "see": found.link,
         }
-        yield from ((label, text) for label, text in fields.items() if text)
-    if len(shown) < len(result.problems):
-        yield "", f"and {len(result.problems) - len(shown)} more, which --json lists"
+        yield from ((label, text) for label, text in fields.items() if text and has_details(found))
+    if len(shown) < len(result.findings):
+        yield "", f"and {len(result.findings) - len(shown)} more, which --json lists"
     if cure := result.cure:
-        settings = " ".join(
-            f"{n}={v}" if n.isupper() else write_flag(n, v) for n, v in cure.settings.items()
-        )
+        settings = " ".join(write_setting(key, value) for key, value in cure.settings.items())
         yield "", f"It passes with {settings}"
         yield from (("at fault", setting) for setting in cure.at_fault)
         if cure.written_to:
@@ -51,9 +58,9 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         else:
             yield (
                 "to apply",
-                "run `conda-xla doctor --fix`"
+                f"run `{PROGRAM} doctor --fix`"
                 if result.is_bad
-                else f"run `conda-xla set {settings}`",
+                else f"run `{PROGRAM} set {settings}`",
             )
         yield "see", cure.link
     if result.advice:
@@ -61,7 +68,22 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def as_json(results: list[Result], description: Mapping[str, Any]) -> dict[str, Any]:
-    return {"environment": description, "checks": [asdict(result) for result in results]}
+    return {"environment": description, "checks": [_as_json(result) for result in results]}
+
+
+def _as_json(result: Result) -> dict[str, Any]:
+    names = ("id", "status", "summary", "device", "cases", "seconds", "log", "advice", "script")
+    problems = [
+        {"status": status_of(found), "case": headline(found), "code": found.code or result.id}
+        | {name: getattr(found, name) for name in ("expected", "got", "remedy", "link")}
+        | {"setting": found.setting or None, "origin": found.origin or None}
+        for found in result.findings
+    ]
+    cure = None
+    if result.cure:
+        settings = {key.name: value for key, value in result.cure.settings.items()}
+        cure = vars(result.cure) | {"settings": settings}
+    return {name: getattr(result, name) for name in names} | {"problems": problems, "cure": cure}
 
 
 def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from conda_xla_env.flags.variables import is_allowed
 
 # `vars unset` leaves this behind, and conda then exports NAME='' at every deactivation.
-TOMBSTONE = "***unset***"
+UNSET_MARKER = "***unset***"
 
 
 def state_path(prefix: str) -> str:
@@ -26,10 +26,12 @@ def stack_entries(prefix: str) -> dict[str, object]:
     return {name: value for name, value in _read(prefix)["env_vars"].items() if is_allowed(name)}
 
 
-def without_tombstones(prefix: str) -> bytes | None:
+def without_unset_markers(prefix: str) -> bytes | None:
     """The new content of conda's file, or None if it needs no change."""
     state = _read(prefix)
-    dead = [n for n, value in state["env_vars"].items() if is_allowed(n) and value == TOMBSTONE]
-    for name in dead:
+    marked = [
+        n for n, value in state["env_vars"].items() if is_allowed(n) and value == UNSET_MARKER
+    ]
+    for name in marked:
         del state["env_vars"][name]
-    return json.dumps(state).encode() if dead else None
+    return json.dumps(state).encode() if marked else None

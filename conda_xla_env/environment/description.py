@@ -1,4 +1,4 @@
-"""What it takes to tell one run's setting from another's: for records, bug reports and ranks."""
+"""The variables, versions and GPUs of a run, for records, bug reports and comparing ranks."""
 
 import os
 from collections.abc import Mapping
@@ -6,13 +6,14 @@ from typing import Any
 
 from conda_xla_env.environment import packages
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.flags.variables import is_shareable
+from conda_xla_env.flags.variables import is_setting
+from conda_xla_env.masking import masked_variables
 
 _STACK = ("jax", "numpy", "nvidia-", "libtpu", "cuda-version", "cudnn", "nccl", "tensorflow")
 
 
 def stack_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: environ[name] for name in sorted(environ) if is_shareable(name)}
+    return {name: environ[name] for name in sorted(environ) if is_setting(name)}
 
 
 def describe(facts: Facts, environ: Mapping[str, str]) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def describe(facts: Facts, environ: Mapping[str, str]) -> dict[str, Any]:
     return {
         "prefix": facts.prefix,
         "host": os.uname().nodename,
-        "variables": stack_variables(environ),
+        "variables": masked_variables(stack_variables(environ)),
         "versions": {"python": python, **versions},
         "driver": driver and driver.version,
         "gpus": [

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs as NVML reports them. `read_nvml` is the one seam between this project and a card."""
+"""NVIDIA GPUs as NVML reports them. `read_nvml` is the only code that asks a driver."""
 
 import threading
 from collections.abc import Mapping

@@ -1,11 +1,18 @@
-"""Which packages an environment's Python would import, read from file names alone."""
+"""Which packages an environment's Python would import, read from file names alone.
+
+An activation with no cache entry asks this, so it follows the hot path's rules.
+"""
 
 import os
-from collections.abc import Mapping
-from typing import NamedTuple
+
+from conda_xla_env.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 
-class Package(NamedTuple):
+class Package(Record):
     name: str
     version: str
     metadata: str
@@ -62,7 +69,7 @@ def site_packages(prefix: str) -> str | None:
     return library and f"{prefix}/lib/{library}/site-packages"
 
 
-def import_folders(prefix: str, environ: Mapping[str, str]) -> list[str]:
+def import_folders(prefix: str, environ: "Mapping[str, str]") -> list[str]:
     """In the order of sys.path."""
     library = library_name(prefix)
     if library is None:

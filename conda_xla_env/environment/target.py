@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from conda_xla_env.environment.packages import listing, python_of
 from conda_xla_env.errors import UsageError
-from conda_xla_env.findings import nearest
+from conda_xla_env.spelling import nearest
 
 
 class CondaLayout(NamedTuple):
@@ -39,18 +39,33 @@ def active(environ: Mapping[str, str]) -> str | None:
     return min(on_path, key=lambda p: path.index(f"{p}/bin"), default=next(iter(prefixes), None))
 
 
+def activation_command(prefix: str, environ: Mapping[str, str]) -> str:
+    """What the user types to activate the environment, with the tool that manages it."""
+    import shlex
+
+    if not is_conda(prefix):
+        return f"source {shlex.quote(prefix + '/bin/activate')}"
+    folder, name = os.path.split(prefix)
+    if os.path.exists(f"{prefix}/conda-meta/pixi") or folder.endswith("/.pixi/envs"):
+        return "pixi shell" + (f" -e {shlex.quote(name)}" if name != "default" else "")
+    if os.path.basename(folder) != "envs":
+        name = "base" if os.path.isdir(f"{prefix}/condabin") else prefix
+    mamba = "" if environ.get("CONDA_EXE") else os.path.basename(environ.get("MAMBA_EXE", ""))
+    return f"{mamba or 'conda'} activate {shlex.quote(name)}"
+
+
 def find(
     name: str | None, prefix: str | None, environ: Mapping[str, str], layout: CondaLayout | None
 ) -> str:
     if name is not None:
         return _by_name(name, environ, layout)
     if prefix == "":
-        raise UsageError("the prefix is empty; give -p the folder of an environment")
+        raise UsageError("the prefix is empty", "give -p the folder of an environment")
     found = os.path.abspath(os.path.expanduser(prefix or active(environ) or sys.prefix))
     if not (is_conda(found) or is_venv(found) or os.path.exists(python_of(found))):
         raise UsageError(
-            f"{found} is no environment: it has no conda-meta, pyvenv.cfg or bin/python; "
-            "name one with -n NAME or -p PREFIX"
+            f"{found} is no environment: it has no conda-meta, pyvenv.cfg or bin/python",
+            "name one with -n NAME or -p PREFIX",
         )
     return found
 
@@ -69,7 +84,7 @@ def entered(prefix: str, environ: Mapping[str, str]) -> dict[str, str]:
 
 def _by_name(name: str, environ: Mapping[str, str], layout: CondaLayout | None) -> str:
     if "/" in name:
-        raise UsageError(f"{name} is a path, not a name; write -p {name}")
+        raise UsageError(f"{name} is a path, not a name", f"write -p {name}")
     known = _named([layout.root], layout.envs_dirs) if layout else _usual_places(environ)
     if name not in known and not layout:
         known = _ask_conda(environ) | known
@@ -77,7 +92,7 @@ def _by_name(name: str, environ: Mapping[str, str], layout: CondaLayout | None) 
         return known[name]
     close = nearest(name, known)
     way_out = f"did you mean {close}?" if close else "`conda env list` lists them, or use -p PREFIX"
-    raise UsageError(f"no conda environment is named {name!r}; {way_out}")
+    raise UsageError(f"no conda environment is named {name!r}", way_out)
 
 
 def _usual_places(environ: Mapping[str, str]) -> dict[str, str]:

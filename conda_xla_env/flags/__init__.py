@@ -1,12 +1,52 @@
-"""What XLA and JAX accept: the grammar of XLA_FLAGS, values, and the catalog of releases."""
+"""What XLA and JAX accept: the grammar of XLA_FLAGS, values, and the catalog of releases.
+
+The types that every activation needs are in this module, since each further one costs time.
+"""
+
+from conda_xla_env.record import Record
 
 XLA_FLAGS = "XLA_FLAGS"
+FLAG_VARIABLES = (XLA_FLAGS,)  # the variables that hold flags, and are merged flag by flag
+FLAG, VARIABLE = "flag", "variable"
 
 # Linux refuses to start a program that has a longer NAME=value in its environment.
 MAX_VARIABLE_BYTES = 128 * 1024 - 1
 
 # Two names for one setting: jaxlib raises if both are set.
-TWINS = {
+SYNONYMS = {
     "XLA_CLIENT_MEM_FRACTION": "XLA_PYTHON_CLIENT_MEM_FRACTION",
     "XLA_PYTHON_CLIENT_MEM_FRACTION": "XLA_CLIENT_MEM_FRACTION",
 }
+
+
+class SettingKey(Record):
+    """Which setting is meant."""
+
+    kind: str  # FLAG or VARIABLE
+    name: str
+    variable: str  # the one that carries it: itself, or one of FLAG_VARIABLES
+
+    @property
+    def is_flag(self) -> bool:
+        return self.kind == FLAG
+
+    @property
+    def identity(self) -> "SettingKey":
+        """Equal for synonyms."""
+        return variable_key(min(self.name, SYNONYMS[self.name])) if self.name in SYNONYMS else self
+
+
+def flag_key(name: str, variable: str = XLA_FLAGS) -> SettingKey:
+    return SettingKey(FLAG, name, variable)
+
+
+def variable_key(name: str) -> SettingKey:
+    return SettingKey(VARIABLE, name, name)
+
+
+class Spec(Record):
+    """Which values a setting takes. values.py lists the types and traits."""
+
+    type: str
+    members: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()

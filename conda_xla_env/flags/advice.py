@@ -2,13 +2,15 @@
 
 import functools
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from conda_xla_env.findings import nearest
+from conda_xla_env.findings import Finding
 from conda_xla_env.flags.catalog import DATA
 from conda_xla_env.flags.knowledge import Knowledge
+from conda_xla_env.releases import in_range
+from conda_xla_env.spelling import nearest
 
 _HOMES = (
     (("xla_tpu_", "xla_jf_", "xla_sc_", "megascale_"), "tpu-flag", "LIBTPU_INIT_ARGS", "a TPU"),
@@ -27,21 +29,25 @@ def retired(name: str) -> dict[str, str] | None:
     return record
 
 
-def for_unknown_flag(name: str, jaxlib: Knowledge) -> tuple[str, str]:
-    """A finding's code, and the advice."""
+class Advice(NamedTuple):
+    code: str  # of the finding
+    remedy: str
+
+
+def for_unknown_flag(name: str, jaxlib: Knowledge) -> Advice:
     for beginnings, code, variable, owner in _HOMES:
         if name.startswith(beginnings):
-            return code, f"it is {owner} flag, so move it to {variable}"
+            return Advice(code, f"it is {owner} flag, so move it to {variable}")
     spans = jaxlib.catalog.spans(name)
     lifetime = f"it is in {jaxlib.catalog.lifetime(name)}: " if spans else ""
     if record := retired(name):
-        return "removed-flag", lifetime + record["advice"]
+        return Advice("removed-flag", lifetime + record["advice"])
     if spans:
-        return "removed-flag" if _is_past(spans[0].first, jaxlib) else "unknown-flag", (
-            f"{lifetime}delete it, or keep it in a rule with `when: {{jaxlib: ...}}`"
-        )
+        is_yet_to_come = in_range(jaxlib.version, f"<{spans[0].first}")
+        remedy = f"{lifetime}delete it, or keep it in a rule with `when: {{jaxlib: ...}}`"
+        return Advice("unknown-flag" if is_yet_to_come else "removed-flag", remedy)
     close = nearest(name.replace("-", "_"), jaxlib.entries or jaxlib.catalog.names)
-    return "unknown-flag", f"did you mean --{close}?" if close else "delete it"
+    return Advice("unknown-flag", f"did you mean --{close}?" if close else "delete it")
 
 
 def for_unknown_variable(name: str, jax: Knowledge) -> str:
@@ -52,17 +58,7 @@ def for_unknown_variable(name: str, jax: Knowledge) -> str:
     return f"did you mean {close}?" if close else "delete it"
 
 
-def for_ignored_option(name: str) -> str:
-    return (
-        f"JAX never reads {name} from the environment; "
-        f'call jax.config.update("{name.lower()}", ...) in the program'
-    )
-
-
-def _is_past(release: str, jaxlib: Knowledge) -> bool:
-    from packaging.version import InvalidVersion, Version
-
-    try:
-        return Version(release) <= Version(jaxlib.version or release)
-    except InvalidVersion:
-        return True
+def ignored_option(name: str) -> Finding:
+    problem = f"JAX never reads {name} from the environment"
+    remedy = f'call jax.config.update("{name.lower()}", ...) in the program'
+    return Finding("ignored-variable", "warning", problem, remedy, name)

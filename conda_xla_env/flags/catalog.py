@@ -9,7 +9,7 @@ import json
 import os
 from typing import Any, NamedTuple
 
-from conda_xla_env.flags.values import Spec
+from conda_xla_env.flags import Spec
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
 
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Entry":
-        spec = (data["type"], tuple(data.get("members", ())), tuple(data.get("traits", ())))
+        spec = Spec(data["type"], tuple(data.get("members", ())), tuple(data.get("traits", ())))
         return cls(spec, data.get("default"))
 
 

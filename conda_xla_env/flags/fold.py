@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from conda_xla_env.flags import grammar
+from conda_xla_env.flags import Spec, grammar
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.flags.values import SWITCH, Spec, adds_to_earlier, respell
+from conda_xla_env.flags.values import SWITCH, adds_to_earlier, respell
 
 
 def fold(spec: Spec | None, values: Sequence[str]) -> list[str]:
@@ -16,7 +16,7 @@ def fold(spec: Spec | None, values: Sequence[str]) -> list[str]:
     return list(values[max(replacing, default=0) :])
 
 
-def effective(name: str, text: str, jaxlib: Knowledge) -> str | None:
+def final_value(name: str, text: str, jaxlib: Knowledge) -> str | None:
     """The value that XLA ends up with under this XLA_FLAGS, in lower case. None if unknown."""
     entry = (jaxlib.entries or {}).get(name)
     values = [] if entry is None or entry.default is None else [entry.default]
@@ -26,12 +26,12 @@ def effective(name: str, text: str, jaxlib: Knowledge) -> str | None:
         return None
     spec = jaxlib.spec(name)
     folded = [value.lower() for value in fold(spec, values)]
-    if spec is None or "list" not in spec[2]:
-        return respell(SWITCH, folded[-1]) if spec and spec[0] == "bool" else folded[-1]
+    if spec is None or "list" not in spec.traits:
+        return respell(SWITCH, folded[-1]) if spec and spec.type == "bool" else folded[-1]
     members: dict[str, None] = {}
     for value in folded:
         items = [item.strip() for item in value.split(",") if item.strip()]
-        is_first_only = "one-modifier" in spec[2] and adds_to_earlier(spec, value)
+        is_first_only = "one-modifier" in spec.traits and adds_to_earlier(spec, value)
         for item in items[:1] if is_first_only else items:
             if item.startswith("-"):
                 members.pop(item[1:], None)

@@ -2,7 +2,7 @@
 
 import os
 
-from conda_xla_env.flags import MAX_VARIABLE_BYTES
+from conda_xla_env.flags import MAX_VARIABLE_BYTES, SettingKey
 
 BLANKS = " \t\r\n"
 NAME_CHARACTERS = "-_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -65,6 +65,10 @@ def write_flag(name: str, value: str | None) -> str:
     if value[:1] in ("'", '"') or any(blank in value for blank in BLANKS):
         value = '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return f"--{name}={value}"
+
+
+def write_setting(key: SettingKey, value: str) -> str:
+    return write_flag(key.name, value) if key.is_flag else f"{key.name}={value}"
 
 
 def without(text: str, tokens: list[Token]) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from conda_xla_env import __version__, locations
-from conda_xla_env.flags import ask
+from conda_xla_env import __version__, cache_files
+from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.flags import Spec, ask
 from conda_xla_env.flags.catalog import Entry, catalog
-from conda_xla_env.flags.values import Spec
 
 
 class Installation(NamedTuple):
@@ -23,11 +23,15 @@ class Knowledge:
     def __init__(self, package: str, version: str | None, where: Installation | None = None):
         self.package, self.version, self.installation = package, version, where
         self.catalog = catalog(package)
-        self.trouble: str | None = None
+        self.trouble: Finding | None = None
         self.answer_path: str | None = None
 
     def __str__(self) -> str:
         return f"{self.package} {self.version}" if self.version else self.package
+
+    def or_newest(self) -> "Knowledge":
+        """With nothing installed, the newest release is the best guess at what will be."""
+        return self if self.version else Knowledge(self.package, self.catalog.releases[-1])
 
     @cached_property
     def entries(self) -> dict[str, Entry] | None:
@@ -40,8 +44,8 @@ class Knowledge:
             return known
         python, metadata, environ = self.installation
         build = f"{__version__} {metadata} {os.stat(metadata).st_mtime_ns}"
-        name = f"{self.package}-{locations.digest(os.fsencode(build)):x}.json"
-        self.answer_path = f"{locations.cache_dir(environ)}/{name}"
+        name = f"{self.package}-{cache_files.digest(os.fsencode(build)):x}.json"
+        self.answer_path = f"{cache_files.cache_dir(environ)}/{name}"
         try:
             answer = ask.ask_once(python, self.package, environ, self.answer_path)
         except ask.NoAnswerError as error:
@@ -60,10 +64,10 @@ class Knowledge:
         specs = [span.entry.spec for span in self.catalog.spans(name)]
         if not specs:
             return None
-        alike = [spec for spec in specs if spec[0] == specs[-1][0]]
-        members = dict.fromkeys(member for spec in alike for member in spec[1])
-        traits = dict.fromkeys(trait for spec in alike for trait in spec[2])
-        return specs[-1][0], tuple(members), tuple(traits)
+        alike = [spec for spec in specs if spec.type == specs[-1].type]
+        members = dict.fromkeys(member for spec in alike for member in spec.members)
+        traits = dict.fromkeys(trait for spec in alike for trait in spec.traits)
+        return Spec(specs[-1].type, tuple(members), tuple(traits))
 
     def starts_with(self, texts: list[str]) -> list[bool] | None:
         """Puts each text to the installed jaxlib as XLA_FLAGS. None if it cannot be asked."""
@@ -79,7 +83,6 @@ class Knowledge:
             return None
 
     def _note_trouble(self, error: ask.NoAnswerError) -> None:
-        self.trouble = (
-            f"cannot ask {self} what it accepts ({error}), so settings go unchecked; "
-            f"mend or reinstall {self.package}, then run `conda-xla check`"
-        )
+        problem = f"cannot ask {self} what it accepts ({error}), so settings go unchecked"
+        remedy = f"mend or reinstall {self.package}, then run `{PROGRAM} check`"
+        self.trouble = Finding("no-answer", "warning", problem, remedy)

@@ -15,7 +15,7 @@ _MAX_DEPTH = 32
 
 
 def parse(text: str) -> Template:
-    """Raises ValueError, with the way out, for a ${ that is malformed."""
+    """Raises a Mistake for a ${ that is malformed."""
     return _parse(text, 0, 0)[0]
 
 
@@ -77,9 +77,9 @@ def _parse_braces(text: str, at: int, depth: int) -> tuple[tuple[str, Template |
     if name and text.startswith(":-", at) and depth < _MAX_DEPTH:
         default, at = _parse(text, at + 2, depth + 1)
     if not name or not text.startswith("}", at):
-        raise ValueError(
-            "this ${ is malformed; write ${NAME}, ${NAME:-default}, or $$ for a dollar"
-        )
+        from conda_xla_env.errors import Mistake
+
+        raise Mistake("this ${ is malformed", "write ${NAME}, ${NAME:-default}, or $$ for a dollar")
     return (name, default), at + 1
 
 

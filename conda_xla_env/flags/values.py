@@ -1,7 +1,5 @@
 """Which values a flag or variable takes, and how to spell what an author meant. On the hot path.
 
-A Spec is (type, members, traits): a plain tuple, so that the cache can hold it.
-
 Types: bool, int32, int64, float, string, enum, and custom for a syntax that only XLA knows.
 Traits:
   list         comma-separated          empty        "" is accepted
@@ -14,15 +12,16 @@ Traits:
   digits       a switch that reads only 1 and 0
 """
 
+from conda_xla_env.flags import Spec
+from conda_xla_env.record import Record
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from conda_xla_env.flags.grammar import Token
 
-Spec = tuple[str, tuple[str, ...], tuple[str, ...]]
-Fault = tuple[str, "Token", str]  # code, the word at fault, what is wrong
 DROPPED_TAIL = "dropped-tail"  # the only code that is not fatal
 
-SWITCH: Spec = ("bool", (), ("words",))
+SWITCH = Spec("bool", traits=("words",))
 
 _TRUE = ("true", "1", "yes", "y", "on", "t")
 _FALSE = ("false", "0", "no", "n", "off", "f")
@@ -30,9 +29,15 @@ _C_BLANKS = " \t\n\v\f\r"
 _INT_BITS = {"int32": 31, "int64": 63}
 
 
+class Fault(Record):
+    code: str
+    token: "Token"
+    problem: str
+
+
 def fault(spec: Spec, value: str | None) -> str | None:
     """What the setting takes instead, if the value is sure to be refused."""
-    kind, members, traits = spec
+    kind, members, traits = spec.type, spec.members, spec.traits
     if kind == "bool":
         fine = value is None or value.lower() in ("true", "false", "1", "0")
         return None if fine else "true or false"
@@ -58,22 +63,26 @@ def faults_in(tokens: "list[Token]", specs: dict[str, Spec] | None, jaxlib: str)
         if not token.live:
             lost = " ".join(later.raw for later in tokens[index + 1 :])
             also = f" and all after it ({lost})" if lost else ""
-            faults.append((DROPPED_TAIL, token, f"XLA silently ignores {token.raw}{also}"))
+            faults.append(Fault(DROPPED_TAIL, token, f"XLA silently ignores {token.raw}{also}"))
             break
         if not token.name:
-            faults.append(("malformed-flag", token, f"{token.raw} is not of the form --name=value"))
+            faults.append(
+                Fault("malformed-flag", token, f"{token.raw} is not of the form --name=value")
+            )
         elif specs is None:
             continue
         elif token.name not in specs:
-            faults.append(("unknown-flag", token, f"{jaxlib} has no flag --{token.name}"))
+            faults.append(Fault("unknown-flag", token, f"{jaxlib} has no flag --{token.name}"))
         elif wanted := fault(specs[token.name], token.value):
-            faults.append(("bad-value", token, f"{jaxlib} refuses {token.raw}: it takes {wanted}"))
+            faults.append(
+                Fault("bad-value", token, f"{jaxlib} refuses {token.raw}: it takes {wanted}")
+            )
     return faults
 
 
 def is_certain(spec: Spec, value: str | None) -> bool:
     """Whether a value that has no `fault` is sure to be accepted. If not, only jaxlib knows."""
-    kind, _, traits = spec
+    kind, traits = spec.type, spec.traits
     if kind == "custom":
         return not value
     if "picky" in traits:
@@ -89,18 +98,18 @@ def is_certain(spec: Spec, value: str | None) -> bool:
 
 def adds_to_earlier(spec: Spec | None, value: str | None) -> bool:
     """Whether a repeat with this value builds on the value so far instead of replacing it."""
-    if spec and "accumulates" in spec[2]:
+    if spec and "accumulates" in spec.traits:
         return True
     item = (value or "").lstrip(" ,")
     signed = item[:1] in ("+", "-") and item[1:2].isalpha()
-    return signed and (spec is None or "modifiers" in spec[2])
+    return signed and (spec is None or "modifiers" in spec.traits)
 
 
 def respell(spec: Spec | None, text: str) -> str:
     """The text in a spelling that the setting reads as meant. A good spelling stays as it is."""
     if spec is None:
         return text
-    kind, members, traits = spec
+    kind, members, traits = spec.type, spec.members, spec.traits
     word = text.strip().lower()
     if kind == "bool" and word in _TRUE + _FALSE:
         if "digits" in traits:
@@ -121,20 +130,22 @@ def respell(spec: Spec | None, text: str) -> str:
 
 
 def spell(spec: Spec | None, text: str | None) -> str | None:
-    """`respell`, but ValueError says what to write where no spelling would be accepted."""
+    """`respell`, but a Mistake says what to write where no spelling would be accepted."""
     spelled = None if text is None else respell(spec, text)
     if spec and (wanted := fault(spec, spelled)):
+        from conda_xla_env.errors import Mistake
+
         given = "a bare flag" if text is None else repr(text)
-        raise ValueError(f"{given} is refused; write {wanted}")
+        raise Mistake(f"{given} is refused", f"write {wanted}")
     return spelled
 
 
 def mean_the_same(spec: Spec | None, one: str | None, other: str | None) -> bool:
     def plain(value: str | None) -> str:
         value = "true" if value is None else value
-        if spec and spec[0] == "bool":
+        if spec and spec.type == "bool":
             return respell(SWITCH, value)
-        return value.upper() if spec and "any-case" in spec[2] else value
+        return value.upper() if spec and "any-case" in spec.traits else value
 
     return plain(one) == plain(other)
 
@@ -178,7 +189,7 @@ def _as_member(members: tuple[str, ...], item: str) -> str:
 
 
 def _has_members(spec: Spec, value: str | None) -> bool:
-    _, members, traits = spec
+    members, traits = spec.members, spec.traits
     if not value:
         return value is not None and "empty" in traits
     items = value.split(",") if "list" in traits else [value]

@@ -1,6 +1,7 @@
 """Which environment variables a policy may set, and the types of those that JAX does not list."""
 
-from conda_xla_env.flags.values import SWITCH, Spec
+from conda_xla_env.flags import Spec
+from conda_xla_env.flags.values import SWITCH
 
 PREFIXES = (
     *("XLA_", "JAX_", "JAX2TF_", "PJRT_", "TF_", "TRITON_", "DALI_", "LIBTPU_", "TPU_"),
@@ -10,7 +11,7 @@ PREFIXES = (
     *("OMP_", "MKL_", "OPENBLAS_", "KMP_", "ONEDNN_", "DNNL_"),
 )
 GC_GUARD = "JAX_ARRAY_GARBAGE_COLLECTION_GUARD"
-GC_GUARD_SPEC: Spec = ("enum", ("allow", "log", "fatal"), ())
+GC_GUARD_SPEC = Spec("enum", ("allow", "log", "fatal"))
 
 XLA_VARIABLES = (
     *("XLA_FLAGS", "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
@@ -18,14 +19,14 @@ XLA_VARIABLES = (
     "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB",
 )
 
-_SECRETS = ("TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY_", "API_KEY", "ACCESS_KEY")
-_DIGITS: Spec = ("bool", (), ("digits",))
+_TERRAFORMS = ("TF_VAR_", "TF_CLI_", "TF_CLOUD_", "TF_LOG", "TF_PLUGIN_", "TF_TOKEN_")
+_DIGITS = Spec("bool", traits=("digits",))
 _SPECS: dict[str, Spec] = {
     GC_GUARD: GC_GUARD_SPEC,
     "XLA_PYTHON_CLIENT_PREALLOCATE": SWITCH,  # FALSE, no and off all mean on to jaxlib
-    "XLA_CLIENT_MEM_FRACTION": ("float", (), ()),
-    "XLA_PYTHON_CLIENT_MEM_FRACTION": ("float", (), ()),
-    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB": ("int64", (), ()),
+    "XLA_CLIENT_MEM_FRACTION": Spec("float"),
+    "XLA_PYTHON_CLIENT_MEM_FRACTION": Spec("float"),
+    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB": Spec("int64"),
     "TF_FORCE_UNIFIED_MEMORY": SWITCH,
     "TF_FORCE_GPU_ALLOW_GROWTH": SWITCH,
     "TF_DETERMINISTIC_OPS": _DIGITS,
@@ -45,10 +46,9 @@ def is_allowed(name: str) -> bool:
     return name.startswith(PREFIXES) and name.isascii() and name.isidentifier()
 
 
-def is_shareable(name: str) -> bool:
-    """Fit for a policy or a bug report: Terraform also uses TF_, and keeps secrets there."""
-    is_terraforms = name.startswith(("TF_VAR_", "TF_CLI_", "TF_CLOUD_", "TF_LOG", "TF_PLUGIN_"))
-    return is_allowed(name) and not is_terraforms and not any(word in name for word in _SECRETS)
+def is_setting(name: str) -> bool:
+    """Whether a variable that is found in a shell belongs to the stack. Terraform also uses TF_."""
+    return is_allowed(name) and not name.startswith(_TERRAFORMS)
 
 
 def spec_of(name: str) -> Spec | None:

@@ -2,17 +2,14 @@
 
 from typing import NamedTuple
 
-from conda_xla_env.activation.merge import USERS_OWN
+from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment import config_vars
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import Finding
-from conda_xla_env.flags import XLA_FLAGS, advice
-from conda_xla_env.flags.catalog import catalog
-from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.lint import shell
-from conda_xla_env.lint.flags import check_flags
-from conda_xla_env.lint.variables import check_jax_variables, check_memory_settings
-from conda_xla_env.survey import Survey
+from conda_xla_env.findings import PROGRAM, USERS_OWN, Finding
+from conda_xla_env.flags import XLA_FLAGS, advice, variable_key
+from conda_xla_env.lint import shell_state
+from conda_xla_env.lint.flag_text import check_flags
+from conda_xla_env.lint.jax_variables import check_jax_variables, check_memory_settings
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
 
@@ -23,81 +20,73 @@ class DefaultChange(NamedTuple):
     new: str
 
 
-def judge(known: Knowledge) -> Knowledge:
-    """With nothing installed, the newest release is the best guess at what will be."""
-    if known.version:
-        return known
-    return Knowledge(known.package, catalog(known.package).releases[-1])
+def check_environment(effective: EffectivePolicy) -> list[Finding]:
+    findings = check_policy(effective) + check_live_flags(effective)
+    findings += check_jax_variables(effective.plan.environ, effective.facts.jax.or_newest())
+    findings += check_memory_settings(effective.plan.environ)
+    return findings + check_other_xlas(effective) + shell_state.check_shell(effective)
 
 
-def check_environment(survey: Survey) -> list[Finding]:
-    findings = check_policy(survey) + check_live_flags(survey)
-    findings += check_jax_variables(survey.plan.environ, judge(survey.facts.jax))
-    findings += check_memory_settings(survey.plan.environ)
-    return findings + check_other_xlas(survey) + shell.check_shell(survey)
-
-
-def check_policy(survey: Survey) -> list[Finding]:
-    findings = [finding for finding in survey.findings if finding.code != USERS_OWN]
-    findings += _config_vars_in_the_way(survey)
-    jaxlib = judge(survey.facts.jaxlib)
-    for resolved in survey.resolution.settings:
-        setting = resolved.choice.setting
-        words = survey.plan.words.get(setting.name)
-        if not (setting.is_flag and words):
+def check_policy(effective: EffectivePolicy) -> list[Finding]:
+    findings = [finding for finding in effective.findings if finding.code != USERS_OWN]
+    findings += _config_vars_in_the_way(effective)
+    jaxlib = effective.facts.jaxlib.or_newest()
+    for setting in effective.compiled.settings:
+        name, words = setting.key.name, effective.plan.words.get(setting.key)
+        if not (setting.key.is_flag and words):
             continue
-        if survey.facts.jaxlib.version is None and setting.name not in (jaxlib.entries or {}):
-            code, way_out = advice.for_unknown_flag(setting.name, jaxlib)
-            message = f"{setting.origin}: the newest {jaxlib} has no {setting.name}; {way_out}"
-            findings.append(Finding(code, "warning", message))
+        if effective.facts.jaxlib.version is None and name not in (jaxlib.entries or {}):
+            code, remedy = advice.for_unknown_flag(name, jaxlib)
+            found = [Finding(code, "warning", f"the newest {jaxlib} has no {name}", remedy, name)]
         else:
-            for finding in check_flags(" ".join(words), jaxlib, ""):
-                message = f"{setting.origin}: {finding.message.partition(' ')[2]}"
-                findings.append(Finding(finding.code, "warning", message))
+            found = check_flags(" ".join(words), jaxlib)
+        findings += [one._replace(severity="warning", origin=setting.origin) for one in found]
     return findings
 
 
-def _config_vars_in_the_way(survey: Survey) -> list[Finding]:
+def _config_vars_in_the_way(effective: EffectivePolicy) -> list[Finding]:
     findings = []
-    for name, value in config_vars.stack_entries(survey.prefix).items():
-        if value == config_vars.TOMBSTONE:
-            message = (
+    for name, value in config_vars.stack_entries(effective.prefix).items():
+        if value == config_vars.UNSET_MARKER:
+            problem = (
                 f"`conda env config vars unset` has left {name} behind, so conda sets it to an "
-                "empty text at each deactivation; run `conda-xla init`, then open a new shell"
+                "empty text at each deactivation"
             )
-        elif name in survey.plan.words:
-            message = (
-                f"`conda env config vars` sets {name}, which counts as your own and beats the "
-                "policy; unset it there, then run `conda-xla init`"
-            )
+            remedy = f"run `{PROGRAM} init`, then open a new shell"
+        elif variable_key(name) in effective.plan.words:
+            problem = f"`conda env config vars` sets {name} as your own, which beats the policy"
+            remedy = f"unset it there, then run `{PROGRAM} init`"
         else:
             continue
-        findings.append(Finding("conda-config-vars", "warning", message))
+        findings.append(Finding("conda-config-vars", "warning", problem, remedy, name))
     return findings
 
 
-def check_live_flags(survey: Survey) -> list[Finding]:
+def check_live_flags(effective: EffectivePolicy) -> list[Finding]:
     """A stale shell may hold a flag of ours that the jaxlib of today dies on."""
-    environ = survey.plan.original if shell.sees_the_shell_as_it_is(survey) else survey.own
-    findings = check_flags(environ.get(XLA_FLAGS, ""), judge(survey.facts.jaxlib))
-    if survey.facts.jaxlib.version is None:  # there is no jaxlib that would not start
+    environ = (
+        effective.plan.original if shell_state.sees_the_shell_as_it_is(effective) else effective.own
+    )
+    findings = check_flags(environ.get(XLA_FLAGS, ""), effective.facts.jaxlib.or_newest())
+    if effective.facts.jaxlib.version is None:  # there is no jaxlib that would not start
         return [finding._replace(severity="warning") for finding in findings]
     return findings
 
 
-def check_other_xlas(survey: Survey) -> list[Finding]:
-    if not survey.plan.environ.get(XLA_FLAGS):
+def check_other_xlas(effective: EffectivePolicy) -> list[Finding]:
+    if not effective.plan.environ.get(XLA_FLAGS):
         return []
     variants = ("-cpu", "-gpu", "-rocm", "-macos", "-base", "")
     return [
         Finding(
             "other-xla",
             "warning",
-            f"{title} reads XLA_FLAGS too, and dies on a flag that its own XLA lacks; run it "
-            "under `env -u XLA_FLAGS`, or give it an environment of its own",
+            f"{title} reads XLA_FLAGS too, and dies on a flag that its own XLA lacks",
+            "run it under `env -u XLA_FLAGS`, or give it an environment of its own",
+            XLA_FLAGS,
         )
         for name, title in OTHER_XLAS.items()
-        if any(name + variant in survey.facts.packages for variant in variants)
+        if any(name + variant in effective.facts.packages for variant in variants)
     ]
 
 
@@ -108,6 +97,14 @@ def changed_defaults(old: Facts, new: Facts) -> list[DefaultChange]:
             earlier = (before.entries or {}).get(name)
             if earlier is None or earlier.default is None or entry.default is None:
                 continue
-            if set(earlier.default.lower().split(",")) != set(entry.default.lower().split(",")):
+            if _meaning(earlier.default) != _meaning(entry.default):
                 changes.append(DefaultChange(name, earlier.default, entry.default))
     return changes
+
+
+def _meaning(default: str) -> object:
+    """Releases print one number in several ways, and a list in several orders."""
+    try:
+        return int(default) if default.lstrip("-").isdecimal() else float(default)
+    except ValueError:
+        return set(default.lower().split(","))

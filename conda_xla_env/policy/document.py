@@ -7,6 +7,8 @@ from typing import Any
 import yaml
 
 from conda_xla_env.files import Text, UndecodableError
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.locations import Source
 from conda_xla_env.policy.model import Origin, PolicyError
 
 MAX_DEPTH = 32
@@ -15,8 +17,10 @@ SCALAR, SEQUENCE, MAPPING = "a single value", "a list", "a mapping"
 _FAST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _LOOKALIKES = {
-    "\xa0": "a no-break space; retype it as a plain space",
-    **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", "an invisible character; retype the line"),
+    "\xa0": ("a no-break space", "retype it as a plain space"),
+    **dict.fromkeys(
+        "\u200b\u200c\u200d\u2060\ufeff", ("an invisible character", "retype the line")
+    ),
 }
 _PROSE_KEYS = ("reason", "summary")
 _CURLY_QUOTES = ("“", "”", "‘", "’", "„")
@@ -24,7 +28,7 @@ _CURLY_QUOTES = ("“", "”", "‘", "’", "„")
 _SYNTAX_HINTS = (
     (r"\t", "indent with spaces, not tabs"),
     (r"^\s*```", "delete the Markdown fence"),
-    (r"^\s*(export\s+)?[A-Z_]+=", "this is shell code, which `conda-xla import` converts"),
+    (r"^\s*(export\s+)?[A-Z_]+=", f"this is shell code, which `{PROGRAM} import` converts"),
     (r"[{\[].*\$\{", "put quotes around a ${...} that stands inside brackets"),
     (r":\s+[<>=!*&%@`|]", "put quotes around the value"),
     (r"\".*\\", "a backslash is plain text only in 'single quotes'"),
@@ -60,15 +64,23 @@ class Node:
     def pairs(self) -> list[tuple["Node", "Node"]]:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
-    def error(self, problem: str) -> PolicyError:
-        return PolicyError(self.origin, problem)
+    def error(self, problem: str, remedy: str) -> PolicyError:
+        return PolicyError(self.origin, problem, remedy)
 
 
 def decode(file: str, data: bytes) -> Text:
     try:
         return Text.decode(data)
     except UndecodableError as error:
-        raise PolicyError(Origin(file, error.line, error.column), str(error)) from None
+        raise PolicyError(
+            Origin(file, error.line, error.column), error.problem, error.remedy
+        ) from None
+
+
+def text_of(source: Source) -> Text:
+    if source.content is None:
+        raise PolicyError(Origin(source.path), source.problem, source.remedy)
+    return decode(source.path, source.content)
 
 
 def parse(file: str, text: str, *, for_editing: bool = False) -> Node | None:
@@ -80,8 +92,10 @@ def parse(file: str, text: str, *, for_editing: bool = False) -> Node | None:
     except yaml.reader.ReaderError as error:
         code = error.character if isinstance(error.character, int) else ord(error.character)
         lines = text[: max(text.find(chr(max(code, 0))), 0)].split("\n")
-        problem = f"the control character U+{code:04X} is not allowed; delete it"
-        raise PolicyError(Origin(file, len(lines), len(lines[-1]) + 1), problem) from None
+        problem = f"the control character U+{code:04X} is not allowed"
+        raise PolicyError(
+            Origin(file, len(lines), len(lines[-1]) + 1), problem, "delete it"
+        ) from None
 
 
 def _build(file: str, events: Iterator[Any]) -> Node | None:
@@ -104,9 +118,9 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
             anchor = None if node.is_alias else event.anchor
             count += node.size
             if count > MAX_NODES:
-                raise node.error("more than 10,000 nodes, counting aliases; shorten the policy")
+                raise node.error("more than 10,000 nodes, counting aliases", "shorten the policy")
             if len(open_nodes) + node.height > MAX_DEPTH:
-                raise node.error(f"nested more than {MAX_DEPTH} deep; flatten the policy")
+                raise node.error(f"nested more than {MAX_DEPTH} deep", "flatten the policy")
             siblings.append(node)
             if isinstance(event, yaml.CollectionStartEvent):
                 open_nodes.append((node, anchor))
@@ -117,7 +131,7 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
             anchors[anchor] = node
     documents = [node for node in documents if not (node.is_blank or node.is_null)]
     if len(documents) > 1:
-        raise documents[1].error("a second YAML document starts here; delete the --- above it")
+        raise documents[1].error("a second YAML document starts here", "delete the --- above it")
     return documents[0] if documents else None
 
 
@@ -126,13 +140,15 @@ def _node_for(file: str, event: Any, anchors: dict[str, Node]) -> Node:
     node = Node(kinds.get(type(event), SCALAR), file, event)
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
-            raise node.error(f"no complete &{event.anchor} stands before this *; put it in quotes")
+            raise node.error(
+                f"no complete &{event.anchor} stands before this *", "put it in quotes"
+            )
         place = {"origin": node.origin, "start": node.start, "end": node.end, "is_alias": True}
         vars(node).update(vars(anchors[event.anchor]), **place)
     elif event.tag and event.tag != "tag:yaml.org,2002:str":
-        raise node.error("a policy takes no YAML tags; put text that starts with ! in quotes")
+        raise node.error("a policy takes no YAML tags", "put text that starts with ! in quotes")
     if "\0" in node.text or (not node.text.isascii() and re.search("[\ud800-\udfff]", node.text)):
-        raise node.error("no variable can hold a NUL or half a character; delete the escape")
+        raise node.error("no variable can hold a NUL or half a character", "delete the escape")
     return node
 
 
@@ -140,12 +156,15 @@ def _refuse_lookalikes(node: Node) -> None:
     """Pasted from a web page, they would change a value in silence. Quotes say they are meant."""
     if node.is_plain and not node.text.isascii():
         if node.text.startswith(_CURLY_QUOTES):
-            raise node.error('these are curly quotes; retype them as "straight" ones')
+            raise node.error("these are curly quotes", 'retype them as "straight" ones')
         if found := _lookalike_in(node.text):
-            raise node.error(f"{node.text!a} holds {found}, or put the text in quotes")
+            raise node.error(
+                f"{node.text!a} holds {found[0]}", f"{found[1]}, or put the text in quotes"
+            )
 
 
-def _lookalike_in(text: str) -> str | None:
+def _lookalike_in(text: str) -> tuple[str, str] | None:
+    """What the character is, and what to do."""
     return next((what for character, what in _LOOKALIKES.items() if character in text), None)
 
 
@@ -158,7 +177,5 @@ def _syntax_error(file: str, text: str, error: yaml.MarkedYAMLError) -> PolicyEr
     hints = (hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, content[:500]))
     hint = next(hints, "check the indentation, quotes and brackets here")
     if found := _lookalike_in(content):
-        hint = f"this line holds {found}"
-    return PolicyError(
-        Origin(file, line + 1, column + 1), f"invalid YAML ({error.problem}); {hint}"
-    )
+        hint = "this line holds {}, so {}".format(*found)
+    return PolicyError(Origin(file, line + 1, column + 1), f"invalid YAML ({error.problem})", hint)

@@ -1,33 +1,28 @@
 """Edits of a policy file: one at a time, checked before they are saved, and saved atomically."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from conda_xla_env import files, locations
 from conda_xla_env.errors import Error
-from conda_xla_env.flags import grammar, variables
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.flags import FLAG, VARIABLE, SettingKey, grammar
 from conda_xla_env.policy import document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
-from conda_xla_env.policy.model import Origin, Policy, PolicyError
+from conda_xla_env.policy.model import Policy, PolicyError
 
 LOCK_SECONDS = 60
 ABSENT = object()
-STARTER = """\
-# The XLA and JAX settings of this environment, applied when it is activated.
-# Edit by hand or with `conda xla set` (outside conda, `conda-xla set`). For example:
-#
-#   presets: [deterministic]      # see `conda xla preset list`
-#   gc_guard: log                 # allow, log or fatal
-#   xla_flags:
-#     xla_dump_to: ${SCRATCH:-/tmp}/xla-dump
-#   jax:
-#     enable_x64: true
-#   env:
-#     XLA_PYTHON_CLIENT_PREALLOCATE: false
-version: 1
-"""
+STARTER = (
+    "# The XLA and JAX settings of this environment, applied when it is activated.\n# Edit by "
+    f"hand or with `conda xla set` (outside conda, `{PROGRAM} set`). For example:\n#\n#   "
+    "presets: [deterministic]      # see `conda xla preset list`\n#   gc_guard: log               "
+    "  # allow, log or fatal\n#   xla_flags:\n#     xla_dump_to: ${SCRATCH:-/tmp}/xla-dump\n#   "
+    "jax:\n#     enable_x64: true\n#   env:\n#     XLA_PYTHON_CLIENT_PREALLOCATE: false\nversion: "
+    "1\n"
+)
 Values = Sequence[str] | None  # one value, the items of a list, or None to withdraw
 
 
@@ -36,32 +31,35 @@ def editing(path: str, *, dry_run: bool = False) -> Iterator["Editor"]:
     """Saves on the way out, unless an exception is raised. A missing file starts as STARTER."""
     try:
         with nullcontext() if dry_run else files.locked(path, LOCK_SECONDS):
-            old = locations.read_policy(path) if os.path.lexists(path) else None
-            if isinstance(old, str):
-                raise PolicyError(Origin(path), old)
-            saved = files.Text(STARTER) if old is None else document.decode(path, old)
+            exists = os.path.lexists(path)
+            saved = (
+                document.text_of(locations.read_policy("", path)) if exists else files.Text(STARTER)
+            )
             editor = Editor(path, saved.content)
             unedited = editor.text
             yield editor
-            if not dry_run and (old is None or editor.text != unedited):
-                if old is not None and not os.access(path, os.W_OK):
+            if not dry_run and (not exists or editor.text != unedited):
+                if exists and not os.access(path, os.W_OK):
                     raise PermissionError(0, "it is read-only")
                 new = saved.encode(editor.text)
                 if len(new) > locations.MAX_POLICY_BYTES:
-                    raise Error(f"{path} would pass the limit of 1 MiB; shorten the values")
+                    raise Error(f"{path} would pass the limit of 1 MiB", "shorten the values")
                 files.write_atomically(path, new)
     except OSError as error:
-        raise Error(
-            f"cannot write {path} ({error.strerror}); check its permissions. A setting for "
-            "you alone can go into your own policy, with --user"
-        ) from None
+        remedy = (
+            "ask its owner, or put your settings in a file of your own and name that in "
+            "CONDA_XLA_POLICY, which beats every other file"
+        )
+        raise Error(f"cannot write {path} ({error.strerror})", remedy) from None
 
 
-class Place(NamedTuple):
+class Occurrence(NamedTuple):
+    """Where a file sets a setting."""
+
     collection: Node
     key: Node | None  # a pasted flag has none
     value: Node
-    name: str
+    setting: SettingKey
 
 
 class Editor:
@@ -70,28 +68,28 @@ class Editor:
         self.text = text if text.endswith("\n") or not text else text + "\n"
         self.policy = load.load(path, self.text)
 
-    def set(self, section: str, name: str, values: Values) -> None:
+    def set(self, name: names.Name, values: Values) -> None:
         wanted = None if values is None else [*values]
-        with self._expecting(load.identity(name), wanted):
-            place = next(iter(self._places(name)), None)
-            if place and place.key and place.name == name:  # where it stands, beside its comment
+        with self._expecting({name.key.identity: wanted}):
+            found = next(iter(self._occurrences(name.key)), None)
+            if found and found.key and found.setting == name.key:  # in place, beside its comment
                 new = _yaml(values)
-                self.text = splice.set_value(self.text, self._root(), place.key, place.value, new)
+                self.text = splice.set_value(self.text, self._root(), found.key, found.value, new)
             else:
-                self._take_out(name)
-                self._add(section, name, values)
+                self._take_out(name.key)
+                self._add(name.section, name.key.name, values)
 
-    def unset(self, name: str) -> bool:
-        found = load.identity(name) in _summary(self.policy)
-        with self._expecting(load.identity(name), ABSENT):
-            self._take_out(name)
-            if found and not any(name == s.name for r in self.policy.rules[1:] for s in r.settings):
-                self._remove_word("enforce", name, lambda word: names.classify(word)[1])
+    def unset(self, key: SettingKey) -> bool:
+        found = key.identity in _summary(self.policy)
+        with self._expecting({key.identity: ABSENT}):
+            self._take_out(key)
+            if found and not any(key == s.key for r in self.policy.rules[1:] for s in r.settings):
+                self._remove_word("enforce", key, lambda word: names.classify(word).key)
         return found
 
     def add_preset(self, name: str) -> None:
         if name not in self.policy.presets:
-            with self._expecting("", ABSENT):
+            with self._expecting({}):
                 node = self._section("presets")
                 if node and node[1].kind == SEQUENCE:
                     self.text = splice.append(self.text, node[1], name)
@@ -100,23 +98,25 @@ class Editor:
 
     def remove_preset(self, name: str) -> bool:
         found = name in self.policy.presets
-        with self._expecting("", ABSENT):
+        with self._expecting({}):
             self._remove_word("presets", name, load.preset_name)
         return found
 
-    def add_rule(self, when: dict[str, str], reason: str, settings: dict[str, Values]) -> None:
+    def add_rule(
+        self, when: dict[str, str], reason: str, settings: Mapping[SettingKey, Values]
+    ) -> None:
         conditions = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
         parts = [f"when: {{{conditions}}}", f"reason: {splice.scalar(reason)}"]
-        for section, is_variable in ((names.FLAGS, False), (names.ENV, True)):
-            pairs = [f"{n}: {_yaml(v)}" for n, v in settings.items() if n.isupper() == is_variable]
+        for section, kind in ((names.FLAGS, FLAG), (names.ENV, VARIABLE)):
+            pairs = [f"{key.name}: {_yaml(v)}" for key, v in settings.items() if key.kind == kind]
             parts += [f"{section}: {{{', '.join(pairs)}}}"] if pairs else []
-        with self._expecting("", ABSENT, new_rules=1):
+        with self._expecting({}, new_rules=1):
             self._add_entry("rules", SEQUENCE, "\n".join(parts), f"{{{', '.join(parts)}}}")
 
     @contextmanager
-    def _expecting(self, key: str, wanted: object, new_rules: int = 0) -> Iterator[None]:
+    def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:
         """Anchors and rare layouts can make a splice mean something else, so read it back."""
-        expected = _summary(self.policy) | {key: wanted}
+        expected = _summary(self.policy) | changes
         expected = {name: value for name, value in expected.items() if value is not ABSENT}
         rules = [_summary(self.policy, index) for index in range(1, len(self.policy.rules))]
         try:
@@ -130,7 +130,7 @@ class Editor:
                 self.policy = policy
                 return
             why = "an anchor or its layout ties this setting to others"
-        raise Error(f"cannot change {self.path} safely ({why}); make this change by hand")
+        raise Error(f"cannot change {self.path} safely ({why})", "make this change by hand")
 
     def _root(self) -> Node:
         root = document.parse(self.path, self.text, for_editing=not self.text.isascii())
@@ -142,33 +142,32 @@ class Editor:
     def _section(self, name: str) -> tuple[Node, Node] | None:
         return next((pair for pair in self._root().pairs() if pair[0].text.lower() == name), None)
 
-    def _places(self, name: str) -> list[Place]:
-        found: list[tuple[Node, Node | None, Node, str]] = []
+    def _occurrences(self, setting: SettingKey) -> list[Occurrence]:
+        found = []
         root = self._root()
         for key, node in root.pairs():
             section = key.text.lower()
             if section == names.GC_GUARD:
-                found.append((root, key, node, variables.GC_GUARD))
+                found.append(Occurrence(root, key, node, names.GC_GUARD_KEY))
             elif section in names.READERS and node.kind == MAPPING:
-                read = names.READERS[section]
-                found += [(node, k, v, read(k.text)) for k, v in node.pairs() if k.text != "<<"]
+                read, pairs = names.READERS[section], node.pairs()
+                found += [Occurrence(node, k, v, read(k.text)) for k, v in pairs if k.text != "<<"]
             elif section == names.FLAGS and not node.is_null:
-                for item in node.children if node.kind == SEQUENCE else [node]:
-                    found += [
-                        (node, None, item, t.name.lower()) for t in grammar.tokenize(item.text)
-                    ]
-        return [Place(*place) for place in found if load.identity(place[3]) == load.identity(name)]
+                found += [
+                    Occurrence(node, None, item, load.pasted_flag_key(token))
+                    for item in (node.children if node.kind == SEQUENCE else [node])
+                    for token in grammar.tokenize(item.text)
+                ]
+        return [one for one in found if one.setting.identity == setting.identity]
 
-    def _take_out(self, name: str) -> None:
-        while places := self._places(name):
-            collection, key, node, _ = places[0]
+    def _take_out(self, setting: SettingKey) -> None:
+        while occurrences := self._occurrences(setting):
+            collection, key, node, _ = occurrences[0]
             if collection.kind == SCALAR:
                 self._pasted_as_list()
                 continue
-            others = (
-                [] if key else [t for t in grammar.tokenize(node.text) if t.name.lower() != name]
-            )
-            if others:
+            pasted = [] if key else grammar.tokenize(node.text)
+            if others := [token for token in pasted if token.name.lower() != setting.name]:
                 rest = splice.scalar(" ".join(token.raw for token in others))
                 self.text = splice.replace(self.text, self._root(), node.start, node.end, rest)
             else:
@@ -193,8 +192,8 @@ class Editor:
         if present and present[1].kind == SEQUENCE and present[1].children:
             if values is None:
                 raise Error(
-                    f"{self.path} lists its flags, and a list cannot withdraw one; rewrite "
-                    "xla_flags as lines of `name: value`"
+                    f"{self.path} lists its flags, and a list cannot withdraw one",
+                    "rewrite xla_flags as lines of `name: value`",
                 )
             for value in values:
                 item = splice.scalar(grammar.write_flag(name, value))
@@ -222,7 +221,7 @@ class Editor:
             value = new.replace("\n", "\n  ") if new.startswith("\n") else f" {new}"
             self.text = splice.append(self.text, self._root(), f"{section}:{value}")
 
-    def _remove_word(self, section: str, name: str, read: Callable[[str], str]) -> None:
+    def _remove_word(self, section: str, name: object, read: Callable[[str], object]) -> None:
         while present := self._section(section):
             node = present[1]
             items = node.children if node.kind == SEQUENCE else [] if node.is_null else [node]
@@ -244,8 +243,8 @@ def _yaml(values: Values) -> str:
     return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
 
 
-def _summary(policy: Policy, rule: int = 0) -> dict[str, object]:
+def _summary(policy: Policy, rule: int = 0) -> dict[SettingKey, object]:
     return {
-        load.identity(s.name): None if s.values is None else [value.text for value in s.values]
+        s.key.identity: None if s.values is None else [value.text for value in s.values]
         for s in policy.rules[rule].settings
     }

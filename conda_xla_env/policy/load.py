@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from conda_xla_env.findings import suggestion
-from conda_xla_env.flags import TWINS, grammar, template, values, variables
+from conda_xla_env.errors import Mistake
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.flags import SettingKey, grammar, template, values, variables
 from conda_xla_env.policy import conditions, document, names
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
+from conda_xla_env.spelling import suggestion
 
 VERSION = 1
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
@@ -17,7 +19,7 @@ _SETTING_KEYS = (names.GC_GUARD, names.FLAGS, names.JAX, names.ENV)
 _TOP_KEYS = ("version", "presets", *_SETTING_KEYS, "enforce", "rules", "summary")
 _RULE_KEYS = ("when", "reason", "source", *_SETTING_KEYS)
 T = TypeVar("T")
-Entries = dict[str, tuple[Node, Node]]
+Entries = dict[str, tuple[Node, Node]]  # the key's node and the value's
 
 
 def load(file: str, text: str) -> Policy:
@@ -26,7 +28,7 @@ def load(file: str, text: str) -> Policy:
         return Policy({}, [Rule({}, [])], {})
     if root.kind == SCALAR and ("--" in root.text or "=" in root.text):
         raise root.error(
-            "this is flags or shell code, not a policy; `conda-xla import` converts it"
+            "this is flags or shell code, not a policy", f"`{PROGRAM} import` converts it"
         )
     _check_version(root)
     top = _keyed(root, _TOP_KEYS)
@@ -34,7 +36,7 @@ def load(file: str, text: str) -> Policy:
     if "rules" in top and not _is_empty(listed := top["rules"][1]):
         rules += map(_rule, _expect(listed, SEQUENCE, "start each rule with `- when:`").children)
     enforce = {
-        _checked(node, names.classify, word)[1]: node.origin
+        _checked(node, names.classify, word).key: node.origin
         for word, node in _words(top, "enforce")
     }
     presets = {_checked(node, preset_name, w): node.origin for w, node in _words(top, "presets")}
@@ -48,7 +50,7 @@ def preset_names() -> list[str]:
 def preset_name(written: str) -> str:
     name = written.lower().replace("_", "-")
     if name not in preset_names():
-        raise ValueError(f"no preset is named {written!r}; {suggestion(name, preset_names())}")
+        raise Mistake(f"no preset is named {written!r}", suggestion(name, preset_names()))
     return name
 
 
@@ -61,13 +63,13 @@ def load_preset(name: str) -> Policy:
 def _checked(node: Node, read: Callable[[str], T], text: str) -> T:
     try:
         return read(text)
-    except ValueError as error:
-        raise node.error(str(error)) from None
+    except Mistake as mistake:
+        raise node.error(mistake.problem, mistake.remedy) from None
 
 
 def _expect(node: Node, kind: str, way_out: str) -> Node:
     if node.kind != kind:
-        raise node.error(f"expected {kind}, not {node.kind}; {way_out}")
+        raise node.error(f"expected {kind}, not {node.kind}", way_out)
     return node
 
 
@@ -82,16 +84,17 @@ def _check_version(root: Node) -> None:
             if value.text.isdecimal() and value.text.lstrip("0") not in ("", "1"):
                 raise value.error(
                     f"policy version {value.text} is newer than version {VERSION}, which this "
-                    "release reads; upgrade conda-xla-env"
+                    "release reads",
+                    "upgrade conda-xla-env",
                 )
-            raise value.error(f"{value.text!r} is no policy version; write version: {VERSION}")
+            raise value.error(f"{value.text!r} is no policy version", f"write version: {VERSION}")
 
 
-def _entries(node: Node, read_key: Callable[[str], str]) -> Entries:
+def _entries(node: Node, read_key: Callable[[str], T]) -> dict[T, tuple[Node, Node]]:
     if _is_empty(node):
         return {}
-    entries: Entries = {}
-    merged: Entries = {}
+    entries: dict[T, tuple[Node, Node]] = {}
+    merged: dict[T, tuple[Node, Node]] = {}
     for key, value in _expect(node, MAPPING, "write lines of `name: value`").pairs():
         if key.is_plain and key.text == "<<":
             for other in value.children if value.kind == SEQUENCE else [value]:
@@ -100,7 +103,9 @@ def _entries(node: Node, read_key: Callable[[str], str]) -> Entries:
         name = _checked(key, read_key, _expect(key, SCALAR, "put the value in quotes").text)
         if name in entries:
             line = entries[name][0].origin.line
-            raise key.error(f"{key.text} is already set on line {line}; keep one, or merge the two")
+            raise key.error(
+                f"{key.text} is already set on line {line}", "keep one, or merge the two"
+            )
         entries[name] = key, value
     return merged | entries
 
@@ -112,10 +117,10 @@ def _keyed(node: Node, allowed: tuple[str, ...]) -> Entries:
         hint = suggestion(written, allowed)
         if names.FLAGS in allowed and not hint.startswith("did"):
             try:
-                hint = f"indent it under {names.classify(written)[0]}:"
+                hint = f"indent it under {names.classify(written).section}:"
             except ValueError:
                 pass
-        raise ValueError(f"unknown key {written}; {hint}")
+        raise Mistake(f"unknown key {written}", hint)
 
     return _entries(node, read_key)
 
@@ -143,10 +148,10 @@ def _rule(node: Node) -> Rule:
     when = {}
     if "when" in entries:
         if entries["when"][1].is_blank:
-            raise entries["when"][0].error("when has no conditions; indent them under it")
+            raise entries["when"][0].error("when has no conditions", "indent them under it")
         for name, (key, value) in _keyed(entries["when"][1], tuple(conditions.READERS)).items():
             if _is_empty(value):
-                raise key.error(f"the condition {name} has no value; give one or delete it")
+                raise key.error(f"the condition {name} has no value", "give one or delete it")
             read = conditions.READERS[name]
             when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
     reason, source = _text(entries, "reason"), _text(entries, "source")
@@ -159,81 +164,76 @@ def _settings(entries: Entries) -> list[Setting]:
     settings: list[Setting] = []
     for section, (key, node) in entries.items():
         if section == names.GC_GUARD:
-            settings.append(_setting(variables.GC_GUARD, key, node))
+            settings.append(_setting(names.GC_GUARD_KEY, key, node))
         elif section == names.FLAGS and node.kind != MAPPING and not _is_empty(node):
             settings += _pasted_flags(_scalars(node))
         elif section in names.READERS:
             for name, pair in _entries(node, names.READERS[section]).items():
                 settings.append(_setting(name, *pair)._replace(is_option=section == names.JAX))
-    seen: dict[str, Setting] = {}
+    seen: dict[SettingKey, Setting] = {}
     for setting in settings:
-        first = seen.setdefault(identity(setting.name), setting)
+        first = seen.setdefault(setting.key.identity, setting)
         if first is not setting:
-            problem = f"line {first.origin.line} already sets this, as {first.name}; keep one"
-            raise PolicyError(setting.origin, problem)
+            problem = f"line {first.origin.line} already sets this, as {first.name}"
+            raise PolicyError(setting.origin, problem, "keep one", setting.name)
     return settings
 
 
-def identity(name: str) -> str:
-    """jaxlib raises when both memory fractions are set, so they count as one setting."""
-    return min(name, TWINS.get(name, name))
-
-
-def _setting(name: str, key: Node, node: Node) -> Setting:
+def _setting(setting_key: SettingKey, key: Node, node: Node) -> Setting:
     if node.is_blank:
         raise key.error(
-            f'{key.text} has nothing after it, which is ambiguous; write "" for an empty value, '
-            "or null to withdraw a weaker layer's"
+            f"{key.text} has nothing after it, which is ambiguous",
+            'write "" for an empty value, or null to withdraw a weaker layer\'s',
         )
     if node.is_null:
-        return Setting(name, None, key.origin)
+        return Setting(setting_key, None, key.origin)
     items = _scalars(node)
     for item in items:
         text = template.constant(_checked(item, template.parse, item.text))
-        if item.is_plain and not name.isupper() and " --xla_" in item.text:
-            raise item.error("a second flag has run into this value; give it a line of its own")
+        if item.is_plain and setting_key.is_flag and " --xla_" in item.text:
+            raise item.error("a second flag has run into this value", "give it a line of its own")
         spec = variables.GC_GUARD_SPEC
-        is_level = name == variables.GC_GUARD and text is not None
+        is_level = setting_key == names.GC_GUARD_KEY and text is not None
         if is_level and values.fault(spec, values.respell(spec, text or "")):
-            raise item.error(f"{text!r} is no GC guard level; write allow, log or fatal")
-    return Setting(name, tuple(Value(item.text) for item in items), key.origin)
+            raise item.error(f"{text!r} is no GC guard level", "write allow, log or fatal")
+    return Setting(setting_key, tuple(Value(item.text) for item in items), key.origin)
 
 
 def _pasted_flags(nodes: list[Node]) -> list[Setting]:
-    settings: dict[str, Setting] = {}
+    settings: dict[SettingKey, Setting] = {}
     for node in nodes:
         for token in grammar.tokenize(node.text):
             origin = _origin_within(node, token.start)
             try:
-                name = pasted_flag_name(token)
+                key = pasted_flag_key(token)
                 template.parse(token.value or "")
-            except ValueError as error:
-                raise PolicyError(origin, str(error)) from None
-            earlier = settings[name].values or () if name in settings else ()
-            pasted = f"--{name}{token.raw[2 + len(token.name) :]}"
-            settings[name] = Setting(name, (*earlier, Value(token.value, pasted)), origin)
+            except Mistake as mistake:
+                raise PolicyError(origin, mistake.problem, mistake.remedy) from None
+            earlier = settings[key].values or () if key in settings else ()
+            pasted = f"--{key.name}{token.raw[2 + len(token.name) :]}"
+            settings[key] = Setting(key, (*earlier, Value(token.value, pasted)), origin)
     return list(settings.values())
 
 
-def pasted_flag_name(token: grammar.Token) -> str:
+def pasted_flag_key(token: grammar.Token) -> SettingKey:
     raw = token.raw
     if raw[0] in names.DASH_LOOKALIKES:
         meant = raw.lstrip("-" + names.DASH_LOOKALIKES)
-        raise ValueError(f"{raw} starts with a typographic dash; write --{meant}")
+        raise Mistake(f"{raw} starts with a typographic dash", f"write --{meant}")
     if raw == "\\":
-        raise ValueError("XLA stops reading at a backslash; delete it, as a line break is enough")
+        raise Mistake("XLA stops reading at a backslash", "delete it, as a line break is enough")
     if raw == "export" or raw.lstrip("${").startswith("XLA_FLAGS"):
-        raise ValueError(f"{raw} is shell code; keep only the flags, or use `conda-xla import`")
+        raise Mistake(f"{raw} is shell code", f"keep only the flags, or use `{PROGRAM} import`")
     if not token.name:
         way_out = "delete it, or quote a value that has spaces right after its ="
         if re.match(r"xla_\w+:", raw):
             way_out = f"write {raw.replace(':', ': ', 1)}, with a space after the colon"
         elif raw.lstrip("-").startswith("xla_"):
             way_out = f"write --{raw.lstrip('-')}"
-        raise ValueError(f"{raw} is not of the form --name=value; {way_out}")
+        raise Mistake(f"{raw} is not of the form --name=value", way_out)
     if not token.closed:
-        raise ValueError(f"the quote in --{token.name} is never closed; close it")
-    return names.flag_name(token.name)
+        raise Mistake(f"the quote in --{token.name} is never closed", "close it")
+    return names.read_flag(token.name)
 
 
 def _origin_within(node: Node, offset: int) -> Origin:

@@ -1,6 +1,7 @@
 from typing import NamedTuple
 
 from conda_xla_env.errors import Error
+from conda_xla_env.flags import SettingKey
 
 
 class Origin(NamedTuple):
@@ -15,9 +16,8 @@ class Origin(NamedTuple):
 class PolicyError(Error):
     code = "invalid-policy"
 
-    def __init__(self, origin: Origin, problem: str) -> None:
-        super().__init__(f"{origin}: {problem}")
-        self.problem = problem
+    def __init__(self, origin: Origin, problem: str, remedy: str, setting: str = "") -> None:
+        super().__init__(problem, remedy, origin=str(origin), setting=setting)
 
 
 class Value(NamedTuple):
@@ -26,9 +26,7 @@ class Value(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """An XLA flag, whose name is in lower case, or a variable, whose name is in upper case."""
-
-    name: str
+    key: SettingKey
     values: tuple[Value, ...] | None  # None withdraws; several are a YAML list or pasted repeats
     origin: Origin
     is_option: bool = False  # written under jax:, so JAX must know it
@@ -39,8 +37,8 @@ class Setting(NamedTuple):
     source: str = ""
 
     @property
-    def is_flag(self) -> bool:
-        return not self.name.isupper()
+    def name(self) -> str:
+        return self.key.name
 
 
 class Rule(NamedTuple):
@@ -51,5 +49,5 @@ class Rule(NamedTuple):
 class Policy(NamedTuple):
     presets: dict[str, Origin]
     rules: list[Rule]  # the first holds the file's own keys, and has no conditions
-    enforce: dict[str, Origin]
+    enforce: dict[SettingKey, Origin]
     summary: str = ""

@@ -1,69 +1,86 @@
-"""From the names that people write to a setting's one name. ValueError carries the way out."""
+"""From the names that people write to a setting's key. A wrong name raises a Mistake."""
 
 import re
+from typing import NamedTuple
 
-from conda_xla_env.findings import nearest
-from conda_xla_env.flags import variables
+from conda_xla_env.errors import Mistake
+from conda_xla_env.flags import SettingKey, flag_key, variable_key, variables
 from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.spelling import nearest
 
 DASH_LOOKALIKES = "‐‑‒–—―−"
 FLAGS, JAX, ENV, GC_GUARD = "xla_flags", "jax", "env", "gc_guard"
+GC_GUARD_KEY = variable_key(variables.GC_GUARD)
 
 
-def flag_name(written: str) -> str:
+class Name(NamedTuple):
+    section: str  # of a policy file
+    key: SettingKey
+
+
+def read_flag(written: str) -> SettingKey:
     name = written.lstrip("-" + DASH_LOOKALIKES).lower()
     if "=" in name:
-        raise ValueError(f"a key holds no value; write {written.lstrip('-').replace('=', ': ', 1)}")
+        raise Mistake("a key holds no value", f"write {written.lstrip('-').replace('=', ': ', 1)}")
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         example = re.sub(r"[^a-z0-9]+", "_", name).strip("_") or "xla_dump_to"
-        raise ValueError(f"{written!r} is no flag name; write one such as {example}")
+        raise Mistake(f"{written!r} is no flag name", f"write one such as {example}")
     if name.startswith(("jax_", "xla_python_client_", "xla_client_")):
         home = JAX if name.startswith("jax_") else ENV
-        raise ValueError(f"{written} is no XLA flag; move it under {home}:")
-    return name
+        raise Mistake(f"{written} is no XLA flag", f"move it under {home}:")
+    return flag_key(name)
 
 
-def option_name(written: str) -> str:
+def read_option(written: str) -> SettingKey:
     name = written.lstrip("-").upper()
     if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
-        raise ValueError(f"{written!r} is no JAX option; write one such as enable_x64")
-    return name if name.startswith(("JAX_", "JAX2TF_")) else f"JAX_{name}"
+        raise Mistake(f"{written!r} is no JAX option", "write one such as enable_x64")
+    return variable_key(name if name.startswith(("JAX_", "JAX2TF_")) else f"JAX_{name}")
 
 
-def variable_name(written: str) -> str:
+def read_variable(written: str) -> SettingKey:
     name = written.upper()
     if name == "XLA_FLAGS":
-        raise ValueError("XLA_FLAGS is merged flag by flag; move its value under xla_flags:")
+        raise Mistake("XLA_FLAGS is merged flag by flag", "move its value under xla_flags:")
     if not variables.is_allowed(name):
-        raise ValueError(
-            f"a policy may not set {written}; it takes names that start with XLA_, JAX_, TF_, "
-            "CUDA_, NCCL_, OMP_ and the like, and `conda env config vars` can set others"
+        raise Mistake(
+            f"a policy may not set {written}",
+            "it takes names that start with XLA_, JAX_, TF_, CUDA_, NCCL_, OMP_ and the like, and "
+            "`conda env config vars` can set others",
         )
-    return name
+    return variable_key(name)
 
 
-def classify(written: str) -> tuple[str, str]:
-    """The section and the name that are meant where no section is given, as in `set`."""
+def classify(written: str) -> Name:
+    """What is meant where no section is given, as in `set`."""
     section, dot, rest = written.partition(".")
     if dot and section in READERS:
-        return section, READERS[section](rest)
+        return Name(section, READERS[section](rest))
     lower, upper = written.lower(), written.upper()
     if lower == GC_GUARD or upper == variables.GC_GUARD:
-        return GC_GUARD, variables.GC_GUARD
+        return Name(GC_GUARD, GC_GUARD_KEY)
     options = catalog("jax").names
     is_bare_option = f"JAX_{upper}" in options and not variables.is_allowed(written)
     if lower.lstrip("-").startswith(("jax_", "jax2tf_")) or is_bare_option:
-        return JAX, option_name(written)
+        return Name(JAX, read_option(written))
     is_flag = lower in catalog("jaxlib").names or written[:1] in "-" + DASH_LOOKALIKES
     is_variable = written.isupper() or lower.startswith(("xla_python_", "xla_client_"))
     if is_flag or (not is_variable and lower.startswith(("xla_", "xla-", "tf_xla_"))):
-        return FLAGS, flag_name(written)
+        return Name(FLAGS, read_flag(written))
     if is_variable or variables.is_allowed(upper):
-        return ENV, variable_name(written)
+        return Name(ENV, read_variable(written))
     known = [GC_GUARD, *catalog("jaxlib").names, *(name[4:].lower() for name in options)]
     close = nearest(written, known)
     hint = f"did you mean {close}?" if close else "write an xla_ flag, a jax_ option or a VARIABLE"
-    raise ValueError(f"no setting is named {written!r}; {hint}")
+    raise Mistake(f"no setting is named {written!r}", hint)
 
 
-READERS = {FLAGS: flag_name, JAX: option_name, ENV: variable_name}
+def is_pasted_flag(word: str) -> bool:
+    """Whether a command's word that starts with a dash is a setting, and so no unknown option."""
+    name = word.lstrip("-").partition("=")[0].lower()
+    known = [*catalog("jaxlib").names, *map(str.lower, catalog("jax").names)]
+    is_part_of_one = "_" in name and any(name in other for other in known)
+    return name.startswith(("xla_", "xla-", "tf_xla_", "jax_")) or name in known or is_part_of_one
+
+
+READERS = {FLAGS: read_flag, JAX: read_option, ENV: read_variable}

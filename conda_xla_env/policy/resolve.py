@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import Finding
-from conda_xla_env.flags import advice, grammar, template, values, variables
+from conda_xla_env.errors import Mistake
+from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.flags import Spec, advice, grammar, template, values, variables
+from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.template import Template
-from conda_xla_env.flags.values import Spec
 from conda_xla_env.locations import Source
 from conda_xla_env.policy.layers import Choice, Layers, applicable
 from conda_xla_env.policy.model import Policy, Setting, Value
@@ -21,19 +22,24 @@ class Resolved(NamedTuple):
     withheld: Finding | None = None
 
     @property
-    def mistake(self) -> str | None:
+    def setting(self) -> Setting:
+        return self.choice.setting
+
+    @property
+    def mistake(self) -> Finding | None:
         """Why it is withheld, unless that is only because this release lacks it."""
-        if self.withheld and (
-            not self.spec or self.withheld.code in ("bad-value", "ignored-variable")
-        ):
-            return self.withheld.message.partition(" is withheld: ")[2]
-        return None
+        is_wrong_anywhere = self.withheld and self.withheld.code in (
+            "bad-value",
+            "ignored-variable",
+        )
+        return self.withheld if is_wrong_anywhere or not self.spec else None
 
 
 class Resolution(NamedTuple):
     facts: Facts
     sources: list[Source]  # every path searched
     used: list[Source]
+    invalid: list[Source]
     settings: list[Resolved]
     findings: list[Finding]
 
@@ -42,9 +48,8 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
     """`extra` is a last layer, from the command line or a call."""
     layers = Layers(facts)
     used = applicable(sources, facts)
-    for layer, path, content in used:
-        if content is not None:
-            layers.add_file(layer, path, content)
+    for source in used:
+        layers.add_file(source)
     if extra:
         layers.add(locations.JOB, extra)
     settings = confirmed([vet(choice, facts) for choice in layers.choices.values()], facts)
@@ -52,24 +57,21 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
     findings = layers.findings + [r.withheld for r in settings if r.withheld]
     for loser, winner in layers.blocked:
         if vet(Choice(loser), facts).words != vet(winner, facts).words:
-            message = (
-                f"{loser.origin}: {loser.name} is enforced by {winner.enforced_at}, so this value "
-                "is not used; delete it, or lift the enforcement there"
+            problem = f"{loser.name} is enforced by {winner.enforced_at}, so this value is not used"
+            remedy = "delete it, or lift the enforcement there"
+            findings.append(
+                Finding("enforced", "warning", problem, remedy, loser.name, str(loser.origin))
             )
-            findings.append(Finding("enforced", "warning", message))
-    return Resolution(facts, sources, used, settings, findings)
+    return Resolution(facts, sources, used, layers.invalid, settings, findings)
 
 
 def troubles(facts: Facts) -> list[Finding]:
     """What could not be found out. Call it last, since facts are looked up on first use."""
     asked = [getattr(facts, name) for name in ("jaxlib", "jax") if facts.was_used(name)]
-    found = [Finding("no-answer", "warning", known.trouble) for known in asked if known.trouble]
+    found = [known.trouble for known in asked if known.trouble]
     if facts.driver_trouble:
-        message = (
-            f"cannot read the GPUs ({facts.driver_trouble}), so rules see none; "
-            "check that nvidia-smi runs"
-        )
-        found.append(Finding("no-answer", "warning", message))
+        problem = f"cannot read the GPUs ({facts.driver_trouble}), so rules see none"
+        found.append(Finding("no-answer", "warning", problem, "check that nvidia-smi runs"))
     return found
 
 
@@ -78,12 +80,12 @@ def vet(choice: Choice, facts: Facts) -> Resolved:
     spec = _spec_of(setting, facts)
     if setting.values is None:
         return Resolved(choice, spec)
-    if refusal := _refusal_of_name(setting, spec, facts):
-        return _withhold(Resolved(choice, spec), *refusal)
+    if refusal := refusal_of_name(setting, spec, facts.jaxlib, facts.jax):
+        return _withhold(Resolved(choice, spec), refusal.code, refusal.problem, refusal.remedy)
     try:
         words = tuple(_word(setting, value, spec) for value in _joined(setting.values, spec))
-    except ValueError as error:
-        return _withhold(Resolved(choice, spec), "bad-value", str(error))
+    except Mistake as mistake:
+        return _withhold(Resolved(choice, spec), "bad-value", mistake.problem, mistake.remedy)
     return Resolved(choice, spec, words)
 
 
@@ -93,42 +95,45 @@ def confirmed(settings: list[Resolved], facts: Facts) -> list[Resolved]:
         (index, word)
         for index, resolved in enumerate(settings)
         for word in resolved.words
-        if resolved.choice.setting.is_flag and resolved.spec and isinstance(word, str)
+        if resolved.setting.key.is_flag and resolved.spec and isinstance(word, str)
         if not values.is_certain(resolved.spec, grammar.tokenize(word)[0].value)
     ]
     answers = facts.jaxlib.starts_with([word for _, word in doubtful]) if doubtful else None
     settings = list(settings)
     for (index, word), starts in zip(doubtful, answers or (), strict=False):
         if not starts:
-            problem = f"{facts.jaxlib} refuses {word}; `conda-xla explain` shows what it takes"
-            settings[index] = _withhold(settings[index], "bad-value", problem)
+            problem = f"{facts.jaxlib} refuses {word}"
+            remedy = f"`{PROGRAM} explain` shows what it takes"
+            settings[index] = _withhold(settings[index], "bad-value", problem, remedy)
     return settings
 
 
-def _withhold(resolved: Resolved, code: str, problem: str) -> Resolved:
-    setting = resolved.choice.setting
-    message = f"{setting.origin}: {setting.name} is withheld: {problem}"
-    return resolved._replace(words=(), withheld=Finding(code, "warning", message))
+def _withhold(resolved: Resolved, code: str, problem: str, remedy: str) -> Resolved:
+    name, origin = resolved.setting.name, str(resolved.setting.origin)
+    finding = Finding.withheld(code, problem, remedy, name, origin)
+    return resolved._replace(words=(), withheld=finding)
 
 
 def _spec_of(setting: Setting, facts: Facts) -> Spec | None:
-    if setting.is_flag:
+    if setting.key.is_flag:
         return facts.jaxlib.spec(setting.name)
     own = variables.spec_of(setting.name)
     return own or (facts.jax.spec(setting.name) if setting.name.startswith("JAX") else None)
 
 
-def _refusal_of_name(setting: Setting, spec: Spec | None, facts: Facts) -> tuple[str, str] | None:
+def refusal_of_name(
+    setting: Setting, spec: Spec | None, jaxlib: Knowledge, jax: Knowledge
+) -> Finding | None:
     name = setting.name
-    if setting.is_flag:
-        if facts.jaxlib.entries is not None and name not in facts.jaxlib.entries:
-            code, way_out = advice.for_unknown_flag(name, facts.jaxlib)
-            return code, f"{facts.jaxlib} has no such flag; {way_out}"
-    elif spec and "ignored" in spec[2]:
-        return "ignored-variable", advice.for_ignored_option(name)
-    elif setting.is_option and facts.jax.entries is not None and name not in facts.jax.entries:
-        way_out = advice.for_unknown_variable(name, facts.jax)
-        return "unknown-variable", f"{facts.jax} has no such option; {way_out}"
+    if setting.key.is_flag:
+        if jaxlib.entries is not None and name not in jaxlib.entries:
+            code, remedy = advice.for_unknown_flag(name, jaxlib)
+            return Finding(code, "warning", f"{jaxlib} has no such flag", remedy)
+    elif spec and "ignored" in spec.traits:
+        return advice.ignored_option(name)
+    elif setting.is_option and jax.entries is not None and name not in jax.entries:
+        remedy = advice.for_unknown_variable(name, jax)
+        return Finding("unknown-variable", "warning", f"{jax} has no such option", remedy)
     return None
 
 
@@ -152,7 +157,7 @@ def _word(setting: Setting, value: Value, spec: Spec | None) -> str | Template:
         if text is None:
             return parsed
     text = values.spell(spec, text)
-    if not setting.is_flag:
+    if not setting.key.is_flag:
         return text or ""
     as_pasted = value.pasted and text == value.text
     return value.pasted if as_pasted else grammar.write_flag(setting.name, text)

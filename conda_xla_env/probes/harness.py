@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from messages import IfItDies, Message, Mismatch
 
 # These turn legal programs into errors on purpose. The reproducers are about wrong results.
 GUARDS_OFF = {
@@ -29,10 +30,10 @@ def device_name() -> str:
 
 
 class Probe:
-    def __init__(self, send: Callable[[dict[str, Any]], None], options: dict[str, Any]) -> None:
+    def __init__(self, send: Callable[[Message], None], options: dict[str, Any]) -> None:
         self.send, self.options = send, options
         self.cases = 0
-        self.problems: list[dict[str, str]] = []
+        self.mismatches: list[Mismatch] = []
         self.device = device_name()
         self.fingerprint = ""
         self.random = np.random.default_rng(0)
@@ -43,7 +44,7 @@ class Probe:
     def expect(self, case: str, holds: bool, expected: str, got: str, status: str = "fail") -> None:
         self.cases += 1
         if not holds:
-            self.problems.append({"status": status, "case": case, "expected": expected, "got": got})
+            self.mismatches.append(Mismatch(status, case, expected, got))
 
     def same(self, case: str, got: Any, expected: Any, tolerance: float = 0) -> None:
         """Element by element. `tolerance` is relative to the largest expected value."""
@@ -64,7 +65,7 @@ class Probe:
 
     def if_it_dies(self, status: str, summary: str, with_words: str = "") -> None:
         """Says beforehand what it would mean if the process died, with those words in its log."""
-        self.send({"if_it_dies": [status, summary, with_words], "problems": self.problems})
+        self.send(IfItDies(status, summary, with_words, self.mismatches))
 
 
 def relative_error(got: Any, expected: Any) -> float:
@@ -76,7 +77,8 @@ def run_alone(reproducer: Callable[[Probe], str], options: dict[str, Any]) -> in
     """The entry point of the standalone script in a bug report."""
     probe = Probe(lambda message: None, options)
     reproducer(probe)
-    print(f"jax {jax.__version__} on {probe.device}: {len(probe.problems)} of {probe.cases} wrong")
-    for problem in probe.problems:
-        print("{case}: expected {expected}, got {got}".format(**problem))
-    return int(bool(probe.problems))
+    wrong = probe.mismatches
+    print(f"jax {jax.__version__} on {probe.device}: {len(wrong)} of {probe.cases} wrong")
+    for mismatch in wrong:
+        print(f"{mismatch.case}: expected {mismatch.expected}, got {mismatch.got}")
+    return int(bool(wrong))

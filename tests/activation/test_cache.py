@@ -6,7 +6,6 @@ import pytest
 from support.hardware import driver_with
 from support.tools import ROOT, run, tool
 
-from conda_xla_env import locations
 from conda_xla_env.activation import cache
 from conda_xla_env.activation.compile import compile_and_cache
 from conda_xla_env.environment import gpus
@@ -97,15 +96,15 @@ def test_with_no_policy_nothing_is_written(env, home):
 def test_gpu_facts_are_kept_for_each_host_and_device_set(env, monkeypatch):
     env.write("rules: [{when: {gpu: true}, env: {XLA_A: a}}]")
     monkeypatch.setattr(gpus, "read_nvml", lambda: driver_with("9.0"))
-    sources = locations.policy_sources(str(env), os.environ)
 
     def slot(**variables):
-        return cache.Slot(str(env), sources, {**os.environ, **variables})
+        return cache.PolicyCache(str(env), {**os.environ, **variables})
 
-    compile_and_cache(str(env), sources, slot())
+    compile_and_cache(slot())
     assert slot(CUDA_VISIBLE_DEVICES="").read() is None
-    compile_and_cache(str(env), sources, slot(CUDA_VISIBLE_DEVICES=""))
-    assert (len(slot().read().items), len(slot(CUDA_VISIBLE_DEVICES="").read().items)) == (1, 0)
+    compile_and_cache(slot(CUDA_VISIBLE_DEVICES=""))
+    entries = slot().read(), slot(CUDA_VISIBLE_DEVICES="").read()
+    assert [len(entry.policy.settings) for entry in entries] == [1, 0]
     elsewhere = os.uname_result(("Linux", "elsewhere", "", "", ""))
     monkeypatch.setattr(os, "uname", lambda: elsewhere)
     assert slot().read() is None

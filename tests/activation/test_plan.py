@@ -2,17 +2,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.environments import ours
-from support.plans import applied, only_message, result, survey
+from support.plans import applied, effective, only_message, result
 
 from conda_xla_env.activation import state
-from conda_xla_env.activation.cache import Compiled
+from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
 from conda_xla_env.activation.plan import Plan
+from conda_xla_env.flags import Spec, flag_key, variable_key
 from conda_xla_env.flags.grammar import names_a_file, write_flag
 
 TEXT = st.text(st.sampled_from("ab=-+ \t\n'\"\\%|;,é\udcff"), max_size=8)
 FLAG_NAMES = st.sampled_from(["a", "b", "list"])
 VARIABLES = st.sampled_from(["XLA_A", "XLA_CLIENT_MEM_FRACTION"])
-SPECS = {"list": ("string", (), ("list", "accumulates"))}
+SPECS = {"list": Spec("string", (), ("list", "accumulates"))}
 WORDS = st.one_of(st.builds(write_flag, FLAG_NAMES, st.none() | TEXT), TEXT)
 USERS = st.fixed_dictionaries(
     {},
@@ -31,8 +32,9 @@ def policies(draw):
     for name, value in draw(st.dictionaries(FLAG_NAMES | VARIABLES, st.none() | TEXT)).items():
         words = () if value is None else (value if name.isupper() else write_flag(name, value),)
         enforced = "here" if not words or draw(st.booleans()) else ""
-        items.append((name, words, SPECS.get(name), "here", enforced))
-    return Compiled(items, [], "", {})
+        key = variable_key(name) if name.isupper() else flag_key(name)
+        items.append(CompiledSetting(key, words, SPECS.get(name), "here", enforced))
+    return CompiledPolicy(items, [], "", {})
 
 
 def activate(policy, environ, prefix="/a|b;%\n"):
@@ -72,7 +74,7 @@ def test_a_record_that_is_cut_short_changes_no_other_variable(policy, environ, d
     if record := active.pop(state.VARIABLE, ""):
         plan = Plan(active | {state.VARIABLE: record[: data.draw(st.integers(1, len(record) - 1))]})
         assert plan.environ == active
-        assert [note[0] for note in plan.notes] == ["damaged-state"]
+        assert [finding.code for finding in plan.findings] == ["damaged-state"]
 
 
 def test_a_record_cannot_smuggle_shell_code_in_a_name():
@@ -81,7 +83,7 @@ def test_a_record_cannot_smuggle_shell_code_in_a_name():
 
 
 def test_a_newer_record_is_left_alone(env):
-    found = survey(env, "gc_guard: log", CONDA_XLA_STATE="2:anything")
+    found = effective(env, "gc_guard: log", CONDA_XLA_STATE="2:anything")
     assert found.plan.changes() == {}
     assert "newer conda-xla-env" in only_message(found)
 
@@ -108,7 +110,7 @@ def test_a_newer_record_is_left_alone(env):
 )
 def test_undo_after_an_edit_takes_out_only_our_part(env, before, edited, left):
     variables = {} if before is None else {"XLA_FLAGS": before}
-    found = survey(env, "xla_flags: --xla_a=1 --xla_b=2\nenforce: [xla_b]", **variables)
+    found = effective(env, "xla_flags: --xla_a=1 --xla_b=2\nenforce: [xla_b]", **variables)
     assert Plan(found.plan.environ | {"XLA_FLAGS": edited}).environ.get("XLA_FLAGS") == left
 
 
@@ -142,7 +144,7 @@ def test_enforce_beats_the_users_values_until_undo(env):
         "XLA_FLAGS": "--xla_gpu_enable_command_buffer=+FUSION --xla_dump_to=/x --xla_cpu_enable_fast_math",
         "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.9",
     }
-    found = survey(env, policy, **mine)
+    found = effective(env, policy, **mine)
     flags = "--xla_gpu_enable_command_buffer= --xla_dump_to=/x"
     assert result(found) == {"XLA_FLAGS": flags, "XLA_CLIENT_MEM_FRACTION": "0.5"}
     assert [finding.code for finding in found.findings] == ["enforced"] * 3
@@ -165,7 +167,7 @@ def test_agreeing_with_an_enforced_value_is_silent(env):
     ],
 )
 def test_the_users_own_mistakes_stay_with_one_warning(env, theirs, words):
-    found = survey(env, "xla_flags: --xla_dump_to=/x", jaxlib="0.10.2", XLA_FLAGS=theirs)
+    found = effective(env, "xla_flags: --xla_dump_to=/x", jaxlib="0.10.2", XLA_FLAGS=theirs)
     assert result(found) == {"XLA_FLAGS": f"--xla_dump_to=/x {theirs}"}
     assert words in only_message(found)
 
@@ -180,3 +182,16 @@ def test_a_variable_past_the_kernels_limit_is_not_set(env):
 def test_a_warning_cannot_carry_terminal_codes(env):
     env.write("xla_flags: --xla_a")
     assert "stray\\x1b[2J" in env.activate(XLA_FLAGS="--a stray\x1b[2J")[1]
+
+
+def test_a_second_variable_that_holds_flags_is_merged_and_undone_on_its_own(monkeypatch):
+    for module in ("plan", "undo"):
+        name = f"conda_xla_env.activation.{module}.FLAG_VARIABLES"
+        monkeypatch.setattr(name, ("XLA_FLAGS", "OTHER"))
+    settings = [
+        CompiledSetting(flag_key("a", name), (f"--a={name}",), None, "here")
+        for name in ("XLA_FLAGS", "OTHER")
+    ]
+    active = activate(CompiledPolicy(settings, [], "", {}), {"OTHER": "--b"})
+    assert (active["XLA_FLAGS"], active["OTHER"]) == ("--a=XLA_FLAGS", "--a=OTHER --b")
+    assert Plan(active | {"OTHER": "--a=OTHER --b --c"}).environ == {"OTHER": "--b --c"}

@@ -146,3 +146,20 @@ def test_a_stale_shell_is_reported_with_its_cause(env, tmp_path):
     assert "activated with jaxlib 0.7.1, and the environment now has jaxlib 0.7.2" in stale(
         status=1
     )
+
+
+def test_a_finding_carries_its_setting_origin_and_remedy(env):
+    env.record_package("jaxlib", "0.10.2")
+    env.write("xla_flags:\n  xla_gpu_autotune_level: high\n")
+    found = env.json("check", env={"XLA_FLAGS": " --xla_dump_too=a"}, status=1)["findings"]
+    assert [(f["setting"], f["origin"], f["remedy"]) for f in found] == [
+        ("xla_gpu_autotune_level", f"{env.policy}:2:3", "write a whole number"),
+        ("xla_dump_too", "XLA_FLAGS:1:2", "did you mean --xla_dump_to?"),
+    ]
+
+
+def test_a_default_that_is_only_printed_differently_has_not_changed(env):
+    env.record_package("jaxlib", "0.5.3")
+    changes = env.json("check", "--jaxlib", "latest")["changed_defaults"]
+    assert changes
+    assert "xla_gpu_autotune_gemm_rtol" not in [change["name"] for change in changes]

@@ -7,7 +7,7 @@ import pytest
 from support import environments
 from support.tools import ROOT, run, tool
 
-from conda_xla_env.cli.main import VERBS
+from conda_xla_env.cli.main import VERBS, main
 from conda_xla_env.policy.load import load_preset, preset_names
 
 CLI = [sys.executable, "-m", "conda_xla_env"]
@@ -277,3 +277,70 @@ def test_a_marked_block_is_rewritten_and_checked_and_values_stay_text(env, tmp_p
 def test_completion(shell, script):
     environ = os.environ | {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
     assert run(tool(shell), "-c", script, env=environ).stdout.strip() == "gc-guard"
+
+
+@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("option", ["--usr", "--dry_run", "-x", "--layer=user"])
+def test_an_unknown_option_is_a_usage_error_and_changes_nothing(env, verb, option, capsys):
+    before = env.write("gc_guard: log\n").read_text()
+    words = {
+        "set": ["gc_guard=fatal"],
+        "unset": ["gc_guard"],
+        "explain": ["gc_guard"],
+        "preset": ["add", "dali"],
+        "import": ["--flags=--xla_dump_to=a"],
+        "completion": ["bash"],
+        **{name: ["--", "false"] for name in ("run", "bisect", "cycles")},
+    }
+    assert main([verb, "-p", str(env), option, *words.get(verb, [])]) == 2
+    assert option in capsys.readouterr().err
+    assert env.policy.read_text() == before
+
+
+def test_a_misspelt_option_gets_a_suggestion_and_a_pasted_flag_is_none(env):
+    assert "did you mean --user?" in env.cli("unset", "--usr", "gc_guard", status=2).stderr
+    assert env.json("set", "--force", "--my_flag=1")["set"] == {"my_flag": "1"}
+    assert env.json("explain", "--graph_level")["name"] == "xla_gpu_graph_level"
+
+
+def test_the_advice_for_a_policy_that_cannot_be_written_beats_that_policy(env, tmp_path):
+    env.write("gc_guard: log")
+    (env.policy.parent / ".policy.yaml.lock").mkdir()  # unlike a mode, this also stops root
+    (finding,) = env.json("set", "gc_guard=fatal", status=1)["findings"]
+    assert "CONDA_XLA_POLICY" in finding["remedy"]
+    assert "--user" not in finding["message"]
+    (tmp_path / "mine.yaml").write_text("gc_guard: fatal")
+    shown = env.json("show", env={"CONDA_XLA_POLICY": str(tmp_path / "mine.yaml")})
+    assert list(shown["variables"].values()) == ["fatal"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "variables", "command"),
+    [
+        (".pixi/envs/default", {}, "pixi shell\n"),
+        (".pixi/envs/gpu", {}, "pixi shell -e gpu\n"),
+        ("envs/train", {}, "conda activate train\n"),
+        ("envs/train", {"MAMBA_EXE": "/bin/micromamba"}, "micromamba activate train\n"),
+    ],
+)
+def test_advice_to_activate_names_the_environments_own_tool(tmp_path, folder, variables, command):
+    environment = environments.empty_conda(tmp_path / folder)
+    environment.cli("init")
+    active = {"CONDA_PREFIX": str(environment), **variables}
+    assert environment.cli("set", "gc_guard=log", env=active).stdout.endswith(command)
+
+
+def test_a_record_has_a_setting_whose_name_only_looks_secret(env, tmp_path):
+    variables = {"JAX_DEBUG_KEY_REUSE": "true", "NCCL_API_KEY": "hunter2"}
+    env.cli("run", "--record", tmp_path / "run.json", "--", "true", env=variables)
+    recorded = json.loads((tmp_path / "run.json").read_text())["variables"]
+    assert recorded["JAX_DEBUG_KEY_REUSE"] == "true"
+    assert recorded["NCCL_API_KEY"].startswith("<hidden")
+
+
+def test_a_value_that_looks_like_our_advice_is_shown_as_it_is(env, monkeypatch, tmp_path, capsys):
+    (tmp_path / "condabin").mkdir()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    env.write("env: {NCCL_A: '`conda-xla x` is withheld: y'}")
+    assert main(["show", "-p", str(env)]) == 0
+    assert "NCCL_A=`conda-xla x` is withheld: y\n" in capsys.readouterr().out

@@ -9,10 +9,10 @@ from support.faults import after_importing_jax
 from support.processes import pid_in
 from support.tools import NEWEST, OLDEST, run, tool
 
-from conda_xla_env.cli.report import print_results
+from conda_xla_env.cli.doctor_report import print_results
 from conda_xla_env.doctor.checks import CHECKS
 from conda_xla_env.doctor.cluster import compare
-from conda_xla_env.doctor.cluster.launcher import find_place
+from conda_xla_env.doctor.cluster.launcher import find_membership
 from conda_xla_env.doctor.result import Result
 
 DOCTOR = [sys.executable, "-m", "conda_xla_env", "doctor", "--distributed", "--json", "backend"]
@@ -61,7 +61,10 @@ def test_the_odd_rank_and_its_flag_are_named(jax_env):
         1,
     )
     assert checks["agreement"]["summary"] == "rank 2 differs from ranks 0-1, 3"
-    assert "--xla_gpu_autotune_level is 0, not unset" in checks["agreement"]["problems"][0]["case"]
+    assert (
+        "--xla_gpu_autotune_level=0 is set, and the others do not"
+        in checks["agreement"]["problems"][0]["case"]
+    )
 
 
 def test_a_rank_with_a_fatal_flag_still_reports(jax_env):
@@ -115,7 +118,7 @@ def test_slurms_first_node_is_the_coordinator(nodes, first):
         "SLURM_LOCALID": "1",
         "SLURM_STEP_NODELIST": nodes,
     }
-    assert find_place(None, None, None, environ)._replace(port=0) == (first, 0, 3, 8, 1)
+    assert find_membership(None, None, None, environ)._replace(port=0) == (first, 0, 3, 8, 1)
 
 
 def test_with_no_launcher_the_way_out_is_named(env):

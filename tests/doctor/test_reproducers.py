@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sys
 from xml.etree import ElementTree
@@ -6,7 +7,7 @@ import pytest
 from support import environments
 from support.faults import after_importing_jax
 from support.processes import is_running, pid_in, started, wait_until
-from support.tools import NEWEST, OLDEST, SCATTER_BUG, run
+from support.tools import NEWEST, OLDEST, ROOT, SCATTER_BUG, run
 
 from conda_xla_env.doctor.checks import CHECKS
 
@@ -287,3 +288,19 @@ def test_list_and_an_unknown_check(env):
         CHECKS
     )
     assert "did you mean indexing?" in env.cli("doctor", "indexng", status=2).stderr
+
+
+def test_a_new_reproducer_is_one_file_and_one_line_of_the_table(jax_env, tmp_path):
+    package = shutil.copytree(ROOT / "conda_xla_env", tmp_path / "copy/conda_xla_env")
+    (package / "probes/reproducers/squares.py").write_text(
+        "import jax\nfrom harness import Probe\n"
+        "def run(probe):\n    probe.same('3 squared', jax.numpy.square(3), 10)\n"
+    )
+    table = package / "doctor/checks.py"
+    line = '    "squares": Reproducer("squares are right", "squares"),\n'
+    table.write_text(table.read_text().replace('    "linalg":', line + '    "linalg":'))
+    environment = jax_env()
+    (found,) = environment.json("doctor", "squares", status=1, cwd=package.parent)["checks"]
+    assert (found["status"], found["problems"][0]["got"]) == ("fail", "[9]")
+    alone = run(environment.python, "-c", found["script"], status=1)
+    assert "3 squared: expected [10], got [9]" in alone.stdout

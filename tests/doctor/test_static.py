@@ -4,18 +4,18 @@ import os
 
 import pytest
 from support.hardware import GIB, driver_with
-from support.plans import survey
+from support.plans import effective
 
+from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.examine import Watcher, examine
-from conda_xla_env.doctor.lane import probe_environ
-from conda_xla_env.doctor.patient import Patient
+from conda_xla_env.doctor.probe_environments import plain
 from conda_xla_env.environment import gpus
 
 
 def check(environment, name, **variables):
-    (result,) = examine(Patient(survey(environment, **variables)), [name], Watcher())
+    (result,) = examine(Context(effective(environment, **variables)), [name], Watcher())
     return result.status, " ".join(
-        [result.summary, *(" ".join(vars(p).values()) for p in result.problems)]
+        [result.summary, *(f"{f.message} {f.expected} {f.got}" for f in result.findings)]
     )
 
 
@@ -177,7 +177,7 @@ def test_memory(cuda, card):
 
 
 def test_the_probes_take_little_of_the_card(cuda, card):
-    environ = probe_environ(Patient(survey(cuda, "presets: [alphafold3]")))
+    environ = plain(Context(effective(cuda, "presets: [alphafold3]")))
     assert (environ["XLA_PYTHON_CLIENT_PREALLOCATE"], "XLA_CLIENT_MEM_FRACTION" in environ) == (
         "false",
         False,

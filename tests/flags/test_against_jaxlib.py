@@ -5,13 +5,13 @@ import random
 
 import pytest
 from support.oracle import meanings
-from support.plans import result, survey
+from support.plans import effective, result
 from support.tools import DEV, NEWEST, OLDEST, RELEASES, SCATTER_BUG, run
 
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import knowledge
 from conda_xla_env.flags.catalog import Catalog, catalog
-from conda_xla_env.lint.flags import check_flags
+from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.policy.load import preset_names
 
 VALUES = [
@@ -101,7 +101,7 @@ def test_a_release_that_the_catalog_lacks_is_asked_once_and_gives_the_same_verdi
 ):
     environment = jax_env(NEWEST)
     policy = "xla_flags: {xla_gpu_graph_level: 0, xla_gpu_shape_checks: ignore, xla_gpu_autotune_level: x}\njax: {numpy_rank_promotion: WARN, cuda_visible_devices: 0, nope: 1}"
-    known = survey(environment, policy)
+    known = effective(environment, policy)
 
     def without_newest(package):
         full = catalog(package)
@@ -110,14 +110,14 @@ def test_a_release_that_the_catalog_lacks_is_asked_once_and_gives_the_same_verdi
         return hidden
 
     monkeypatch.setattr(knowledge, "catalog", without_newest)
-    asked = survey(environment)
+    asked = effective(environment)
     assert asked.facts.jaxlib.answer_path
     assert asked.facts.jaxlib.entries == known.facts.jaxlib.entries
     assert asked.facts.jax.entries == known.facts.jax.entries
     assert (result(asked), asked.findings) == (result(known), known.findings)
     assert len(known.findings) == 4
     environment.python.unlink()
-    assert survey(environment).findings == known.findings
+    assert effective(environment).findings == known.findings
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_every_preset_and_a_stale_policy_leave_jax_running(release, jax_env):
     environment = jax_env(release)
     texts = []
     for preset in preset_names():
-        found = survey(environment, f"presets: [{preset}]")
+        found = effective(environment, f"presets: [{preset}]")
         assert found.findings == []
         assert result(found)
         texts.append(result(found).get("XLA_FLAGS", ""))
@@ -169,7 +169,7 @@ def test_every_preset_and_a_stale_policy_leave_jax_running(release, jax_env):
     [("0.4.35", False), ("0.4.36", True), ("0.7.1", True), ("0.7.2", False), (None, False)],
 )
 def test_the_scatter_workaround_is_scoped_to_its_releases(env, release, has_workaround):
-    flags = result(survey(env, "presets: [deterministic]", jaxlib=release))["XLA_FLAGS"]
+    flags = result(effective(env, "presets: [deterministic]", jaxlib=release))["XLA_FLAGS"]
     assert (
         flags
         == "--xla_gpu_deterministic_ops=true"

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.tools import run
 
 from conda_xla_env.errors import Error
+from conda_xla_env.flags import flag_key, variable_key
 from conda_xla_env.policy import load, names
 from conda_xla_env.policy.edit import Editor
 
@@ -44,12 +45,13 @@ def settings_of(text):
 def test_edits_change_what_they_name_and_keep_every_comment(text, edits):
     editor, expected = Editor("p", text), settings_of(text)
     for written, value in edits:
-        section, name = names.classify(written)
+        found = names.classify(written)
+        name = found.key.name
         if value is None:
-            assert editor.unset(name) == (expected.pop(name, None) is not None)
+            assert editor.unset(found.key) == (expected.pop(name, None) is not None)
         else:
             expected[name] = ["fatal" if written == "gc_guard" else value]
-            editor.set(section, name, expected[name])
+            editor.set(found, expected[name])
     assert settings_of(editor.text) == expected
     assert comments(editor.text) == comments(text)
 
@@ -59,7 +61,9 @@ def test_presets_and_rules_can_be_added_to_any_layout(text):
     editor = Editor("p", text)
     editor.add_preset("debug")
     editor.remove_preset("dali")
-    editor.add_rule({"jaxlib": "==0.5.3"}, "a: b", {"xla_a": [""], "JAX_A": None})
+    editor.add_rule(
+        {"jaxlib": "==0.5.3"}, "a: b", {flag_key("xla_a"): [""], variable_key("JAX_A"): None}
+    )
     policy = load.load("p", editor.text)
     assert list(policy.presets) == ["debug"]
     assert policy.rules[-1].when == {"jaxlib": ("==0.5.3",)}
@@ -73,7 +77,7 @@ def test_presets_and_rules_can_be_added_to_any_layout(text):
 def test_an_edit_that_would_change_an_alias_too_is_refused():
     editor = Editor("p", "xla_flags: &a {xla_a: 1}\nrules: [{xla_flags: *a}]\n")
     with pytest.raises(Error, match="make this change by hand"):
-        editor.set("xla_flags", "xla_a", ["2"])
+        editor.set(names.classify("xla_a"), ["2"])
 
 
 def test_set_keeps_the_encoding_the_mode_and_a_link(env, tmp_path):

@@ -5,11 +5,11 @@ import platformdirs.macos
 import platformdirs.unix
 import pytest
 from support.hardware import driver_with
-from support.plans import applied, only_message, result, survey
+from support.plans import applied, effective, only_message, result
 
-from conda_xla_env import locations
+from conda_xla_env import cache_files, locations
 from conda_xla_env.environment import gpus
-from conda_xla_env.policy.conditions import in_range
+from conda_xla_env.releases import in_range
 
 
 def write(path, text):
@@ -47,7 +47,7 @@ def test_site_and_user_layers_need_jaxlib_or_a_policy(env, user):
 
 def test_a_named_file_that_is_missing_is_an_error(env):
     for variable in ("CONDA_XLA_POLICY", "CONDA_XLA_SITE_POLICY"):
-        found = survey(env, "", **{variable: "/missing.yaml"})
+        found = effective(env, "", **{variable: "/missing.yaml"})
         assert f"{variable} names this missing file" in only_message(found)
 
 
@@ -71,13 +71,15 @@ def test_the_two_memory_fractions_are_one_setting(env):
 
 def test_the_weakest_enforcing_layer_wins(env, site):
     write(site, "xla_flags: {xla_gpu_autotune_level: 0}\nenforce: [xla_gpu_autotune_level]")
-    found = survey(env, "xla_flags: {xla_gpu_autotune_level: 4}\nenforce: [xla_gpu_autotune_level]")
+    found = effective(
+        env, "xla_flags: {xla_gpu_autotune_level: 4}\nenforce: [xla_gpu_autotune_level]"
+    )
     assert result(found) == {"XLA_FLAGS": "--xla_gpu_autotune_level=0"}
     assert f"enforced by {site}:2:11" in only_message(found)
 
 
 def test_enforcing_a_misspelt_name_is_reported(env):
-    found = survey(env, "xla_flags: {xla_dump_to: /x}\nenforce: [xla_dump_too]")
+    found = effective(env, "xla_flags: {xla_dump_to: /x}\nenforce: [xla_dump_too]")
     assert "did you mean xla_dump_to?" in only_message(found)
 
 
@@ -136,7 +138,7 @@ def test_gpu_rules_see_only_visible_devices(env, monkeypatch, visible, volta):
 
 def test_the_gpu_is_looked_up_only_when_a_rule_needs_it(env):
     policy = "rules: [{when: {gpu: true, package: absent}, env: {XLA_A: a}}]"
-    assert not survey(env, policy).facts.was_used("driver")
+    assert not effective(env, policy).facts.was_used("driver")
 
 
 @pytest.mark.parametrize("value", [None, "", " ", "/a", "/a:/b"])
@@ -151,6 +153,7 @@ def test_our_folders_are_platformdirs_folders(monkeypatch, system, theirs, value
     ):
         monkeypatch.setenv(name, value)
     folders = theirs("conda-xla-env")
-    assert locations.site_config_dir(os.environ) == folders.site_config_dir
-    assert locations.user_config_dir(os.environ) == folders.user_config_dir
-    assert locations.cache_dir(os.environ) == folders.user_cache_dir
+    monkeypatch.setattr(platformdirs, "PlatformDirs", theirs)
+    assert locations.config_folders().site == folders.site_config_dir
+    assert locations.config_folders().user == folders.user_config_dir
+    assert cache_files.cache_dir(os.environ) == folders.user_cache_dir

@@ -2,7 +2,7 @@ import codecs
 import os
 
 import pytest
-from support.plans import applied, only_message, result, survey
+from support.plans import applied, effective, only_message, result
 
 CLEAN = "# é\ngc_guard: log\nxla_flags:\n  xla_gpu_autotune_level: 0\n"
 CLEAN_RESULT = {
@@ -48,7 +48,7 @@ def test_other_spellings_of_the_name_are_read(env, name):
 
 def test_of_two_spellings_the_ignored_one_is_named(env):
     other = env.write("gc_guard: fatal", "policy.yml")
-    found = survey(env, CLEAN)
+    found = effective(env, CLEAN)
     assert result(found) == CLEAN_RESULT
     assert only_message(found).startswith(f"{other}:1:1: this file is ignored because {env.policy}")
 
@@ -115,7 +115,7 @@ def test_an_empty_policy_sets_nothing(env, text):
 )
 def test_a_mistake_is_placed_and_named_and_the_other_layers_apply(env, text, place, words):
     env.write("jax: {debug_nans: true}", "policy.d/a.yaml")
-    found = survey(env, text)
+    found = effective(env, text)
     assert only_message(found).startswith(f"{env.policy}:{place}: ")
     assert words in only_message(found)
     assert not found.is_valid
@@ -223,6 +223,8 @@ def test_conda_prefix_always_means_the_target(env):
     ("variables", "words"), [({}, "$LEVEL is not set"), ({"LEVEL": "x"}, "whole number")]
 )
 def test_an_expansion_that_fails_withholds_only_its_setting(env, variables, words):
-    found = survey(env, "xla_flags: {xla_gpu_autotune_level: $LEVEL, xla_dump_to: /x}", **variables)
+    found = effective(
+        env, "xla_flags: {xla_gpu_autotune_level: $LEVEL, xla_dump_to: /x}", **variables
+    )
     assert result(found) == {"XLA_FLAGS": "--xla_dump_to=/x"}
     assert words in only_message(found)

@@ -2,20 +2,20 @@
 
 import os
 
-from conda_xla_env.survey import Survey
+from conda_xla_env.effective_policy import EffectivePolicy
 from support.environments import ours
 from support.shells import without_state
 
 
-def survey(environment, policy=None, *, jaxlib=None, **variables):
+def effective(environment, policy=None, *, jaxlib=None, **variables):
     if policy is not None:
         environment.write(policy)
-    return Survey(str(environment), {**os.environ, **variables}, assume=jaxlib)
+    return EffectivePolicy(str(environment), {**os.environ, **variables}, assume=jaxlib)
 
 
 def applied(environment, policy=None, **options):
     """Our variables under a policy that must raise no finding."""
-    found = survey(environment, policy, **options)
+    found = effective(environment, policy, **options)
     assert found.findings == []
     return result(found)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from conda_xla_env.doctor.result import FAIL, PASS, SKIP, WARN, Problem, Result, judged, worst
+from conda_xla_env.doctor.result import FAIL, PASS, SKIP, WARN, Result, finding, judged, worst
 from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_env.flags.grammar import tokenize
 
@@ -18,7 +18,6 @@ PER_RANK = (
     "SLICE_INDEX",
     "xla_dump_to",
 )
-UNSET = "unset"
 
 
 def ranges(ranks: Iterable[int]) -> str:
@@ -91,7 +90,7 @@ def grouped(descriptions: Mapping[int, Mapping[str, Any]]) -> list[dict[str, Any
 def agreement(groups: list[dict[str, Any]]) -> Result:
     usual, *odd = groups
     odd.sort(key=lambda group: not any(map(_can_hang, group["differences"])))
-    problems = []
+    findings = []
     for group in odd[:MAX_GROUPS]:
         names = list(group["differences"])
         shown = [
@@ -100,17 +99,18 @@ def agreement(groups: list[dict[str, Any]]) -> Result:
         shown += [f"{len(names) - MAX_DIFFERENCES} more"] if len(names) > MAX_DIFFERENCES else []
         hosts = group["hosts"][0] + (" and others" if group["hosts"][1:] else "")
         status = FAIL if any(map(_can_hang, names)) else WARN
-        problems.append(Problem(status, f"{ranges(group['ranks'])} on {hosts}: {'; '.join(shown)}"))
-    result = judged(problems, "flags, variables, versions, driver and GPUs are the same on all")
+        findings.append(finding(status, f"{ranges(group['ranks'])} on {hosts}: {'; '.join(shown)}"))
+    result = judged(findings, "flags, variables, versions, driver and GPUs are the same on all")
     result.id = "agreement"
     if odd:
+        result.leading = None
         others = [rank for group in odd for rank in group["ranks"]]
         result.summary = (
             f"{ranges(others)} differ{'s' * (len(others) == 1)} from {ranges(usual['ranks'])}"
         )
     if odd[MAX_GROUPS:]:
-        result.problems.append(
-            Problem(WARN, f"and {len(odd) - MAX_GROUPS} more groups, which --json lists")
+        result.findings.append(
+            finding(WARN, f"and {len(odd) - MAX_GROUPS} more groups, which --json lists")
         )
     return result
 
@@ -138,5 +138,8 @@ def _can_hang(name: str) -> bool:
 
 
 def _difference(name: str, here: str | None, usual: str | None) -> str:
-    here, usual = (UNSET if value is None else value[:40] or "empty" for value in (here, usual))
-    return f"{name} is {here}, not {usual}"
+    if here is None:
+        return f"{name} is not set, and the others set it"
+    if usual is None:
+        return f"{name}={here[:40]} is set, and the others do not set it"
+    return f"{name} is {here[:40] or 'empty'}, not {usual[:40] or 'empty'}"

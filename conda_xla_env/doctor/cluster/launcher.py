@@ -16,7 +16,7 @@ _VARIABLES = (
 LOOPBACK = "127.0.0.1"
 
 
-class Place(NamedTuple):
+class Membership(NamedTuple):
     host: str
     port: int
     rank: int
@@ -28,9 +28,9 @@ class Place(NamedTuple):
         return f"{self.host if is_local else '[::]'}:{port}"
 
 
-def find_place(
+def find_membership(
     coordinator: str | None, rank: int | None, size: int | None, environ: Mapping[str, str]
-) -> Place:
+) -> Membership:
     given = next(
         ([environ.get(n, "") for n in names] for names in _VARIABLES if names[0] in environ),
         [""] * 3,
@@ -39,20 +39,20 @@ def find_place(
     rank, size = found[0] if rank is None else rank, found[1] if size is None else size
     if rank is None or size is None:
         raise UsageError(
-            "no rank or size is known; start this with srun or mpirun, or give "
-            "--coordinator, --rank and --size"
+            "no rank or size is known",
+            "start this with srun or mpirun, or give --coordinator, --rank and --size",
         )
     if not 0 <= rank < size:
-        raise UsageError(f"rank {rank} is outside a job of size {size}; count ranks from 0")
+        raise UsageError(f"rank {rank} is outside a job of size {size}", "count ranks from 0")
     coordinator = (
         coordinator or environ.get("JAX_COORDINATOR_ADDRESS") or _launchers_address(environ)
     )
     host, _, port = (coordinator or "").rpartition(":")
     if not host or not port.isdecimal() or not 0 < int(port) < 2**16:
         raise UsageError(
-            "the coordinator is not known; give --coordinator HOST:PORT, where HOST runs rank 0"
+            "the coordinator is not known", "give --coordinator HOST:PORT, where HOST runs rank 0"
         )
-    return Place(host, int(port), rank, size, found[2])
+    return Membership(host, int(port), rank, size, found[2])
 
 
 def _launchers_address(environ: Mapping[str, str]) -> str | None:

@@ -11,47 +11,50 @@ from itertools import count
 from typing import Any
 
 from conda_xla_env.doctor.cluster import compare
-from conda_xla_env.doctor.cluster.board import Board
-from conda_xla_env.doctor.cluster.launcher import Place
+from conda_xla_env.doctor.cluster.launcher import Membership
+from conda_xla_env.doctor.cluster.store_client import StoreClient
+from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.examine import Watcher, examine
-from conda_xla_env.doctor.lane import Job, Lane, probe_environ
-from conda_xla_env.doctor.patient import Patient
+from conda_xla_env.doctor.probe_environments import plain
 from conda_xla_env.doctor.result import SKIP, WARN, Result
+from conda_xla_env.doctor.worker import Worker
 from conda_xla_env.environment.description import describe
 from conda_xla_env.flags import XLA_FLAGS
 
 COLLECTIVE = "cross-process"
-FAREWELL_SECONDS = 5
+LEAVING_SECONDS = 5
 Report = Callable[[list[Result], list[dict[str, Any]]], int]  # prints, and gives the exit status
 
 
-def take_part(patient: Patient, place: Place, ids: list[str], report: Report) -> tuple[int, str]:
+def take_part(
+    context: Context, member: Membership, ids: list[str], report: Report
+) -> tuple[int, str]:
     """The job's exit status, and for any rank but 0 a line on why it is not zero."""
-    with closing(Board(patient, place)) as board:
-        board.post(
-            "here", describe(patient.facts, patient.environ | {XLA_FLAGS: patient.flags_text})
+    with closing(StoreClient(context, member)) as store:
+        store.post(
+            "here", describe(context.facts, context.environ | {XLA_FLAGS: context.flags_text})
         )
-        _keep_to_own_gpu(patient, place)
-        if place.rank == 0:
-            return _lead(board, patient, ids, report), ""
+        _keep_to_own_gpu(context, member)
+        if member.rank == 0:
+            return _coordinate(store, context, ids, report), ""
         for number in count():
-            order = board.gather(f"order-{number}", {0})[0]
+            order = store.gather(f"order-{number}", {0})[0]
             if "status" in order:
                 break
-            _obey(board, patient, ids, order)
-        board.leave()
+            _do_round(store, context, ids, order)
+        store.leave()
         return order["status"], order["why"]
 
 
-def _lead(board: Board, patient: Patient, ids: list[str], report: Report) -> int:
-    size, numbers = board.place.size, count()
-    descriptions = board.gather("here", set(range(size)), seconds=patient.seconds)
+def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Report) -> int:
+    size, numbers = store.member.size, count()
+    descriptions = store.gather("here", set(range(size)), seconds=context.seconds)
     present = set(descriptions)
 
     def hold_round(order: dict[str, Any]) -> list[Result]:
-        board.post(f"order-{next(numbers)}", order)
-        _obey(board, patient, ids, order)
-        posts = board.gather(order["round"], present)
+        store.post(f"order-{next(numbers)}", order)
+        _do_round(store, context, ids, order)
+        posts = store.gather(order["round"], present)
         present.intersection_update(posts)
         return compare.merged(posts)
 
@@ -68,35 +71,35 @@ def _lead(board: Board, patient: Patient, ids: list[str], report: Report) -> int
     status = report(results, groups)  # first, since mpirun ends all ranks when one fails
     gravest = [r for r in results if r.is_bad] or [r for r in results if r.status == WARN]
     why = gravest[0].summary if status else ""
-    board.post(f"order-{next(numbers)}", {"status": status, "why": why})
-    board.gather("bye", present - {0}, seconds=FAREWELL_SECONDS)
+    store.post(f"order-{next(numbers)}", {"status": status, "why": why})
+    store.gather("bye", present - {0}, seconds=LEAVING_SECONDS)
     return status
 
 
-def _obey(board: Board, patient: Patient, ids: list[str], order: dict[str, Any]) -> None:
-    place = board.place
+def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[str, Any]) -> None:
+    member = store.member
     if order["round"] == COLLECTIVE:
         cluster = {
-            "coordinator_address": f"{place.host}:{order['port']}",
-            "coordinator_bind_address": place.bind_address(order["port"]),
-            "num_processes": place.size,
-            "process_id": place.rank,
-            "local_device_ids": None if place.local_rank is None else [0],
+            "coordinator_address": f"{member.host}:{order['port']}",
+            "coordinator_bind_address": member.bind_address(order["port"]),
+            "num_processes": member.size,
+            "process_id": member.rank,
+            "local_device_ids": None if member.local_rank is None else [0],
         }
-        with closing(Lane(patient, probe_environ(patient), threading.Event())) as lane:
-            results = [lane.run(Job(COLLECTIVE, {"cluster": cluster}))[0]]
+        with closing(Worker(context, plain(context), threading.Event())) as worker:
+            results = [worker.run(COLLECTIVE, "cross_process", {"cluster": cluster})]
     else:
-        results = examine(patient, ids, Watcher(), remedies=False)
+        results = examine(context, ids, Watcher(), remedies=False)
     fields = ("id", "status", "summary", "device")
-    board.post(order["round"], [{name: getattr(r, name) for name in fields} for r in results])
+    store.post(order["round"], [{name: getattr(r, name) for name in fields} for r in results])
 
 
-def _keep_to_own_gpu(patient: Patient, place: Place) -> None:
+def _keep_to_own_gpu(context: Context, member: Membership) -> None:
     """As jax.distributed does under srun and mpirun: one GPU for each rank of a host."""
-    if place.local_rank is not None and len(patient.gpus) > 1:
-        index = place.local_rank % len(patient.gpus)
-        patient.gpus = [patient.gpus[index]]
-        patient.environ["CUDA_VISIBLE_DEVICES"] = patient.gpus[0].uuid
+    if member.local_rank is not None and len(context.gpus) > 1:
+        index = member.local_rank % len(context.gpus)
+        context.gpus = [context.gpus[index]]
+        context.environ["CUDA_VISIBLE_DEVICES"] = context.gpus[0].uuid
 
 
 def _free_port() -> int:

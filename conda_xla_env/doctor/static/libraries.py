@@ -7,12 +7,13 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 
-from conda_xla_env.doctor.patient import Patient
-from conda_xla_env.doctor.result import FAIL, WARN, Problem, Result, judged, skipped
-from conda_xla_env.doctor.static.versions import ISSUES, requirement_of, satisfies
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
+from conda_xla_env.doctor.static.versions import ISSUES, requirement_of
 from conda_xla_env.environment.packages import Package, conda_packages, listing
+from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import grammar
-from conda_xla_env.policy.conditions import release_of
+from conda_xla_env.releases import in_range, release_of
 
 _LIBRARY = re.compile(r"lib([A-Za-z]+)\.so\.\d+")
 _PACKAGES = {
@@ -25,42 +26,42 @@ DATA_DIR, LIBDEVICE = "xla_gpu_cuda_data_dir", "nvvm/libdevice/libdevice.10.bc"
 SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
 
-def libraries(patient: Patient) -> Result:
-    if patient.cuda_major is None:
+def libraries(context: Context) -> Result:
+    if context.cuda_major is None:
         return skipped("this is no CUDA build of JAX")
-    problems = [*_shadowing(patient), *_cudnn(patient), *_ptxas(patient), *_libdevice(patient)]
+    findings = [*_shadowing(context), *_cudnn(context), *_ptxas(context), *_libdevice(context)]
     return judged(
-        problems, "nothing shadows CUDA's libraries, and ptxas and libdevice are in order"
+        findings, "nothing shadows CUDA's libraries, and ptxas and libdevice are in order"
     )
 
 
-def _pip_folders(patient: Patient) -> list[str]:
-    roots = [f"{folder}/nvidia" for folder in patient.facts.import_folders]
+def _pip_folders(context: Context) -> list[str]:
+    roots = [f"{folder}/nvidia" for folder in context.facts.import_folders]
     return [f"{root}/{name}" for root in roots for name in listing(root)]
 
 
-def _package(patient: Patient, part: str) -> Package | None:
-    names = (f"nvidia-{part}-cu{patient.cuda_major}", f"nvidia-{part}", part)
+def _package(context: Context, part: str) -> Package | None:
+    names = (f"nvidia-{part}-cu{context.cuda_major}", f"nvidia-{part}", part)
     return next(
-        (patient.facts.packages[name] for name in names if name in patient.facts.packages), None
+        (context.facts.packages[name] for name in names if name in context.facts.packages), None
     )
 
 
-def _on_library_path(patient: Patient, name: str) -> tuple[str, str] | None:
+def _on_library_path(context: Context, name: str) -> tuple[str, str] | None:
     """The file that the loader takes, and the version in the name behind its links."""
-    for folder in patient.environ.get("LD_LIBRARY_PATH", "").split(":"):
+    for folder in context.environ.get("LD_LIBRARY_PATH", "").split(":"):
         if folder and os.path.exists(path := f"{folder}/{name}"):
             return path, os.path.realpath(path).rpartition(".so.")[2]
     return None
 
 
-def _shadowing(patient: Patient) -> Iterator[Problem]:
-    for folder in _pip_folders(patient):
+def _shadowing(context: Context) -> Iterator[Finding]:
+    for folder in _pip_folders(context):
         for name in listing(f"{folder}/lib"):
-            library, found = _LIBRARY.fullmatch(name), _on_library_path(patient, name)
+            library, found = _LIBRARY.fullmatch(name), _on_library_path(context, name)
             if not library or not found or os.path.samefile(found[0], f"{folder}/lib/{name}"):
                 continue
-            package = _package(patient, _PACKAGES.get(library[1].lower(), library[1].lower()))
+            package = _package(context, _PACKAGES.get(library[1].lower(), library[1].lower()))
             theirs, ours = (
                 release_of(found[1])[:2],
                 release_of(package.version if package else "")[:2],
@@ -68,7 +69,7 @@ def _shadowing(patient: Patient) -> Iterator[Problem]:
             is_known = len(theirs) == len(ours) == 2
             if not is_known or theirs < ours:
                 kind = "an older" if is_known else "a different"
-                yield Problem(
+                yield finding(
                     FAIL if is_known else WARN,
                     f"LD_LIBRARY_PATH hides pip's {name} with {kind} one",
                     f"{folder}/lib/{name}" + (f" ({package.version})" if package else ""),
@@ -78,18 +79,18 @@ def _shadowing(patient: Patient) -> Iterator[Problem]:
                 )
 
 
-def _cudnn(patient: Patient) -> Iterator[Problem]:
-    package = _package(patient, "cudnn")
-    loaded = _on_library_path(patient, "libcudnn.so.9")
+def _cudnn(context: Context) -> Iterator[Finding]:
+    package = _package(context, "cudnn")
+    loaded = _on_library_path(context, "libcudnn.so.9")
     version = package.version if package else loaded[1] if loaded and "." in loaded[1] else None
-    askers = [(plugin, f"nvidia-cudnn-cu{patient.cuda_major}") for plugin in patient.plugins]
-    record = conda_packages(patient.facts.prefix).get("jaxlib")
+    askers = [(plugin, f"nvidia-cudnn-cu{context.cuda_major}") for plugin in context.plugins]
+    record = conda_packages(context.facts.prefix).get("jaxlib")
     for asker, name in askers + ([(record, "cudnn")] if record else []):
         wanted = requirement_of(asker, name, extras=True)
-        if version and wanted and not satisfies(version, wanted):
+        if version and wanted and not in_range(version, wanted):
             link = "https://github.com/conda-forge/jaxlib-feedstock/issues/277"
             case = f"cuDNN is not the one that {asker.name} was built for"
-            yield Problem(FAIL, case, str(wanted), version, f"Install '{name}{wanted}'.", link)
+            yield finding(FAIL, case, wanted, version, f"Install '{name}{wanted}'.", link)
 
 
 def _ptxas_release(path: str) -> tuple[int, ...]:
@@ -101,14 +102,14 @@ def _ptxas_release(path: str) -> tuple[int, ...]:
     return ()
 
 
-def _ptxas(patient: Patient) -> Iterator[Problem]:
-    found = shutil.which("ptxas", path=patient.environ["PATH"])
+def _ptxas(context: Context) -> Iterator[Finding]:
+    found = shutil.which("ptxas", path=context.environ["PATH"])
     parts = ("cuda-nvcc", "cuda-version", "cuda-runtime")
-    toolkit = next(filter(None, (_package(patient, part) for part in parts)), None)
-    wanted = release_of(toolkit.version)[:2] if toolkit else (patient.cuda_major or 0, 0)
+    toolkit = next(filter(None, (_package(context, part) for part in parts)), None)
+    wanted = release_of(toolkit.version)[:2] if toolkit else (context.cuda_major or 0, 0)
     if found and () < (release := _ptxas_release(found)) < wanted:
-        has_own = any(os.path.exists(f"{folder}/bin/ptxas") for folder in _pip_folders(patient))
-        yield Problem(
+        has_own = any(os.path.exists(f"{folder}/bin/ptxas") for folder in _pip_folders(context))
+        yield finding(
             WARN if has_own else FAIL,
             "the ptxas on PATH is older than the environment's CUDA",
             "ptxas {}.{} or later".format(*wanted, 0),
@@ -118,22 +119,22 @@ def _ptxas(patient: Patient) -> Iterator[Problem]:
         )
 
 
-def _libdevice(patient: Patient) -> Iterator[Problem]:
+def _libdevice(context: Context) -> Iterator[Finding]:
     chosen = [
-        t.value for t in grammar.tokenize(patient.flags_text) if t.live and t.name == DATA_DIR
+        t.value for t in grammar.tokenize(context.flags_text) if t.live and t.name == DATA_DIR
     ]
-    jaxlib_own = [f"{folder}/jaxlib/cuda" for folder in patient.facts.import_folders]
-    searched = [patient.environ.get("CUDA_ROOT"), *_pip_folders(patient), *chosen[-1:], *jaxlib_own]
-    searched += [patient.facts.prefix, *SYSTEM_TOOLKITS]
+    jaxlib_own = [f"{folder}/jaxlib/cuda" for folder in context.facts.import_folders]
+    searched = [context.environ.get("CUDA_ROOT"), *_pip_folders(context), *chosen[-1:], *jaxlib_own]
+    searched += [context.facts.prefix, *SYSTEM_TOOLKITS]
     if any(folder and os.path.exists(f"{folder}/{LIBDEVICE}") for folder in searched):
         return
-    others = [patient.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")] + ["/usr/lib/cuda"]
+    others = [context.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")] + ["/usr/lib/cuda"]
     other = next((f for f in others if f and os.path.exists(f"{f}/{LIBDEVICE}")), None)
     remedy = (
-        f"Run `conda-xla set {DATA_DIR}={other}`." if other else "Install CUDA's nvcc package here."
+        f"Run `{PROGRAM} set {DATA_DIR}={other}`." if other else "Install CUDA's nvcc package here."
     )
     # Only a warning, as the list above is of the usual places, and XLA's differs by release.
-    yield Problem(
+    yield finding(
         WARN,
         "libdevice is missing",
         f"{LIBDEVICE} in a CUDA folder",

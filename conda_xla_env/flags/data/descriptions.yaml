@@ -29,7 +29,7 @@ xla_dump_to: The folder into which XLA writes the programs that it compiles.
 xla_dump_hlo_as_text: Dumps each program as HLO text, to stdout unless xla_dump_to is set.
 JAX_ARRAY_GARBAGE_COLLECTION_GUARD: >-
   What happens when the garbage collector frees an array, which means that a reference cycle held
-  its memory for too long. `conda-xla cycles` finds the lines at fault.
+  its memory for too long. The cycles command finds the lines at fault.
 JAX_ENABLE_X64: Allows 64-bit types, and makes them the default.
 JAX_DEBUG_NANS: Raises at the first operation that makes a NaN.
 JAX_DEFAULT_MATMUL_PRECISION: The precision of matrix products and convolutions that name none.

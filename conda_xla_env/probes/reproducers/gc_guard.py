@@ -5,7 +5,7 @@ import gc
 import io
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from harness import CONFIGURED, Probe
 
 OPTION = "jax_array_garbage_collection_guard"
@@ -19,7 +19,7 @@ def run(probe: Probe) -> str:
     if wanted == "fatal":
         probe.if_it_dies("pass", "a cycle of arrays aborts the process, as gc_guard says", REPORT)
     with contextlib.redirect_stderr(io.StringIO()) as log:
-        one, other = jnp.zeros(2), jnp.zeros(3)
+        one, other = jax.device_put(np.zeros(2)), jax.device_put(np.zeros(3))
         one.partner, other.partner = other, one
         del one, other
         gc.collect()

@@ -124,7 +124,7 @@ def run(probe: Probe) -> str:
     take_steps(probe, "alone", steps, QUIET_STEPS)
     log = log_so_far()
     race(probe, "beside a thread that synchronises the device", synchronise, steps)
-    if probe.options.get("dali") and not probe.problems:
+    if probe.options.get("dali") and not probe.mismatches:
         race(probe, "beside a DALI pipeline", feed_with_dali, steps)
     if not probe.options.get("graphs", True):
         probe.expect("command buffers, which are off", LAUNCHED not in log, "no graph", "a graph")

@@ -3,6 +3,7 @@
 Values are small whole numbers, zeros among them, so every result is exact in every dtype.
 """
 
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -55,24 +56,39 @@ def reported_case(probe: Probe) -> None:
         probe.same(f"zeros_like(a).at[arange(4)].set(a), {mode}", function(jnp.asarray(a)), a)
 
 
-def in_each_dtype(bases: Any, indices: Any, updates: Any) -> Any:
-    """One program for all dtypes, since compiling is the cost."""
-    return [with_jax(base, indices, update) for base, update in zip(bases, updates, strict=True)]
+def with_primitives(base: Any, places: Any, updates: Any) -> list[Any]:
+    """The operations alone, as eager mode leaves them once it has wrapped negative indices."""
+    lax, window = jax.lax, tuple(range(1, base.ndim))
+    scatters = (lax.scatter, lax.scatter_add, lax.scatter_min, lax.scatter_max)
+    by_row = lax.ScatterDimensionNumbers(window, (0,), (0,))
+    updated = [scatter(base, places, updates, by_row, mode="drop") for scatter in scatters]
+    rows, size = lax.GatherDimensionNumbers(window, (0,), (0,)), (1, *base.shape[1:])
+    return [*updated, lax.gather(base, places, rows, size, mode="fill", fill_value=-1)]
+
+
+def results_by_pattern(mode: str, bases: Any, indices: Any, updates: Any) -> list[Any]:
+    """Compiling is the cost, so one program serves all dtypes and patterns."""
+    operations = with_primitives if mode == "unfused" else with_jax
+    if mode == "unfused":
+        indices = np.where(indices < 0, indices + indices.shape[1], indices)[..., None]
+
+    def in_each_dtype(bases: Any, indices: Any, updates: Any) -> Any:
+        return [operations(b, indices, u) for b, u in zip(bases, updates, strict=True)]
+
+    def by_row(tree: Any) -> list[Any]:
+        return [jax.tree.map(itemgetter(row), tree) for row in range(len(PATTERNS))]
+
+    if mode == "vmap":
+        return by_row(jax.device_get(jax.jit(jax.vmap(in_each_dtype))(bases, indices, updates)))
+    function = in_each_dtype if mode == "eager" else jax.jit(in_each_dtype)
+    return [function(*jax.device_put(row)) for row in by_row((bases, indices, updates))]
 
 
 def compare(probe: Probe, shape: tuple[int, ...], mode: str) -> None:
-    def row_of(tree: Any, row: int) -> Any:
-        return jax.tree.map(lambda array: array[row], tree)
-
     base, indices, updates = inputs(shape)
-    arguments = [base.astype(t) for t in DTYPES], indices, [updates.astype(t) for t in DTYPES]
-    rows = range(len(PATTERNS))
-    if mode == "vmap":
-        batched = jax.device_get(jax.jit(jax.vmap(in_each_dtype))(*arguments))
-        by_pattern = [row_of(batched, row) for row in rows]
-    else:
-        function = jax.jit(in_each_dtype) if mode == "jit" else in_each_dtype
-        by_pattern = [function(*jax.device_put(row_of(arguments, row))) for row in rows]
+    by_pattern = results_by_pattern(
+        mode, [base.astype(t) for t in DTYPES], indices, [updates.astype(t) for t in DTYPES]
+    )
     for row, pattern in enumerate(PATTERNS):
         expected = with_numpy(base[row], indices[row], updates[row])
         for dtype, results in zip(DTYPES, by_pattern[row], strict=True):
@@ -82,11 +98,12 @@ def compare(probe: Probe, shape: tuple[int, ...], mode: str) -> None:
 
 
 def run(probe: Probe) -> str:
-    parts = [(shape, modes) for modes in (["eager"], ["jit", "vmap"]) for shape in SHAPES]
-    for part, (shape, modes) in enumerate(parts):
+    # Eager mode compiles each operation apart. The larger shapes get the same kernels in one batch.
+    parts = [(SHAPES[0], "eager"), *((shape, "unfused") for shape in SHAPES[1:])]
+    parts += [(shape, mode) for mode in ("vmap", "jit") for shape in SHAPES]
+    for part, (shape, mode) in enumerate(parts):
         if probe.options.get("part", part) == part:
             if part == 0:
                 reported_case(probe)
-            for mode in modes:
-                compare(probe, shape, mode)
+            compare(probe, shape, mode)
     return "set, add, min, max and gather match NumPy"

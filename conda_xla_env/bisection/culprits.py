@@ -1,0 +1,46 @@
+"""One whole bisection: both ends, the search, and a look for a second cause."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from conda_xla_env.bisection.search import Search
+from conda_xla_env.flags import SettingKey
+from conda_xla_env.trials.runner import Runner
+
+
+class Bisection(NamedTuple):
+    outcome: Literal["found", "never-fails", "always-fails", "interrupted"]
+    suspects: list[SettingKey]  # the culprits, or after an interruption those not yet cleared
+    failure: str = ""  # how the last failing run failed
+    has_second_cause: bool = False
+
+    @property
+    def culprits(self) -> list[SettingKey]:
+        return self.suspects if self.outcome == "found" else []
+
+
+def find_culprits(
+    runner: Runner[Any], repeat: int = 1, on_trial: Callable[[int], None] = lambda settings: None
+) -> Bisection:
+    """A set of settings passes only if `repeat` runs do."""
+    everything, failures = runner.settings.keys, [""]
+
+    def fails(keys: list[SettingKey]) -> bool:
+        for _ in range(repeat):
+            on_trial(len(keys))
+            if failure := runner.run(without=set(everything) - set(keys)).failure:
+                failures.append(failure)
+                return True
+        return False
+
+    search = Search(everything, fails)
+    try:
+        if not fails(everything):
+            return Bisection("never-fails", [])
+        if not everything or fails([]):
+            return Bisection("always-fails", [], failures[-1])
+        found = Bisection("found", search.run(), failures[-1])
+        rest = [key for key in everything if key not in found.culprits]
+        return found._replace(has_second_cause=search.fails(rest))
+    except KeyboardInterrupt:
+        return Bisection("interrupted", search.suspects + search.needed)

@@ -1,0 +1,35 @@
+"""The shell commands that take a setting out for good."""
+
+import shlex
+
+from conda_xla_env import locations
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.flags import SettingKey
+from conda_xla_env.trials.variation import words_of
+
+
+def removal_commands(
+    effective: EffectivePolicy, keys: list[SettingKey], program: str, target: str
+) -> list[str]:
+    """`target` is the option that names the environment, if one was given."""
+    commands = []
+    for resolved in effective.resolution.settings:
+        setting = resolved.setting
+        if setting.key not in keys or not resolved.words:
+            continue
+        is_ours = setting.layer == locations.ENVIRONMENT
+        if (
+            setting.layer == locations.JOB
+            or (is_ours and setting.in_rule and not setting.preset)
+            or (resolved.choice.enforced_at and not is_ours)
+        ):
+            commands.append(f"# delete {setting.name} at {setting.origin}")
+        elif is_ours and not setting.preset and not resolved.choice.overrode:
+            commands.append(f"{program} unset {target}{setting.name}")
+        else:
+            commands.append(f"{program} set {target}{setting.name}=null")
+    for variable in dict.fromkeys(key.variable for key in keys if effective.is_users_own(key)):
+        words = words_of(variable, effective.own[variable])
+        rest = " ".join(word.text for word in words if word.key not in keys)
+        commands.append(f"export {variable}={shlex.quote(rest)}" if rest else f"unset {variable}")
+    return commands

@@ -1,0 +1,70 @@
+"""The cache folder, and the checked entries in it. On the hot path.
+
+The folder is found without platformdirs, which is too slow to import there.
+"""
+
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+APP = "conda-xla-env"
+MARSHAL_VERSION = 4  # every supported Python reads it, and two may share an entry
+Stat = tuple[int, int, int] | None
+
+
+def cache_dir(environ: "Mapping[str, str]") -> str:
+    chosen = environ.get("XDG_CACHE_HOME", "").strip()
+    if not chosen.startswith("/"):
+        chosen = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
+    return os.path.join(chosen, APP)
+
+
+def entry_path(kind: str, identity: object, environ: "Mapping[str, str]") -> str:
+    return f"{cache_dir(environ)}/{kind}-{digest(ascii(identity).encode()):x}"
+
+
+def digest(data: bytes) -> int:
+    """Names cache files and spots damage, though not forgery. hashlib is too slow to import."""
+    prime = 2**30 - 35  # one digit of Python's integers, which makes the division fast
+    return int.from_bytes(b"\1" + data, "big") % prime
+
+
+def stat(path: str) -> Stat:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_ino, found.st_size
+
+
+def read_entry(path: str) -> "Any":
+    """None if it is absent, damaged or someone else's."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            # sudo can keep HOME, and another user's entry could set any variable.
+            if os.fstat(file.fileno()).st_uid != os.geteuid():
+                return None
+            data = file.read()
+        is_whole = digest(data[8:]).to_bytes(8, "big") == data[:8]
+        return marshal.loads(data[8:]) if is_whole else None
+    except (OSError, ValueError, EOFError, TypeError):
+        return None
+
+
+def write_entry(path: str, payload: "Any") -> None:
+    """Whole or not at all. A failure only costs time."""
+    data = marshal.dumps(payload, MARSHAL_VERSION)
+    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(digest(data).to_bytes(8, "big") + data)
+        os.replace(draft, path)
+    except OSError:
+        if os.path.exists(draft):
+            os.unlink(draft)

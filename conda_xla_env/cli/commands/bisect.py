@@ -1,0 +1,98 @@
+import argparse
+import os
+import tempfile
+from typing import Any
+
+from conda_xla_env import processes
+from conda_xla_env.bisection.culprits import Bisection, find_culprits
+from conda_xla_env.bisection.removal import removal_commands
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call, add_command_argument, add_preset_option, positive
+from conda_xla_env.doctor.check_trial import CheckTrial
+from conda_xla_env.doctor.checks import check_id, reproducers_among
+from conda_xla_env.doctor.context import CHECK_SECONDS, Context
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.errors import UsageError
+from conda_xla_env.trials.command import UsersCommand
+from conda_xla_env.trials.runner import Runner, Subject, isolated
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--check", metavar="ID", help="run this reproducer of the doctor in place of CMD")
+    add("--repeat", type=int, default=1, metavar="N", help="a set passes only if N runs do")
+    add("--timeout", type=positive, metavar="S", help="a run that takes longer has failed")
+    add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
+    add_preset_option(parser, "add this preset's settings")
+    add_command_argument(parser)
+
+
+def execute(call: Call) -> int:
+    options = call.options
+    if options.repeat < 1:
+        raise UsageError("--repeat takes a count from 1 up")
+    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets)
+    subject = _subject(call, effective)
+    output.print_findings(effective.resolution.findings)
+    processes.interrupt_on_termination()
+    if options.logs:
+        os.makedirs(options.logs, exist_ok=True)
+    logs = tempfile.mkdtemp(prefix="conda-xla-bisect-", dir=options.logs)
+    runner = Runner(subject, isolated(effective.child_environ(), call.prefix), logs)
+    total = len(runner.settings.keys)
+    with output.status_line() as show:
+        found = find_culprits(
+            runner,
+            options.repeat,
+            lambda count: show(f"run {runner.count + 1}, with {count} of {total} settings"),
+        )
+    removal = removal_commands(effective, found.culprits, call.program, call.target_option)
+    document = {
+        "outcome": found.outcome,
+        "culprits": [key.name for key in found.culprits],
+        "suspects": [key.name for key in found.suspects],
+        "removal": removal,
+        "runs": runner.count,
+        "logs": logs,
+    }
+    last_line = f"{output.count(runner.count, 'run')}; logs are in {logs}"
+    output.finish(call, document, [*_lines(found, runner, effective, removal), last_line])
+    return {"found": 0, "interrupted": 130}.get(found.outcome, 1)
+
+
+def _subject(call: Call, effective: EffectivePolicy) -> Subject[Any]:
+    options = call.options
+    if options.check is None:
+        return UsersCommand(call.runnable(effective.child_environ()), options.timeout)
+    if options.command:
+        raise UsageError("give --check ID or a command, not both")
+    name = check_id(options.check)
+    if not (check := reproducers_among([name]).get(name)):
+        problem = f"{name} is a static check, which names the setting itself"
+        raise UsageError(problem, f"run `doctor {name}`")
+    return CheckTrial(Context(effective, seconds=options.timeout or CHECK_SECONDS), name, check)
+
+
+def _lines(
+    found: Bisection, runner: Runner[Any], effective: EffectivePolicy, removal: list[str]
+) -> list[str]:
+    if found.outcome == "never-fails":
+        return [
+            "It passes with all the settings, so there is nothing to find.",
+            "For a race, try --repeat N. JAX's compilation cache is off in these runs.",
+        ]
+    if found.outcome == "always-fails":
+        return [f"It also fails with no settings ({found.failure}), so none is at fault."]
+    if found.outcome == "interrupted":
+        left = ", ".join(key.name for key in found.suspects)
+        return [f"Interrupted. The culprits, if there are any, are among: {left}"]
+    is_one = len(found.culprits) == 1
+    which = "this setting" if is_one else f"these {len(found.culprits)} settings together"
+    lines = [f"It fails with {which}, of {len(runner.settings.keys)} ({found.failure}):"]
+    for key in found.culprits:
+        lines += [f"  {runner.settings.shown(key)}", f"      from {effective.origin_of(key)}"]
+    lines += ["", "To take it out:" if is_one else "To take them out (one is enough):"]
+    lines += [f"  {command}" for command in removal]
+    if found.has_second_cause:
+        lines += ["It fails without them too, so there is a second cause; bisect again afterwards."]
+    return [*lines, ""]

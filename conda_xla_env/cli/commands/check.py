@@ -1,0 +1,60 @@
+import argparse
+import sys
+
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call, add_strict_option
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.errors import UsageError
+from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.lint.environment import changed_defaults, check_environment
+from conda_xla_env.lint.flag_text import check_flags
+from conda_xla_env.policy.resolve import troubles
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--flags", metavar="TEXT", help="check only this value of XLA_FLAGS")
+    parser.add_argument(
+        "--jaxlib", metavar="V", help="judge by this release, or `latest`, installed or not"
+    )
+    add_strict_option(parser)
+
+
+def execute(call: Call) -> int:
+    installed = Facts(call.prefix, call.environ)
+    assume = call.options.jaxlib
+    releases = catalog("jaxlib").releases
+    if assume == "latest":
+        assume = releases[-1]
+    elif f"{assume}.0" in releases:
+        assume = f"{assume}.0"
+    if assume is not None and assume not in (*releases, installed.version("jaxlib")):
+        raise UsageError(
+            f"jaxlib {assume} is not in the catalog, which has {', '.join(releases)}",
+            "install it in an environment, and check that one",
+        )
+    if call.options.flags is None:
+        effective = EffectivePolicy(call.prefix, call.environ, assume=assume)
+        facts, findings = effective.facts, check_environment(effective)
+    else:
+        facts = Facts(call.prefix, call.environ, assume)
+        findings = check_flags(call.options.flags, facts.jaxlib.or_newest(), "--flags")
+    findings = list(dict.fromkeys(findings + troubles(facts)))
+    jaxlib = facts.jaxlib.or_newest()
+    defaults = changed_defaults(installed, facts) if assume else []
+
+    if call.wants_json:
+        changes = [change._asdict() for change in defaults]
+        output.as_json({"jaxlib": jaxlib.version, "changed_defaults": changes}, findings)
+        return output.exit_status(call, findings)
+    output.print_findings(findings, sys.stdout)
+    if defaults:
+        output.say(f"Defaults that differ between {installed.jaxlib} and {jaxlib}:")
+        output.say(
+            *(f"  {name}: {old or '(empty)'} -> {new or '(empty)'}" for name, old, new in defaults)
+        )
+    errors = sum(finding.severity == "error" for finding in findings)
+    tally = f"{output.count(errors, 'error')}, {output.count(len(findings) - errors, 'warning')}"
+    guessed = "" if facts.jaxlib.version else " (the newest known; none is installed)"
+    output.say(f"{tally if findings else 'No problems'} on {jaxlib}{guessed}.")
+    return output.exit_status(call, findings)

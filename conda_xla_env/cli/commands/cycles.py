@@ -1,0 +1,69 @@
+import argparse
+import sys
+
+from conda_xla_env import processes
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call, add_command_argument, add_strict_option
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.findings import printable
+from conda_xla_env.gc_cycles.watch import Cycles, LeakingLine, find_cycles
+from conda_xla_env.trials.command import UsersCommand
+
+ADVICE = (
+    "Each of these arrays was held by objects that refer to one another, so its memory",
+    "stayed in use until the garbage collector ran. Follow the array to the object that",
+    "keeps it, and cut one link: make a back-reference a weakref, store no bound method",
+    "or closure on its own object, keep no caught exception, or set the attribute to None",
+    "when you are done with it.",
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_strict_option(parser, "exit 1 if a line of your own code is found")
+    add_command_argument(parser)
+
+
+def execute(call: Call) -> int:
+    effective = EffectivePolicy(call.prefix, call.environ, pinned=True)
+    words = call.runnable(effective.child_environ())
+    output.print_findings(effective.findings)
+    processes.interrupt_on_termination()
+    stdout = sys.stderr.fileno() if call.wants_json else None
+    found = find_cycles(effective, UsersCommand(words, is_attached=True, stdout=stdout), _pass_on)
+    if call.wants_json:
+        document = {
+            "cycles": [
+                {n: v for n, v in vars(one).items() if n != "called_from"} for one in found.own
+            ],
+            "libraries": [vars(one) for one in found.libraries],
+            "exit_status": found.exit_status,
+        }
+        output.as_json(document, found.findings)
+    else:  # on stderr, like the reports that it replaces
+        print("\n".join(map(printable, _lines(found))), file=sys.stderr)
+        output.print_findings(found.findings)
+    return found.exit_status or int(call.options.strict and bool(found.own))
+
+
+def _pass_on(data: bytes) -> None:
+    sys.stderr.buffer.write(data)
+    sys.stderr.buffer.flush()
+
+
+def _lines(found: Cycles) -> list[str]:
+    lines = ["conda-xla: no line of your code made an array that the garbage collector freed."]
+    if found.own:
+        count = output.count(len(found.own), "line")
+        lines = [f"conda-xla: cycles held arrays from {count} of your code:", ""]
+        lines += [*(line for one in found.own for line in _describe(one)), "", *ADVICE]
+    if found.libraries:
+        heading = "Made inside libraries (the cycle may be theirs, or yours around their result):"
+        lines += ["", heading, "", *(line for one in found.libraries for line in _describe(one))]
+    return lines
+
+
+def _describe(leaking: LeakingLine) -> list[str]:
+    place = f"{leaking.file}:{leaking.line} in {leaking.function}" if leaking.file else "inside JAX"
+    notes = [leaking.source[:200], leaking.called_from and f"called from {leaking.called_from}"]
+    heading = f"  {place}: {output.count(leaking.count, 'array')}"
+    return [heading, *(f"      {note}" for note in notes if note)]

@@ -1,0 +1,144 @@
+import argparse
+import sys
+import time
+from typing import Any
+
+from conda_xla_env import files, processes
+from conda_xla_env.cli import doctor_report, output
+from conda_xla_env.cli.call import Call, add_preset_option, add_strict_option, positive
+from conda_xla_env.doctor import views
+from conda_xla_env.doctor.checks import CHECKS, check_id
+from conda_xla_env.doctor.context import CHECK_SECONDS, Context
+from conda_xla_env.doctor.declarations import Static
+from conda_xla_env.doctor.examine import examine
+from conda_xla_env.doctor.fix import Examination, fix
+from conda_xla_env.doctor.result import WARN, Result
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.environment.description import describe
+from conda_xla_env.errors import UsageError
+from conda_xla_env.findings import Finding
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("checks", nargs="*", metavar="CHECK", help="default: all")
+    add("--list", action="store_true", help="name the checks, and run none")
+    add("--static", action="store_true", help="leave out the reproducers")
+    add("--require-gpu", action="store_true", help="having no GPU is a failure")
+    add("--fix", action="store_true", help="write a remedy that was seen to work into the policy")
+    add("--junit", metavar="FILE", help="also write the results as JUnit XML")
+    add(
+        "--markdown", metavar="FILE", help="also write a bug report, with a script for each failure"
+    )
+    add(
+        "--timeout",
+        type=positive,
+        default=CHECK_SECONDS,
+        metavar="S",
+        help="for each check, and for ranks to arrive (default: %(default)g)",
+    )
+    add_preset_option(parser, "examine the environment with this preset added")
+    add_strict_option(parser)
+    cluster = parser.add_argument_group(
+        "on every rank of a job; srun and mpirun need only the first"
+    )
+    cluster.add_argument(
+        "--distributed", action="store_true", help="compare the ranks, and run a collective"
+    )
+    cluster.add_argument("--coordinator", metavar="HOST:PORT", help="where rank 0 listens")
+    cluster.add_argument("--rank", type=int, metavar="R")
+    cluster.add_argument("--size", type=int, metavar="N")
+
+
+def execute(call: Call) -> int:
+    options, ids = call.options, _chosen(call)
+    if options.list:
+        if not call.wants_json:
+            output.table(["", ""], [(name, CHECKS[name].summary) for name in ids])
+        listed = [
+            {"id": n, "summary": CHECKS[n].summary, "static": isinstance(CHECKS[n], Static)}
+            for n in ids
+        ]
+        return output.finish(call, {"checks": listed}, [])
+    processes.interrupt_on_termination()
+    if options.distributed:
+        return _on_every_rank(call, ids)
+    if (options.coordinator, options.rank, options.size) != (None, None, None):
+        raise UsageError("--coordinator, --rank and --size need --distributed", "add it")
+
+    start = time.monotonic()
+    context, results = _examine(call, ids)
+    if options.fix:
+        context, results = fix(context, results, call.policy_path, lambda: _examine(call, ids))
+    return _conclude(call, context, results, start)
+
+
+def _examine(call: Call, ids: list[str]) -> Examination:
+    context = _context(call)
+    with doctor_report.progress(ids) as watcher:
+        return context, examine(context, ids, watcher)
+
+
+def _chosen(call: Call) -> list[str]:
+    options = call.options
+    wanted = {check_id(name) for names in options.checks for name in names.split(",")} or set(
+        CHECKS
+    )
+    if options.static:
+        wanted = {name for name in wanted if isinstance(CHECKS[name], Static)}
+        if not wanted:
+            raise UsageError("--static leaves none of those checks", "leave it out")
+    if options.require_gpu or options.distributed:
+        wanted.add("driver" if options.static else "backend")
+    return [name for name in CHECKS if name in wanted]
+
+
+def _context(call: Call) -> Context:
+    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets)
+    return Context(effective, call.options.require_gpu, call.options.timeout)
+
+
+def _on_every_rank(call: Call, ids: list[str]) -> int:
+    from conda_xla_env.doctor.cluster.launcher import find_membership
+    from conda_xla_env.doctor.cluster.rounds import take_part
+
+    options = call.options
+    if options.fix:
+        raise UsageError("--fix cannot go with --distributed", "run it on the rank that failed")
+    member = find_membership(options.coordinator, options.rank, options.size, call.environ)
+    start, context = time.monotonic(), _context(call)
+    status, why = take_part(
+        context,
+        member,
+        ids,
+        lambda results, groups: _conclude(call, context, results, start, groups),
+    )
+    if (
+        why and member.size <= 8
+    ):  # from many ranks, these lines would push the report off the screen
+        output.print_findings(
+            [Finding("failed", "error", f"rank {member.rank}: {why}", "rank 0 has the report")]
+        )
+    return status
+
+
+def _conclude(
+    call: Call,
+    context: Context,
+    results: list[Result],
+    start: float,
+    groups: list[dict[str, Any]] | None = None,
+) -> int:
+    options, description = call.options, describe(context.facts, context.environ)
+    if not call.wants_json:
+        doctor_report.print_results(
+            context.facts.prefix, results, time.monotonic() - start, compact=bool(groups)
+        )
+    if options.junit:
+        files.save(options.junit, views.as_junit(results, description, options.strict))
+    if options.markdown:
+        files.save(options.markdown, views.as_markdown(results, description))
+    if call.wants_json:
+        output.as_json(views.as_json(results, description) | ({"groups": groups} if groups else {}))
+    sys.stdout.flush()
+    return int(any(r.is_bad or (options.strict and r.status == WARN) for r in results))

@@ -1,0 +1,123 @@
+import argparse
+import os
+from typing import Any
+
+from conda_xla_env.cli import output, tables
+from conda_xla_env.cli.call import Call, add_strict_option
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.exporter import markdown
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.flags import grammar
+from conda_xla_env.locations import Source
+from conda_xla_env.policy.model import Setting
+from conda_xla_env.policy.resolve import Resolved
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    tables.add_format_options(parser)
+    add_strict_option(parser)
+
+
+def execute(call: Call) -> int:
+    as_markdown = tables.wants_markdown(call)
+    effective = EffectivePolicy(call.prefix, call.environ)
+    if as_markdown:
+        return tables.deliver(call, _markdown(effective), effective.findings)
+    document: dict[str, Any] = {
+        "prefix": effective.prefix,
+        "jaxlib": effective.facts.version("jaxlib"),
+        "settings": [_describe(resolved, effective) for resolved in effective.resolution.settings],
+        "variables": effective.variables(),
+        "searched": [
+            {"layer": source.layer, "path": source.path, "status": _file_status(source, effective)}
+            for source in effective.resolution.sources
+        ],
+    }
+    if not call.wants_json:
+        _print(document)
+    return output.finish(call, document, [], effective.findings)
+
+
+def _file_status(source: Source, effective: EffectivePolicy) -> str:
+    if source.is_absent:
+        return "absent"
+    if source not in effective.resolution.used:
+        return "skipped"
+    return "invalid" if source in effective.resolution.invalid else "read"
+
+
+def _provenance(setting: Setting) -> dict[str, Any]:
+    return {
+        "value": tables.written_value(setting),
+        "layer": setting.layer,
+        "file": setting.origin.file,
+        "line": setting.origin.line,
+        "preset": setting.preset or None,
+    }
+
+
+def _describe(resolved: Resolved, effective: EffectivePolicy) -> dict[str, Any]:
+    setting, plan = resolved.setting, effective.plan
+    key = setting.key
+    why = resolved.withheld or plan.withheld.get(key)
+    status = "withdrawn" if setting.values is None else "withheld" if why else "applied"
+    described = {"name": key.name, **_provenance(setting)}
+    if words := plan.words.get(key):
+        texts = [grammar.tokenize(word)[0].value for word in words] if key.is_flag else words
+        described["value"] = ",".join("true" if text is None else text for text in texts)
+    return described | {
+        "status": "yielded" if key in plan.yielded else status,
+        "withheld": why.reason if why else None,
+        "enforced": resolved.choice.enforced_at is not None,
+        "reason": setting.reason or None,
+        "overrode": [_provenance(loser) for loser in resolved.choice.overrode],
+    }
+
+
+def _place(described: dict[str, Any], prefix: str) -> str:
+    file = described["file"].removeprefix(prefix + "/")
+    preset = f" (preset {described['preset']})" if described["preset"] else ""
+    return f"{file}:{described['line']}{preset}"
+
+
+def _shown(value: str | None) -> str:
+    return "null" if value is None else value.replace("\n", "\\n") or '""'
+
+
+def _print(document: dict[str, Any]) -> None:
+    prefix, jaxlib = document["prefix"], document["jaxlib"]
+    output.say(f"{prefix} ({f'jaxlib {jaxlib}' if jaxlib else 'no jaxlib'})", "")
+    for setting in document["settings"]:
+        status = {
+            "yielded": "not used, because your own value stands",
+            "withheld": f"withheld: {setting['withheld']}",
+        }.get(setting["status"])
+        origin = f"from {_place(setting, prefix)}" + ", enforced" * setting["enforced"]
+        losers = [
+            f"overrides {_shown(o['value'])} from {_place(o, prefix)}" for o in setting["overrode"]
+        ]
+        details = filter(None, [origin, setting["reason"], *reversed(losers), status])
+        output.say(
+            f"{setting['name']} = {_shown(setting['value'])}", *(f"    {d}" for d in details)
+        )
+    if not document["settings"]:
+        output.say(f"No settings. `{PROGRAM} set NAME=VALUE` or `{PROGRAM} preset add P` adds one.")
+    if document["variables"]:
+        output.say("", "Variables:", *(f"  {n}={v}" for n, v in document["variables"].items()))
+    output.say("", "Searched:")
+    for source in document["searched"]:
+        why = " (this environment has no jaxlib or policy)" * (source["status"] == "skipped")
+        output.say(f"  {source['layer']:<12} {source['status']:<8} {source['path']}{why}")
+
+
+def _markdown(effective: EffectivePolicy) -> str:
+    rows = []
+    for resolved in effective.resolution.settings:
+        setting = resolved.setting
+        if setting.values is not None:
+            place = f"{os.path.basename(setting.origin.file)}:{setting.origin.line}"
+            origin = f"preset {setting.preset}" if setting.preset else f"{setting.layer}, {place}"
+            origin += ", enforced" if resolved.choice.enforced_at else ""
+            origin += "; withheld on this release" if resolved.withheld else ""
+            rows.append([*tables.setting_cells(setting), markdown.text(origin)])
+    return markdown.table(["Setting", "Value", "Why", "From"], rows)

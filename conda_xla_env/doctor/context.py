@@ -1,0 +1,92 @@
+"""The environment under examination, with the facts that several checks need."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.environment import packages
+from conda_xla_env.environment.gpus import Gpu
+from conda_xla_env.flags import XLA_FLAGS, SettingKey, flag_key, values
+from conda_xla_env.flags.fold import final_value
+from conda_xla_env.flags.grammar import inlined
+from conda_xla_env.flags.issues import Issue
+from conda_xla_env.policy import conditions, names
+
+CHECK_SECONDS = 120.0
+COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
+
+
+def keyed(settings: Mapping[str, str]) -> dict[SettingKey, str]:
+    """For the names in a known issue's data."""
+    return {names.classify(name).key: value for name, value in settings.items()}
+
+
+@dataclass
+class Context:
+    effective: EffectivePolicy
+    require_gpu: bool = False
+    seconds: float = CHECK_SECONDS
+
+    def __post_init__(self) -> None:
+        self.facts = self.effective.facts
+        self.environ = self.effective.child_environ()
+        self.gpus: list[Gpu] = self.facts.driver.gpus if self.facts.driver else []
+
+    def with_environ(self, environ: Mapping[str, str]) -> "Context":
+        changed = replace(self)
+        changed.environ = dict(environ)
+        return changed
+
+    def value_of(self, key: SettingKey) -> str | None:
+        """What XLA or JAX ends up with, in lower case."""
+        if key.is_flag:
+            return final_value(key.name, self.flags_text, self.facts.jaxlib.or_newest())
+        return self.environ[key.name].lower() if key.name in self.environ else None
+
+    def is_on(self, key: SettingKey) -> bool:
+        return values.respell(values.SWITCH, self.value_of(key) or "") == "true"
+
+    def triggers(self, issue: Issue) -> list[str]:
+        """The settings that expose it to the issue, each with its origin. Empty if it is not."""
+        when = {name: (conditions.READERS[name](wanted),) for name, wanted in issue.when.items()}
+        patterns = keyed(issue.trigger)
+        found = {key: self.value_of(key) for key in patterns}
+        holds = all(v is not None and re.fullmatch(patterns[key], v) for key, v in found.items())
+        if not holds or not conditions.hold(when, self.facts):
+            return []
+        return [f"{key.name}={v} ({self.effective.origin_of(key)})" for key, v in found.items()]
+
+    @cached_property
+    def flags_text(self) -> str:
+        return inlined(self.environ.get(XLA_FLAGS, ""))
+
+    @property
+    def has_dali(self) -> bool:
+        return any(name.startswith("nvidia-dali") for name in self.facts.packages)
+
+    @property
+    def uses_graphs(self) -> bool:
+        text = self.flags_text
+        level_0_is_last = text.rfind("--xla_gpu_graph_level=0") > text.rfind(COMMAND_BUFFERS.name)
+        return self.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
+
+    @property
+    def wants_cpu(self) -> bool:
+        chosen = self.environ.get("JAX_PLATFORMS") or self.environ.get("JAX_PLATFORM_NAME", "")
+        return chosen.split(",")[0].lower() == "cpu"
+
+    @cached_property
+    def plugins(self) -> list[packages.Package]:
+        pattern = re.compile(r"jax-(cuda|rocm)\d*-(plugin|pjrt)")
+        return [package for name, package in self.facts.packages.items() if pattern.fullmatch(name)]
+
+    @cached_property
+    def cuda_major(self) -> int | None:
+        """Of the CUDA that JAX was built for here, or None for a build with no CUDA."""
+        builds = [plugin.name for plugin in self.plugins]
+        record = packages.conda_packages(self.facts.prefix).get("jaxlib")
+        builds += [record.metadata.rpartition("/")[2]] if record else []
+        majors = [int(found[1]) for name in builds if (found := re.search(r"-cuda(\d\d)", name))]
+        return max(majors, default=None)

@@ -1,0 +1,34 @@
+"""What there is to say about a check. checks.py has the table of them."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.probe_environments import ProbeEnvironment, plain, with_host_devices
+from conda_xla_env.doctor.result import Result
+
+Options = dict[str, Any]
+
+
+class Static(NamedTuple):
+    summary: str
+    run: Callable[[Context], Result]
+
+
+class Isolation(Enum):
+    SHARED = auto()
+    LAST = auto()  # it may end its process, so the others there go first
+    ALONE = auto()  # it may spoil a GPU's context, so there it gets a process of its own
+
+
+class Reproducer(NamedTuple):
+    summary: str
+    module: str  # in probes/reproducers; it and what it imports there make the standalone script
+    # The options of each run, each in a different process; or why it does not apply.
+    runs: Callable[[Context], list[Options] | str] = lambda context: [{}]
+    parts: int = 1  # a long one comes in parts that any process may take
+    environments: tuple[ProbeEnvironment, ...] = (plain, with_host_devices)  # any one will do
+    isolation: Isolation = Isolation.SHARED
+    needs_gpu: bool = False  # under --require-gpu, a skip is a failure
+    advice: str = ""  # for a failure or warning that no known remedy cures

@@ -1,0 +1,160 @@
+"""Shares the reproducers out among workers, and makes one result of each one's runs and parts."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.declarations import Isolation, Options, Reproducer
+from conda_xla_env.doctor.probe_environments import ProbeEnvironment, plain, with_host_devices
+from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, WARN, Result, finding, worst
+from conda_xla_env.doctor.worker import Worker, summarise
+
+
+class Job(NamedTuple):
+    id: str
+    check: Reproducer
+    run: int
+    part: int
+    options: Options
+
+
+@dataclass
+class History:
+    """What one worker has been given, which limits what it may take next."""
+
+    environment: ProbeEnvironment
+    jobs: list[Job] = field(default_factory=list)
+
+    def allows(self, job: Job) -> bool:
+        is_other_run = any(done.id == job.id and done.run != job.run for done in self.jobs)
+        is_alone = any(one.check.isolation is Isolation.ALONE for one in [*self.jobs, job])
+        fits = self.environment in job.check.environments
+        return fits and not is_other_run and not (is_alone and self.jobs)
+
+
+def reproduce(
+    context: Context,
+    checks: Mapping[str, Reproducer],
+    on_result: Callable[[Result], None] = lambda result: None,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    scheduler = _Scheduler(context, checks, on_result)
+    threads = 1 if context.gpus else 2  # each process on a GPU costs a CUDA context
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            futures = [pool.submit(scheduler.work) for _ in range(threads)]
+            meanwhile()
+            for future in futures:
+                future.result()
+        finally:
+            scheduler.stop.set()
+    return _with_one_failed_start([scheduler.results[name] for name in checks])
+
+
+def _with_one_failed_start(results: list[Result]) -> list[Result]:
+    """The first reproducer for which JAX did not start fails, and the others point to it."""
+    unstarted = [result.id for result in results if not result.has_started]
+    return [
+        Result(r.id, SKIP, f"JAX does not start; see {unstarted[0]}")
+        if r.id in unstarted[1:]
+        else r
+        for r in results
+    ]
+
+
+class _Scheduler:
+    def __init__(
+        self,
+        context: Context,
+        checks: Mapping[str, Reproducer],
+        on_result: Callable[[Result], None],
+    ) -> None:
+        self.context, self.on_result = context, on_result
+        self.stop, self.lock = threading.Event(), threading.Lock()
+        self.results: dict[str, Result] = {}
+        self.jobs = [job for name, check in checks.items() for job in self._jobs_of(name, check)]
+        # What few workers can take goes first, and what runs in parts fills the gaps at the end.
+        self.waiting = sorted(
+            self.jobs,
+            key=lambda job: (
+                job.check.isolation.value,
+                len(job.check.environments),
+                job.check.parts,
+            ),
+        )
+        self.finished: list[tuple[Job, Result]] = []
+
+    def _jobs_of(self, name: str, check: Reproducer) -> list[Job]:
+        runs = check.runs(self.context)
+        if isinstance(runs, str):
+            self._publish(Result(name, SKIP, runs))
+            return []
+        if check.isolation is Isolation.ALONE and not (self.context.gpus or self.context.plugins):
+            check = check._replace(
+                environments=(plain, with_host_devices), isolation=Isolation.SHARED
+            )
+        return [
+            Job(name, check, run, part, options | {"part": part})
+            for run, options in enumerate(runs)
+            for part in range(check.parts)
+        ]
+
+    def work(self) -> None:
+        while job := self._take(None):
+            history = History(job.check.environments[0])
+            environ = history.environment(self.context)
+            with closing(Worker(self.context, environ, self.stop)) as worker:
+                while job:
+                    history.jobs.append(job)
+                    self._record(job, worker.run(job.id, job.check.module, job.options))
+                    job = self._take(history)
+
+    def _take(self, history: History | None) -> Job | None:
+        with self.lock:
+            for job in [] if self.stop.is_set() else self.waiting:
+                if job.id not in self.results and (history is None or history.allows(job)):
+                    self.waiting.remove(job)
+                    return job
+        return None
+
+    def _record(self, job: Job, result: Result) -> None:
+        with self.lock:
+            if self.stop.is_set() or job.id in self.results:
+                return
+            self.finished.append((job, result))
+            its = sorted((p for p in self.finished if p[0].id == job.id), key=lambda p: p[0].part)
+            is_complete = len(its) == sum(other.id == job.id for other in self.jobs)
+            if is_complete or result.status == ERROR:  # after one hang, no other part is waited for
+                result = _combined([result for _, result in its])
+                if result.status == SKIP and job.check.needs_gpu and self.context.require_gpu:
+                    result.status = FAIL
+                    result.summary = "there is no GPU, and --require-gpu is given"
+                self._publish(result)
+
+    def _publish(self, result: Result) -> None:
+        self.results[result.id] = result
+        self.on_result(result)
+
+
+def _combined(results: list[Result]) -> Result:
+    fingerprints = [result.fingerprint for result in results if result.fingerprint]
+    status = worst(result.status for result in results)
+    result = replace(
+        next(result for result in results if result.status == status),
+        findings=[found for result in results for found in result.findings],
+        cases=sum(result.cases for result in results),
+        seconds=sum(result.seconds for result in results),
+    )
+    if len(results) > 1 and result.findings and status in (FAIL, WARN):
+        summarise(result)
+    elif status == PASS and len(set(fingerprints)) > 1:
+        result.status, result.summary = FAIL, "results differ between processes"
+        bits = f"the bits {fingerprints[0]}"
+        result.findings = [finding(FAIL, "a second process", bits, fingerprints[1])]
+    elif status == PASS and len(fingerprints) > 1:
+        result.summary += ", in two processes"
+    return result

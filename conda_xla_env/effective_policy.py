@@ -1,0 +1,72 @@
+"""One environment under its policy, as every command sees it."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from conda_xla_env import locations
+from conda_xla_env.activation.compile import compile_policy
+from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.environment import target
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.findings import Finding
+from conda_xla_env.flags import SettingKey, grammar
+from conda_xla_env.policy.model import Origin, Policy
+from conda_xla_env.policy.resolve import resolve
+
+
+class EffectivePolicy:
+    """Undoes the inherited state, then resolves the policy afresh and plans for the prefix."""
+
+    def __init__(
+        self,
+        prefix: str,
+        environ: Mapping[str, str],
+        *,
+        presets: Sequence[str] = (),
+        assume: str | None = None,
+        pinned: bool = False,
+    ) -> None:
+        self.prefix, self.presets = prefix, presets
+        self.plan = Plan(environ)
+        self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
+        self.facts = Facts(prefix, self.own, assume)
+        extra = Policy(dict.fromkeys(presets, Origin("--preset")), [], {})
+        self.resolution = resolve(self.facts, locations.policy_sources(prefix, self.own), extra)
+        self.compiled = compile_policy(self.resolution)
+        if not is_disabled(environ):
+            self.plan.apply(self.compiled, prefix, os.uname().nodename, pinned=pinned)
+        elif self.resolution.used or presets:
+            problem = "CONDA_XLA_DISABLE is set, so the policy is not applied"
+            self.plan.warn("disabled", problem, "unset it to apply it")
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(dict.fromkeys(self.compiled.findings + self.plan.findings))
+
+    @property
+    def is_valid(self) -> bool:
+        return not any(finding.is_error for finding in self.findings)
+
+    def variables(self) -> dict[str, str]:
+        """The final value of each variable that the policy addresses."""
+        keys = [r.setting.key for r in self.resolution.settings if r.setting.values is not None]
+        names = [key.variable for key in sorted(keys, key=lambda key: not key.is_flag)]
+        return {name: self.plan.environ[name] for name in names if name in self.plan.environ}
+
+    def child_environ(self) -> dict[str, str]:
+        return target.entered(self.prefix, self.plan.environ)
+
+    def is_users_own(self, key: SettingKey) -> bool:
+        if not key.is_flag:
+            return key.name in self.own
+        tokens = grammar.tokenize(grammar.inlined(self.own.get(key.variable, "")))
+        return any(token.live and (token.name or token.raw) == key.name for token in tokens)
+
+    def origin_of(self, key: SettingKey) -> str:
+        """Both the policy and the user, for a flag that adds up."""
+        is_applied = self.plan.words.get(key) and key not in self.plan.yielded
+        ours = [s for s in self.compiled.settings if s.key == key and is_applied]
+        origins = [setting.origin for setting in ours]
+        if self.is_users_own(key) and not any(setting.enforced_at for setting in ours):
+            origins.append(f"your own {key.variable}")
+        return " and ".join(origins) or "the default"

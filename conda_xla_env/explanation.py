@@ -1,0 +1,114 @@
+"""All that is known about one flag or variable, for `explain`."""
+
+from typing import Any, NamedTuple
+
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.errors import Error
+from conda_xla_env.flags import SettingKey, advice, ask, flag_key, variable_key, variables
+from conda_xla_env.flags.issues import Issue, known_issues
+from conda_xla_env.flags.knowledge import Knowledge
+from conda_xla_env.policy import names
+from conda_xla_env.spelling import nearest
+
+_ISSUE_FIELDS = ("id", "summary", "detail", "evidence", "remedy", "links")
+
+
+class DefaultSpan(NamedTuple):
+    first: str
+    last: str
+    default: str | None
+
+
+class Explanation(NamedTuple):
+    key: SettingKey
+    description: str | None
+    type: str | None
+    members: tuple[str, ...]
+    traits: tuple[str, ...]
+    default: str | None
+    defaults: list[DefaultSpan]
+    releases: str | None
+    installed: str | None
+    accepted: bool | None  # by the installed release
+    replacement: str | None
+    advice: str | None
+    issues: list[Issue]
+
+    def as_json(self) -> dict[str, Any]:
+        fields = {"name": self.key.name, **self._asdict()}
+        del fields["key"]
+        return fields | {
+            "defaults": [{"from": a, "to": b, "default": value} for a, b, value in self.defaults],
+            "issues": [{name: getattr(i, name) for name in _ISSUE_FIELDS} for i in self.issues],
+        }
+
+
+def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
+    """The one that the words name, or else all that hold each of them. Never none."""
+    keys = {names.classify(name).key for name in advice.read_data("descriptions.yaml")}
+    flags = (*advice.read_data("retired.yaml"), *facts.jaxlib.catalog.names)
+    keys.update(map(flag_key, (*flags, *(facts.jaxlib.entries or ()))))
+    keys.update(map(variable_key, (*facts.jax.catalog.names, *(facts.jax.entries or ()))))
+    by_name = {key.name.lower(): key for key in sorted(keys, key=lambda key: key.name)}
+
+    wanted = variables.GC_GUARD.lower() if words == ["gc_guard"] else "_".join(words)
+    if wanted in by_name:
+        return [by_name[wanted]]
+    exact = [prefix + wanted for prefix in ("jax_", "xla_", "xla_gpu_", "xla_cpu_")]
+    matches = [key for name, key in by_name.items() if name in exact]
+    matches = matches or [key for name, key in by_name.items() if all(w in name for w in words)]
+    if matches:
+        return matches
+    code, remedy = advice.for_unknown_flag(wanted, facts.jaxlib.or_newest())
+    if code == "unknown-flag":
+        close = nearest(wanted, (key.name for key in keys))
+        remedy = f"did you mean {close}?" if close else "try a shorter part of the name"
+    raise Error(f"no flag or option matches {' '.join(words)}", remedy)
+
+
+def releases_with(key: SettingKey, facts: Facts) -> str | None:
+    catalog = _knowledge(key, facts).catalog
+    return catalog.lifetime(key.name) if catalog.spans(key.name) else None
+
+
+def explain(key: SettingKey, facts: Facts) -> Explanation:
+    name, known = key.name, _knowledge(key, facts)
+    spec = known.spec(name) or variables.spec_of(name)
+    entry = (known.or_newest().entries or {}).get(name)
+    defaults: list[DefaultSpan] = []
+    for span in known.catalog.spans(name):
+        if defaults and defaults[-1].default == span.entry.default:
+            defaults[-1] = defaults[-1]._replace(last=span.last)
+        else:
+            defaults.append(DefaultSpan(span.first, span.last, span.entry.default))
+    is_versioned = key.is_flag or name.startswith("JAX")
+    retired = advice.retired(name) or {}
+    return Explanation(
+        key,
+        description=advice.read_data("descriptions.yaml").get(name) or _own_help(name, known),
+        type=spec.type if spec else None,
+        members=spec.members if spec else (),
+        traits=spec.traits if spec else (),
+        default=entry.default if entry else None,
+        defaults=defaults,
+        releases=releases_with(key, facts),
+        installed=str(known) if is_versioned and known.version else None,
+        accepted=entry is not None if is_versioned and known.entries else None,
+        replacement=retired.get("replacement"),
+        advice=retired.get("advice"),
+        issues=[issue for issue in known_issues() if name in issue.settings],
+    )
+
+
+def _knowledge(key: SettingKey, facts: Facts) -> Knowledge:
+    return facts.jaxlib if key.is_flag else facts.jax
+
+
+def _own_help(name: str, known: Knowledge) -> str | None:
+    if known.installation is None or name not in (known.entries or {}):
+        return None
+    python, _, environ = known.installation
+    try:
+        return str(ask.ask(python, known.package, environ, "help", name)) or None
+    except ask.NoAnswerError:
+        return None

@@ -1,0 +1,1 @@
+"""Settings in other tools' formats, for `export`, `show` and the doctor's reports."""

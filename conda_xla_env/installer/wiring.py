@@ -1,0 +1,98 @@
+"""Wires an environment, or unwires it: every file or none."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+from conda_xla_env import files
+from conda_xla_env.environment import config_vars, packages, target
+from conda_xla_env.errors import Error
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.installer import shims, startup_files, venv
+from conda_xla_env.installer.shims import Files
+
+
+def wire(prefix: str, *, startup_hook: bool | None) -> list[str]:
+    """Returns the paths that changed. With None, a venv gets the hook, and conda keeps its own."""
+    copy = shims.copy_for(prefix)
+    is_venv = _is_venv(prefix)
+    if is_venv:
+        wanted = venv.venv_files(prefix, copy)
+    else:
+        wanted = shims.conda_files(prefix, None if shims.has_package_shims(prefix) else copy)
+        if cleaned := config_vars.without_unset_markers(prefix):
+            wanted[config_vars.state_path(prefix)] = cleaned
+    if startup_hook is None:
+        startup_hook = is_venv or startup_files.is_installed(prefix)
+    if site_packages := packages.site_packages(prefix):
+        wanted |= startup_files.contents(site_packages, copy if startup_hook else None)
+    elif startup_hook:
+        raise Error(f"{prefix} has no Python for a start-up hook", "install one first")
+    changed = _write_all(wanted)
+    if startup_hook:
+        _compile(prefix, [f"{site_packages}/{startup_files.MODULE}.py"], copy.home)
+    return changed
+
+
+def unwire(prefix: str) -> list[str]:
+    wanted = (venv.venv_files if _is_venv(prefix) else shims.conda_files)(prefix, None)
+    if site_packages := packages.site_packages(prefix):
+        wanted |= startup_files.contents(site_packages, None)
+    changed = _write_all(wanted)
+    for folder in {os.path.dirname(path) for path in changed}:
+        with suppress(OSError):
+            if folder != site_packages:
+                os.removedirs(folder)
+    return changed
+
+
+def _is_venv(prefix: str) -> bool:
+    if not target.is_venv(prefix) and not target.is_conda(prefix):
+        raise Error(
+            f"{prefix} is a system Python, which has no activation to hook into",
+            f"make a venv, or start programs with `{PROGRAM} run`",
+        )
+    return target.is_venv(prefix)
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def _write(path: str, content: bytes | None) -> None:
+    if content is None:
+        os.unlink(path)
+    else:
+        files.write_atomically(path, content)
+
+
+def _write_all(wanted: Files) -> list[str]:
+    done: Files = {}
+    path = ""
+    try:
+        for path, content in wanted.items():
+            if (old := _read(path)) != content:
+                _write(path, content)
+                done[path] = old
+    except BaseException as error:
+        for written in reversed(done):
+            _write(written, done[written])
+        if not isinstance(error, OSError):
+            raise
+        raise Error(
+            f"cannot write {path} ({error.strerror}), so nothing was changed",
+            f"ask the owner of the environment to run this, or start programs with `{PROGRAM} run`",
+        ) from None
+    return list(done)
+
+
+def _compile(prefix: str, modules: list[str], home: str) -> None:
+    """uv writes no bytecode, and under PYTHONDONTWRITEBYTECODE nothing else would."""
+    python = packages.python_of(prefix)
+    command = [python, "-I", "-S", "-m", "compileall", "-q", *modules, f"{home}/conda_xla_env"]
+    with suppress(OSError, subprocess.SubprocessError):
+        subprocess.run(command, capture_output=True, timeout=60, check=False)

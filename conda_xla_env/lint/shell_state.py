@@ -1,0 +1,76 @@
+"""Whether the shell that started us holds the target's policy as it is now."""
+
+import os
+
+from conda_xla_env.activation.hook import has_shims
+from conda_xla_env.activation.state import State
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.environment import target
+from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.flags import SettingKey
+from conda_xla_env.flags.grammar import tokenize
+from conda_xla_env.installer import startup_files, venv
+
+AGAIN = f"activate the environment again, or start the program with `{PROGRAM} run`"
+
+
+def is_wired(prefix: str) -> bool:
+    return venv.is_wired(prefix) if target.is_venv(prefix) else has_shims(prefix)
+
+
+def is_active(effective: EffectivePolicy) -> bool:
+    active = target.active(effective.plan.original)
+    return active is not None and target.is_same(active, effective.prefix)
+
+
+def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
+    """False where a Python of the target would start from a fresh plan."""
+    return (
+        is_active(effective)
+        and not effective.facts.assumed
+        and not startup_files.is_installed(effective.prefix)
+    )
+
+
+def check_shell(effective: EffectivePolicy) -> list[Finding]:
+    prefix, recorded = effective.prefix, effective.plan.previous
+    if effective.facts.assumed or effective.plan.is_frozen or (recorded and recorded.pinned):
+        return []
+    if is_active(effective) and recorded and not target.is_same(recorded.prefix, prefix):
+        remedy = AGAIN if is_wired(prefix) else f"`{PROGRAM} init` gives this environment its own"
+        problem = f"this shell holds the policy of {recorded.prefix}"
+        return [Finding("inherited-state", "warning", problem, remedy)]
+    if effective.compiled.settings and not is_wired(prefix):
+        if not (target.is_conda(prefix) or target.is_venv(prefix)):
+            return []
+        problem = f"activating {prefix} does not apply its policy"
+        return [Finding("not-wired", "warning", problem, f"run `{PROGRAM} init`")]
+    if not is_active(effective):
+        return []
+    if recorded:
+        cause = _cause_of_staleness(recorded, effective)
+    else:
+        cause = "the policy is not applied in this shell" if effective.plan.words else None
+    return [Finding("stale-state", "warning", cause, AGAIN)] if cause else []
+
+
+def _cause_of_staleness(recorded: State, effective: EffectivePolicy) -> str | None:
+    policy, live, planned = effective.compiled, effective.plan.original, effective.plan.environ
+    if recorded.jaxlib != policy.jaxlib:
+        then, now = (f"jaxlib {v}" if v else "no jaxlib" for v in (recorded.jaxlib, policy.jaxlib))
+        return f"this shell was activated with {then}, and the environment now has {now}"
+    if recorded.host != os.uname().nodename:
+        return f"this shell was activated on another host, {recorded.host}"
+    if recorded.stamp != policy.stamp():
+        return "the policy has changed since this shell was activated"
+
+    def is_lost(key: SettingKey, words: list[str]) -> bool:
+        if not key.is_flag:
+            return live.get(key.name) != planned.get(key.name)
+        return not set(words) <= {t.raw for t in tokenize(live.get(key.variable, "")) if t.live}
+
+    applied = [
+        item for item in effective.plan.words.items() if item[0] not in effective.plan.yielded
+    ]
+    lost = [key.name for key, words in applied if is_lost(key, words)]
+    return f"this shell no longer has the policy's {', '.join(lost)}" if lost else None

@@ -1,0 +1,58 @@
+"""A NAME=VALUE from the command line, checked and spelt as a policy is to hold it."""
+
+import re
+from typing import NamedTuple
+
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.errors import Error, Mistake, UsageError
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.flags import template, values
+from conda_xla_env.policy import names
+from conda_xla_env.policy.layers import Choice
+from conda_xla_env.policy.model import Origin, Setting, Value
+from conda_xla_env.policy.resolve import confirmed, refusal_of_name, vet
+
+
+class RefusedError(Error):
+    code = "invalid-setting"
+
+
+class Assignment(NamedTuple):
+    name: names.Name
+    value: str | None  # None withdraws
+
+
+def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignment:
+    """With `force`, a name that no known release has is taken too."""
+    written, equals, text = word.partition("=")
+    if not equals and not written.startswith("--xla"):
+        raise UsageError(f"{word!r} is not NAME=VALUE", f"write {word}=VALUE, or {word}= for empty")
+    try:
+        if written == "XLA_FLAGS" or re.search(r"\s--xla_", text):
+            remedy = f"`{PROGRAM} import --flags=TEXT` takes those"
+            raise Mistake("this is several flags in one", remedy)
+        if re.search("[\ud800-\udfff]", word):
+            raise Mistake("a policy holds only valid UTF-8", "retype the value")
+        name = names.classify(written.strip())
+        if text == "null":
+            return Assignment(name, None)
+        value = Value(text) if equals else Value(None, word)
+        setting = Setting(name.key, (value,), Origin(""), is_option=name.section == names.JAX)
+        return Assignment(name, _accepted(setting, value.text, facts, force))
+    except Mistake as mistake:
+        problem = f"cannot set {written}: {mistake.problem}"
+        raise RefusedError(problem, mistake.remedy, setting=written) from None
+
+
+def _accepted(setting: Setting, text: str | None, facts: Facts, force: bool) -> str:
+    """What another release would take is saved, and withheld."""
+    (resolved,) = confirmed([vet(Choice(setting), facts)], facts)
+    refusal = resolved.mistake if resolved.spec else None
+    if resolved.spec is None and not force:
+        refusal = refusal_of_name(setting, None, facts.jaxlib.or_newest(), facts.jax.or_newest())
+    if refusal:
+        raise Mistake(refusal.problem, refusal.remedy)
+    if text is not None and template.constant(template.parse(text)) != text:
+        return text
+    spelled = values.spell(resolved.spec, text)
+    return "true" if spelled is None else spelled

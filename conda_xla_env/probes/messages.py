@@ -1,0 +1,59 @@
+"""What a probe tells the doctor. Both ends import this, and each message is one line of JSON."""
+
+import json
+from typing import NamedTuple
+
+
+class Mismatch(NamedTuple):
+    status: str  # fail or warn
+    case: str
+    expected: str
+    got: str
+
+
+class Started(NamedTuple):
+    device: str
+
+
+class IfItDies(NamedTuple):
+    """What it would mean if the process died now, with those words in its log."""
+
+    status: str
+    summary: str
+    with_words: str
+    mismatches: list[Mismatch]
+
+
+class Finished(NamedTuple):
+    mismatches: list[Mismatch]
+    summary: str = ""
+    skipped: str = ""  # why
+    raised: str = ""
+    cases: int = 0
+    device: str | None = None
+    fingerprint: str = ""  # of the numbers that were computed
+
+
+class StoreReply(NamedTuple):
+    entries: list[tuple[str, str]]
+    raised: str = ""
+
+
+Message = Started | IfItDies | Finished | StoreReply
+_TYPES = {kind.__name__: kind for kind in (Started, IfItDies, Finished, StoreReply)}
+
+
+def encode(message: Message) -> str:
+    return json.dumps([type(message).__name__, message])
+
+
+def decode(line: bytes) -> Message | None:
+    """None for any other line, since a .pth file may print before the probe starts."""
+    try:
+        kind, fields = json.loads(line)
+        message: Message = _TYPES[kind](*fields)
+    except (ValueError, TypeError, KeyError):
+        return None
+    if isinstance(message, IfItDies | Finished):
+        return message._replace(mismatches=[Mismatch(*fields) for fields in message.mismatches])
+    return message

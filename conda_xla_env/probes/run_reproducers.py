@@ -1,0 +1,51 @@
+"""Starts JAX once, then runs each reproducer that the doctor asks for."""
+
+import gc
+import importlib
+import traceback
+from typing import Any
+
+from doctor_link import DoctorLink
+from messages import Finished, Started
+
+
+def reproduce(link: DoctorLink, module: str, options: dict[str, Any]) -> Finished:
+    from harness import Probe, Skip
+
+    probe = Probe(link.send, options)
+    summary = skipped = raised = ""
+    try:
+        summary = importlib.import_module(f"reproducers.{module}").run(probe)
+    except Skip as reason:
+        skipped = str(reason)
+    except Exception as error:
+        traceback.print_exc()
+        raised = f"{type(error).__name__}: {error}"
+    return Finished(
+        probe.mismatches, summary, skipped, raised, probe.cases, probe.device, probe.fingerprint
+    )
+
+
+def main() -> None:
+    link = DoctorLink()
+    request = link.receive()
+    gc.disable()  # importing JAX makes no garbage, and a fifth of its time goes on looking for some
+    try:
+        if "cluster" in request["options"]:
+            importlib.import_module("reproducers.cross_process").join(request["options"]["cluster"])
+        import harness
+
+        link.send(Started(harness.device_name()))
+    except Exception as error:
+        traceback.print_exc()
+        link.send(Finished([], raised=f"{type(error).__name__}: {error}"))
+        return
+    gc.freeze()
+    gc.enable()
+    while True:
+        link.send(reproduce(link, request["module"], request["options"]))
+        request = link.receive()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Running one command or check again and again, under settings that vary."""

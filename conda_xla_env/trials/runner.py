@@ -1,0 +1,81 @@
+"""The runner of trials, behind `bisect`, `cycles` and the doctor's search for a remedy."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Generic, Protocol, TypeVar
+
+from conda_xla_env.activation import state
+from conda_xla_env.flags import SettingKey
+from conda_xla_env.trials.variation import CACHE_SWITCH, Variation
+
+KEPT_BYTES = 2**20  # of each end of a trial's output
+Output = Callable[[bytes], object]
+
+
+class Outcome(Protocol):
+    @property
+    def failure(self) -> str | None:
+        """How it failed, or None if it passed."""
+
+
+T = TypeVar("T", bound=Outcome)
+Subject = Callable[[Mapping[str, str], Output], T]  # a command or a check
+
+
+def isolated(environ: Mapping[str, str], prefix: str) -> dict[str, str]:
+    """So that no hook puts back a setting, and no cached program hides one's effect."""
+    return {
+        **environ,
+        state.VARIABLE: state.pin(prefix),
+        "CONDA_XLA_DISABLE": "1",  # the command may activate the environment itself
+        CACHE_SWITCH: "false",
+    }
+
+
+class Runner(Generic[T]):
+    def __init__(self, subject: Subject[T], environ: Mapping[str, str], logs: str = "") -> None:
+        """With `logs`, each trial's settings and output go to a file in that folder."""
+        self.subject, self.logs = subject, logs
+        self.settings = Variation.of(environ)
+        self.count = 0
+        self.last_log = ""
+
+    def run(
+        self,
+        *,
+        without: Collection[SettingKey] = (),
+        changes: Mapping[SettingKey, str] | None = None,
+        output: Output = lambda data: None,
+    ) -> T:
+        settings = self.settings.without(without).changed(changes or {})
+        self.count += 1
+        if not self.logs:
+            return self.subject(settings.environ(), output)
+        self.last_log = f"{self.logs}/{self.count:03}.log"
+        with open(self.last_log, "wb") as log:
+            lines = [f"settings: {len(settings.keys)}", *map(settings.shown, settings.keys)]
+            log.write(os.fsencode("".join(f"# {line}\n" for line in lines)))
+            with _both_ends(log.write) as keep:
+                outcome = self.subject(settings.environ(), lambda data: (keep(data), output(data)))
+            log.write(os.fsencode(f"\n# {outcome.failure or 'passed'}\n"))
+        return outcome
+
+
+@contextmanager
+def _both_ends(write: Output) -> Iterator[Output]:
+    size, tail = 0, bytearray()
+
+    def keep(data: bytes) -> None:
+        nonlocal size
+        if size < KEPT_BYTES:
+            write(data)
+            size += len(data)
+        else:
+            tail.extend(data)
+            del tail[:-KEPT_BYTES]
+
+    try:
+        yield keep
+    finally:
+        write(b"\n[...]\n" * (len(tail) == KEPT_BYTES) + tail)

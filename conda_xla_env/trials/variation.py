@@ -1,0 +1,73 @@
+"""A process's variables, split into the settings that a trial may vary and the rest."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from conda_xla_env.environment.description import stack_variables
+from conda_xla_env.flags import (
+    FLAG_VARIABLES,
+    SYNONYMS,
+    SettingKey,
+    flag_key,
+    grammar,
+    variable_key,
+)
+from conda_xla_env.masking import masked
+
+# Without these a trial could take a GPU that belongs to another job, or lose its place in its own.
+FIXED = ("VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "JAX_COORDINATOR_", "JAX_LOCAL_DEVICE_IDS")
+CACHE_SWITCH = "JAX_ENABLE_COMPILATION_CACHE"
+
+
+class Word(NamedTuple):
+    key: SettingKey
+    text: str  # a flag's whole token, or a variable's value
+
+
+def words_of(variable: str, value: str) -> list[Word]:
+    """A flag for each token that XLA reads. A flags file that cannot be read is one setting."""
+    if variable not in FLAG_VARIABLES or grammar.names_a_file(text := grammar.inlined(value)):
+        return [Word(variable_key(variable), value)]
+    live = [token for token in grammar.tokenize(text) if token.live]
+    return [Word(flag_key(token.name or token.raw, variable), token.raw) for token in live]
+
+
+class Variation(NamedTuple):
+    words: list[Word]
+    fixed: dict[str, str]
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> "Variation":
+        fixed = dict(environ)
+        names = [
+            name
+            for name in stack_variables(environ)
+            if name != CACHE_SWITCH and not any(word in name for word in FIXED)
+        ]
+        words = [word for name in names for word in words_of(name, fixed.pop(name))]
+        return cls(sorted(words, key=lambda word: not word.key.is_flag), fixed)
+
+    @property
+    def keys(self) -> list[SettingKey]:
+        return list(dict.fromkeys(word.key for word in self.words))
+
+    def without(self, keys: Collection[SettingKey]) -> "Variation":
+        return self._replace(words=[word for word in self.words if word.key not in keys])
+
+    def changed(self, values: Mapping[SettingKey, str]) -> "Variation":
+        synonyms = [variable_key(SYNONYMS[key.name]) for key in values if key.name in SYNONYMS]
+        added = [
+            Word(key, grammar.write_flag(key.name, value) if key.is_flag else value)
+            for key, value in values.items()
+        ]
+        return self._replace(words=self.without([*values, *synonyms]).words + added)
+
+    def shown(self, key: SettingKey) -> str:
+        text = " ".join(word.text for word in self.words if word.key == key)
+        return masked(key.variable, text) if key.is_flag else f"{key.name}={masked(key.name, text)}"
+
+    def environ(self) -> dict[str, str]:
+        texts: dict[str, list[str]] = {}
+        for word in self.words:
+            texts.setdefault(word.key.variable, []).append(word.text)
+        return self.fixed | {name: " ".join(parts) for name, parts in texts.items()}
