@@ -25,13 +25,15 @@ class EffectivePolicy:
         presets: Sequence[str] = (),
         assume: str | None = None,
         pinned: bool = False,
+        folders: locations.ConfigFolders | None = None,
     ) -> None:
         self.prefix, self.presets = prefix, presets
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
         self.facts = Facts(prefix, self.own, assume)
         extra = Policy(dict.fromkeys(presets, Origin("--preset")), [], {})
-        self.resolution = resolve(self.facts, locations.policy_sources(prefix, self.own), extra)
+        sources = locations.policy_sources(prefix, self.own, folders)
+        self.resolution = resolve(self.facts, sources, extra)
         self.compiled = compile_policy(self.resolution)
         if not is_disabled(environ):
             self.plan.apply(self.compiled, prefix, os.uname().nodename, pinned=pinned)

@@ -2,7 +2,7 @@
 
 import os
 
-from conda_xla_env.cache_files import APP
+from conda_xla_env.cache_files import APP, entry_path, read_entry, stat, write_entry
 from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
@@ -11,11 +11,9 @@ if TYPE_CHECKING:
 
 MAX_POLICY_BYTES = 1024 * 1024
 SITE, USER, PACKAGES, ENVIRONMENT, JOB = "site", "user", "packages", "environment", "job"
-# The variables that decide which files are searched.
-VARIABLES = (
-    *("HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME"),
-    *("CONDA_XLA_SITE_POLICY", "CONDA_XLA_POLICY"),
-)
+_FOLDER_VARIABLES = ("HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME")
+# All that decide which files are searched.
+VARIABLES = (*_FOLDER_VARIABLES, "CONDA_XLA_SITE_POLICY", "CONDA_XLA_POLICY")
 
 
 class Source(Record):
@@ -41,6 +39,17 @@ def config_folders() -> ConfigFolders:
     return ConfigFolders(platformdirs.site_config_dir(APP), platformdirs.user_config_dir(APP))
 
 
+def remembered_config_folders() -> ConfigFolders:
+    """For `check`, a seventh of whose time would go on importing platformdirs."""
+    key = (__file__, stat(__file__), [os.environ.get(name) for name in _FOLDER_VARIABLES])
+    path = entry_path("folders", (key[0], key[2]), os.environ)
+    stored_key, *folders = read_entry(path) or [None]
+    if stored_key != key:
+        folders = [*config_folders()]
+        write_entry(path, (key, *folders))
+    return ConfigFolders(*folders)
+
+
 def policy_sources(
     prefix: str, environ: "Mapping[str, str]", folders: ConfigFolders | None = None
 ) -> list[Source]:
@@ -62,6 +71,14 @@ def specific_sources(prefix: str, environ: "Mapping[str, str]") -> list[Source]:
         if path:
             sources.append(_read_named(JOB, path, "CONDA_XLA_POLICY"))
     return sources
+
+
+def depend_on_current_folder(environ: "Mapping[str, str]") -> bool:
+    named = [
+        environ.get("CONDA_XLA_SITE_POLICY"),
+        *environ.get("CONDA_XLA_POLICY", "").split(os.pathsep),
+    ]
+    return any(path and not path.startswith(("/", "~")) for path in named)
 
 
 def read_policy(layer: str, path: str) -> Source:

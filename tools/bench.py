@@ -97,7 +97,7 @@ def doctor(table: Table, folder: Path) -> None:
     full = Command([prefix / "bin/conda-xla", "doctor", "-p", prefix])
     static = Command([*full.words, "--static"])
     peer = Command([prefix / "bin/python", "-c", "import jax; jax.print_environment_info()"])
-    table.compare("doctor / jax.print_environment_info()", full, peer, 8, 7)
+    table.compare("doctor / jax.print_environment_info()", full, peer, 6, 9)
     table.compare("doctor --static / jax.print_environment_info()", static, peer, 1, 10)
     table.row("doctor's memory, all processes together", full.total_peak_mib(), " MiB", 1536)
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 KEY_VARIABLES = (*locations.VARIABLES, "PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
 DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JOB_GPUS")
+DRIVER_DEVICE = "/dev/nvidiactl"
 
 
 class CompiledSetting(Record):
@@ -122,7 +123,7 @@ class PolicyCache:
         identity: object = self.identity
         if per_host:
             devices = [self.environ.get(variable) for variable in DEVICE_VARIABLES]
-            identity = (identity, os.uname().nodename, devices, os.path.exists("/dev/nvidiactl"))
+            identity = (identity, os.uname().nodename, devices, os.path.exists(DRIVER_DEVICE))
         return entry_path("policy", identity, self.environ)
 
 

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from conda_xla_env.findings import Finding
 
 
+DISABLE = "CONDA_XLA_DISABLE"
+
+
 def is_disabled(environ: "Mapping[str, str]") -> bool:
-    return environ.get("CONDA_XLA_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
+    return environ.get(DISABLE, "").lower() not in ("", "0", "false", "no", "off")
 
 
 class Plan:

@@ -1,40 +1,60 @@
 """The start-up hook: a Python that skipped activation behaves as if it had been activated.
 
+Every Python of the environment runs this, and importing the planner would be most of the cost. So
+the last few results are kept with all that they depend on, and one that still holds is repeated.
+
 Installed hooks call `run`, so later releases must keep its signature.
 """
 
-import marshal
 import os
 
-from conda_xla_env import locations
-from conda_xla_env.activation.cache import CompiledPolicy, PolicyCache, could_have_policy
-from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env import __version__
+from conda_xla_env.cache_files import entry_path, read_entry, stat
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from conda_xla_env.cache_files import Stat
+
+    Values = dict[str, str | None]
 
 
 def run(prefix: str, python: str) -> None:
     """`python` is an interpreter that can import this package's dependencies."""
-    plan = Plan(os.environ.copy())
-    recorded = plan.previous
-    if plan.is_frozen or (recorded and recorded.pinned):
-        return
-    policy = None if is_disabled(plan.environ) else _policy(prefix, python, plan.environ)
-    if policy:
-        host = os.uname().nodename
-        if recorded and recorded.is_current(prefix, host, policy.jaxlib, policy.stamp()):
-            return
-        plan.apply(policy, prefix, host)
-    plan.carry_out()
-    plan.print_findings()
+    identity = (__version__, __file__, prefix, os.uname().nodename)
+    path = entry_path("startup", identity, os.environ)
+    stored_identity, *results = read_entry(path) or [None]
+    results = results if stored_identity == identity else []
+    for variables, stats, contents, changes in results:
+        if _still_hold(variables, stats, contents):
+            return _carry_out(changes)
+
+    from conda_xla_env.activation.startup_plan import plan_startup
+    from conda_xla_env.cache_files import write_entry
+
+    changes, inputs = plan_startup(prefix, python)
+    if inputs:
+        write_entry(path, (identity, (*inputs, changes), *results[:3]))
+    return _carry_out(changes)
 
 
-def _policy(prefix: str, python: str, environ: dict[str, str]) -> CompiledPolicy | None:
-    if entry := PolicyCache(prefix, environ).read():
-        return entry.policy
-    if not could_have_policy(prefix, environ):
-        return None
-    import subprocess
+def _still_hold(variables: "Values", stats: "dict[str, Stat]", contents: dict[str, bytes]) -> bool:
+    if any(os.environ.get(name) != value for name, value in variables.items()):
+        return False
+    if any(stat(path) != then for path, then in stats.items()):
+        return False
+    try:
+        for path, content in contents.items():  # a stat can miss an edit, above all over NFS
+            with open(path, "rb", buffering=0) as file:
+                if file.read() != content:
+                    return False
+    except OSError:
+        return False
+    return True
 
-    launcher = os.path.join(os.path.dirname(locations.__file__), "launch.py")
-    command = [python, "-I", "-S", launcher, "compile", prefix]
-    flat = marshal.loads(subprocess.check_output(command, env=environ, stdin=subprocess.DEVNULL))
-    return CompiledPolicy.unflattened(flat) if flat else None
+
+def _carry_out(changes: "Values") -> None:
+    for name, value in changes.items():
+        if value is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = value

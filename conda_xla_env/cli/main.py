@@ -1,7 +1,9 @@
 """The one parser behind `conda xla`, `conda-xla` and `python -m conda_xla_env`."""
 
 import argparse
+import atexit
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -53,7 +55,12 @@ def main(
     program: str = "conda-xla",
     layout: CondaLayout | None = None,
 ) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if (
+        arguments is None
+    ):  # this is the whole program, and looking for garbage is a tenth of `check`
+        arguments = sys.argv[1:]
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     output.prepare()
     call = Call(program, layout, wants_json="--json" in _before_dashes(arguments))
     try:

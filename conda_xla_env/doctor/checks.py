@@ -57,7 +57,7 @@ CHECKS: dict[str, Static | Reproducer] = {
         advice="Run on a GPU node, or set JAX_PLATFORMS=cpu if the CPU is meant. On one, the "
         f"checks versions, driver and libraries name the usual causes; see {versions.INSTALLING}",
     ),
-    "indexing": Reproducer("indexed updates and gathers match NumPy", "indexing", parts=9),
+    "indexing": Reproducer("indexed updates and gathers match NumPy", "indexing", parts=10),
     "graph-capture": Reproducer(
         "CUDA graphs give right results, also while the device is synchronised",
         "graph_capture",

@@ -24,6 +24,15 @@ def constant(template: Template) -> str | None:
     return "".join(texts) if len(texts) == len(template) else None
 
 
+def names_in(template: Template) -> list[str]:
+    """The variables that `expand` may read."""
+    names = []
+    for part in template:
+        if not isinstance(part, str):
+            names += ["HOME" if part[0] == _HOME else part[0], *names_in(part[1] or ())]
+    return names
+
+
 def expand(template: Template, environ: "Mapping[str, str]") -> str:
     """Raises KeyError with the name that is unset."""
     texts = []

@@ -278,3 +278,43 @@ def test_a_moved_installation_is_reported_not_ignored(venv):
     stub.write_text(stub.read_text().replace(f"HOME = {str(ROOT)!r}", "HOME = '/gone'"))
     shutil.rmtree(stub.with_name("__pycache__"))
     assert "run `conda-xla init` again" in run(venv.python, "-c", "pass").stderr
+
+
+def test_the_hook_repeats_its_last_result_without_the_planner(venv):
+    for _ in range(3):
+        log = run(venv.python, "-v", "-c", PRINT_FLAGS)
+    assert log.stdout == f"{FLAG}\n"
+    assert "conda_xla_env.activation.startup'" in log.stderr
+    assert "conda_xla_env.activation.plan'" not in log.stderr
+
+
+def test_a_repeated_result_never_outlives_what_it_depends_on(venv, home, tmp_path):
+    code = "import os; print(os.environ.get('XLA_FLAGS'), os.environ.get('NCCL_A'))"
+
+    def seen(folder=None, **variables):
+        runs = [run(venv.python, "-c", code, env=os.environ | variables, cwd=folder) for _ in "abc"]
+        (printed,) = {done.stdout.strip() for done in runs}
+        return printed
+
+    venv.write("env: {NCCL_A: '${A:-${B:-b}}'}\nrules: [{when: {package: x}, env: {NCCL_A: x}}]")
+    assert [seen(), seen(A="1"), seen(B="2"), seen(NCCL_A="3")] == [
+        "None b",
+        "None 1",
+        "None 2",
+        "None 3",
+    ]
+    before = venv.policy.stat()
+    venv.policy.write_text(venv.policy.read_text().replace("-b}", "-c}"))
+    os.utime(venv.policy, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert seen() == "None c"
+    venv.record_package("x", "1")
+    assert seen() == "None x"
+    (home / ".config/conda-xla-env").mkdir(parents=True)
+    (home / ".config/conda-xla-env/policy.yml").write_text(POLICY)
+    assert (seen(), seen(CONDA_XLA_DISABLE="1")) == (f"{FLAG} x", "None None")
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "job.yaml").write_text(f"env: {{NCCL_A: {name}}}")
+        (tmp_path / "flags").write_text(f"--{name}")
+        assert seen(tmp_path / name, CONDA_XLA_POLICY="job.yaml") == f"{FLAG} {name}"
+        assert seen(XLA_FLAGS=str(tmp_path / "flags")) == f"{FLAG} --{name} x"

@@ -9,6 +9,7 @@ from conda_xla_env.errors import UsageError
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.lint.environment import changed_defaults, check_environment
 from conda_xla_env.lint.flag_text import check_flags
+from conda_xla_env.locations import remembered_config_folders
 from conda_xla_env.policy.resolve import troubles
 
 
@@ -34,7 +35,8 @@ def execute(call: Call) -> int:
             "install it in an environment, and check that one",
         )
     if call.options.flags is None:
-        effective = EffectivePolicy(call.prefix, call.environ, assume=assume)
+        folders = remembered_config_folders()
+        effective = EffectivePolicy(call.prefix, call.environ, assume=assume, folders=folders)
         facts, findings = effective.facts, check_environment(effective)
     else:
         facts = Facts(call.prefix, call.environ, assume)

@@ -84,26 +84,27 @@ def results_by_pattern(mode: str, bases: Any, indices: Any, updates: Any) -> lis
     return [function(*jax.device_put(row)) for row in by_row((bases, indices, updates))]
 
 
-def compare(probe: Probe, shape: tuple[int, ...], mode: str) -> None:
+def compare(probe: Probe, shape: tuple[int, ...], mode: str, dtypes: tuple[Any, ...]) -> None:
     base, indices, updates = inputs(shape)
     by_pattern = results_by_pattern(
-        mode, [base.astype(t) for t in DTYPES], indices, [updates.astype(t) for t in DTYPES]
+        mode, [base.astype(t) for t in dtypes], indices, [updates.astype(t) for t in dtypes]
     )
     for row, pattern in enumerate(PATTERNS):
         expected = with_numpy(base[row], indices[row], updates[row])
-        for dtype, results in zip(DTYPES, by_pattern[row], strict=True):
+        for dtype, results in zip(dtypes, by_pattern[row], strict=True):
             array = f"{np.dtype(dtype)}{list(shape)}"
             for operation, got, wanted in zip(OPERATIONS, results, expected, strict=True):
                 probe.same(f"{operation}, {pattern} indices, {array}, {mode}", got, wanted)
 
 
 def run(probe: Probe) -> str:
-    # Eager mode compiles each operation apart. The larger shapes get the same kernels in one batch.
-    parts = [(SHAPES[0], "eager"), *((shape, "unfused") for shape in SHAPES[1:])]
-    parts += [(shape, mode) for mode in ("vmap", "jit") for shape in SHAPES]
-    for part, (shape, mode) in enumerate(parts):
-        if probe.options.get("part", part) == part:
-            if part == 0:
+    # Eager mode compiles each operation apart, so most of its kernels are compiled in batches.
+    parts = [(SHAPES[0], "eager", DTYPES[:1])]
+    parts += [(shape, mode, DTYPES) for mode in ("vmap", "jit") for shape in SHAPES]
+    parts += [(shape, "unfused", DTYPES[shape == SHAPES[0] :]) for shape in SHAPES[::-1]]
+    for number, part in enumerate(parts):
+        if probe.options.get("part", number) == number:
+            if number == 0:
                 reported_case(probe)
-            compare(probe, shape, mode)
+            compare(probe, *part)
     return "set, add, min, max and gather match NumPy"
