@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from conda_xla_env import locations
 from conda_xla_env.activation.compile import compile_policy
@@ -12,6 +13,9 @@ from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey, grammar
 from conda_xla_env.policy.model import Origin, Policy
 from conda_xla_env.policy.resolve import resolve
+
+if TYPE_CHECKING:
+    from conda_xla_env.environment.cards import Card
 
 
 class EffectivePolicy:
@@ -24,13 +28,14 @@ class EffectivePolicy:
         *,
         presets: Sequence[str] = (),
         assume: str | None = None,
+        card: "Card | None" = None,
         pinned: bool = False,
         folders: locations.ConfigFolders | None = None,
     ) -> None:
         self.prefix, self.presets = prefix, presets
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
-        self.facts = Facts(prefix, self.own, assume)
+        self.facts = Facts(prefix, self.own, assume, card)
         extra = Policy(dict.fromkeys(presets, Origin("--preset")), [], {})
         sources = locations.policy_sources(prefix, self.own, folders)
         self.resolution = resolve(self.facts, sources, extra)
@@ -54,6 +59,14 @@ class EffectivePolicy:
         keys = [r.setting.key for r in self.resolution.settings if r.setting.values is not None]
         names = [key.variable for key in sorted(keys, key=lambda key: not key.is_flag)]
         return {name: self.plan.environ[name] for name in names if name in self.plan.environ}
+
+    @property
+    def is_hypothetical(self) -> bool:
+        """If so, no shell is expected to match it."""
+        return bool(self.facts.assumed or self.facts.card or self.presets)
+
+    def on_card(self, card: "Card") -> "EffectivePolicy":
+        return EffectivePolicy(self.prefix, self.plan.original, presets=self.presets, card=card)
 
     def child_environ(self) -> dict[str, str]:
         return target.entered(self.prefix, self.plan.environ)

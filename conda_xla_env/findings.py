@@ -27,6 +27,7 @@ class Finding(Record):
     expected: str = ""
     got: str = ""
     link: str = ""
+    after_pass: str = ""  # the first compiler pass after which a result is wrong
 
     @classmethod
     def of(cls, error: Error) -> "Finding":

@@ -102,6 +102,20 @@ def doctor(table: Table, folder: Path) -> None:
     table.row("doctor's memory, all processes together", full.total_peak_mib(), " MiB", 1536)
 
 
+def cardless(table: Table, folder: Path) -> None:
+    on_cpu, with_plugin = make_venv(folder / "cpu"), make_venv(folder / "cuda")
+    Command(
+        [shutil.which("bash"), Path(__file__).with_name("cuda_venv.sh"), with_plugin, "0.10.2"]
+    ).run()
+    checks = ("gpu-passes", "gpu-compile", "gpu-graphs")
+    ours = Command(
+        [with_plugin / "bin/conda-xla", "doctor", "--strict", "-p", with_plugin, *checks]
+    )
+    peer = Command([on_cpu / "bin/conda-xla", "doctor", "-p", on_cpu])
+    table.compare("the three cardless checks / the doctor on the CPU", ours, peer, 3, 5)
+    table.row("their memory, all processes together", ours.total_peak_mib(), " MiB", 2048)
+
+
 def cycles(table: Table, folder: Path) -> None:
     prefix = make_venv(folder / "env")
     program = Path(__file__).with_name("cycle.py")
@@ -120,7 +134,10 @@ def cycles(table: Table, folder: Path) -> None:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (activation, plugin, check, hook, doctor, cycles)}
+    groups = {
+        group.__name__: group
+        for group in (activation, plugin, check, hook, doctor, cardless, cycles)
+    }
     if unknown := set(sys.argv[1:]) - set(groups):
         sys.exit(f"no group is named {unknown.pop()}; choose from {', '.join(groups)}")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -24,7 +24,11 @@ def removal_commands(
             or (resolved.choice.enforced_at and not is_ours)
         ):
             commands.append(f"# delete {setting.name} at {setting.origin}")
-        elif is_ours and not setting.preset and not resolved.choice.overrode:
+        elif (
+            is_ours
+            and not setting.preset
+            and not (resolved.choice.overrode or resolved.choice.adds_to)
+        ):
             commands.append(f"{program} unset {target}{setting.name}")
         else:
             commands.append(f"{program} set {target}{setting.name}=null")

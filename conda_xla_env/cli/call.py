@@ -12,6 +12,7 @@ from conda_xla_env.errors import Mistake, UsageError
 
 if TYPE_CHECKING:
     from conda_xla_env.effective_policy import EffectivePolicy
+    from conda_xla_env.environment.cards import Card
 
 
 class Call:
@@ -39,6 +40,14 @@ class Call:
         if self.options.name:
             return f"-n {shlex.quote(self.options.name)} "
         return f"-p {shlex.quote(self.prefix)} " if self.options.prefix else ""
+
+    @property
+    def card(self) -> "Card | None":
+        if self.options.card is None:
+            return None
+        from conda_xla_env.environment.cards import card_named
+
+        return card_named(self.options.card)
 
     @property
     def presets(self) -> list[str]:
@@ -90,6 +99,11 @@ def add_layer_options(parser: argparse.ArgumentParser) -> None:
 
 def add_preset_option(parser: argparse.ArgumentParser, summary: str) -> None:
     parser.add_argument("--preset", action="append", default=[], metavar="P", help=summary)
+
+
+def add_card_option(parser: argparse.ArgumentParser) -> None:
+    summary = "assume this GPU, such as a100, whatever is there"
+    parser.add_argument("--card", metavar="NAME", help=summary)
 
 
 def add_strict_option(

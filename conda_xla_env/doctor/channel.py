@@ -35,6 +35,8 @@ class Channel:
         self._log = self._held.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
         self._log_start = 0
         self._buffer = b""
+        scratch = self._held.enter_context(tempfile.TemporaryDirectory(prefix="conda-xla-"))
+        environ = {**environ, "TMPDIR": scratch, "CONDA_XLA_SCRATCH": scratch}  # for dumps
         command = [python, os.path.join(processes.PROBES, script)]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         self._process = self._held.enter_context(

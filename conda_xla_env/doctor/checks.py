@@ -1,41 +1,16 @@
 """Every check, in the order of the report. Adding one takes a module and a line here."""
 
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.declarations import Isolation, Options, Reproducer, Static
-from conda_xla_env.doctor.probe_environments import plain, with_graph_logging, with_host_devices
-from conda_xla_env.doctor.result import FAIL, WARN
+from conda_xla_env.doctor import runs
+from conda_xla_env.doctor.declarations import Isolation, Reproducer, Static
+from conda_xla_env.doctor.probe_environments import (
+    plain,
+    with_graph_logging,
+    with_host_devices,
+    without_a_card,
+)
 from conda_xla_env.doctor.static import driver, libraries, settings, versions
 from conda_xla_env.errors import UsageError
-from conda_xla_env.flags import flag_key, variable_key
-from conda_xla_env.flags.variables import GC_GUARD
 from conda_xla_env.spelling import suggestion
-
-DETERMINISTIC = flag_key("xla_gpu_deterministic_ops")
-NO_ATOMICS = flag_key("xla_gpu_exclude_nondeterministic_ops")
-
-
-def _backend(context: Context) -> list[Options]:
-    if context.require_gpu:
-        return [{"accelerator": [FAIL, "--require-gpu is given"]}]
-    if context.gpus and not context.wants_cpu:
-        return [{"accelerator": [FAIL, f"the driver shows {context.gpus[0].name}"]}]
-    if context.plugins and not context.wants_cpu:
-        return [{"accelerator": [WARN, f"{context.plugins[0].name} is installed"]}]
-    return [{}]
-
-
-def _determinism(context: Context) -> list[Options] | str:
-    if context.is_on(DETERMINISTIC):
-        return [{}, {}]
-    if context.is_on(NO_ATOMICS):  # this promises nothing between compilations
-        return [{}]
-    return "nothing asks for it; the deterministic preset does"
-
-
-def _precision(context: Context) -> list[Options]:
-    asked = context.environ.get("JAX_DEFAULT_MATMUL_PRECISION")
-    return [{"matmul_precision": asked, "x64": context.is_on(variable_key("JAX_ENABLE_X64"))}]
-
 
 CHECKS: dict[str, Static | Reproducer] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),
@@ -52,31 +27,33 @@ CHECKS: dict[str, Static | Reproducer] = {
     "backend": Reproducer(
         "JAX computes on each device, with no silent fall back to the CPU",
         "backend",
-        _backend,
+        runs.backend,
         environments=(plain,),
         advice="Run on a GPU node, or set JAX_PLATFORMS=cpu if the CPU is meant. On one, the "
         f"checks versions, driver and libraries name the usual causes; see {versions.INSTALLING}",
     ),
-    "indexing": Reproducer("indexed updates and gathers match NumPy", "indexing", parts=10),
+    "indexing": Reproducer(
+        "indexed updates and gathers match NumPy", "indexing", parts=10, pass_finder="gpu-passes"
+    ),
     "graph-capture": Reproducer(
         "CUDA graphs give right results, also while the device is synchronised",
         "graph_capture",
-        lambda context: [{"dali": context.has_dali, "graphs": context.uses_graphs}],
+        runs.graph_capture,
         environments=(with_graph_logging,),
         isolation=Isolation.ALONE,
         needs_gpu=True,
     ),
     "determinism": Reproducer(
-        "results repeat bit for bit, where that is asked for", "determinism", _determinism
+        "results repeat bit for bit, where that is asked for", "determinism", runs.determinism
     ),
     "gc-guard": Reproducer(
         "a cycle of arrays is allowed, logged or fatal, as the policy says",
         "gc_guard",
-        lambda context: [{"level": context.environ.get(GC_GUARD) or "allow"}],
+        runs.gc_guard,
         isolation=Isolation.LAST,
     ),
     "precision": Reproducer(
-        "products, 64-bit types and NaNs are as configured", "precision", _precision
+        "products, 64-bit types and NaNs are as configured", "precision", runs.precision
     ),
     "linalg": Reproducer("SVD, Cholesky, eigh and solve have small residuals", "linalg"),
     "convolution": Reproducer("convolutions match NumPy", "convolution"),
@@ -87,6 +64,30 @@ CHECKS: dict[str, Static | Reproducer] = {
         "psum and all_gather are right over the local devices",
         "collectives",
         environments=(with_host_devices,),
+    ),
+    "gpu-passes": Reproducer(
+        "programs still match NumPy once the GPU compiler has rewritten them; needs no card",
+        "gpu_passes",
+        runs.cardless("gpu-passes"),
+        parts=8,
+        environments=(without_a_card,),
+        is_cardless=True,
+    ),
+    "gpu-compile": Reproducer(
+        "products, convolutions, attention, loops and sharding compile for a GPU; needs no card",
+        "gpu_compile",
+        runs.cardless("gpu-compile"),
+        environments=(without_a_card,),
+        verdict="the GPU compiler fails on {}",
+        is_cardless=True,
+        needs_a_culprit=True,
+    ),
+    "gpu-graphs": Reproducer(
+        "the compiled program has command buffers as the settings say; needs no card",
+        "gpu_graphs",
+        runs.cardless("gpu-graphs", runs.graph_settings),
+        environments=(without_a_card,),
+        is_cardless=True,
     ),
 }
 

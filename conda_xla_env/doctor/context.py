@@ -1,12 +1,13 @@
 """The environment under examination, with the facts that several checks need."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment import packages
+from conda_xla_env.environment.cards import DEFAULT_CARD, Card, card_like, cards
 from conda_xla_env.environment.gpus import Gpu
 from conda_xla_env.flags import XLA_FLAGS, SettingKey, flag_key, values
 from conda_xla_env.flags.fold import final_value
@@ -28,6 +29,7 @@ class Context:
     effective: EffectivePolicy
     require_gpu: bool = False
     seconds: float = CHECK_SECONDS
+    named: Sequence[str] = ()  # the checks that the user asked for by name
 
     def __post_init__(self) -> None:
         self.facts = self.effective.facts
@@ -38,6 +40,19 @@ class Context:
         changed = replace(self)
         changed.environ = dict(environ)
         return changed
+
+    @cached_property
+    def card(self) -> Card:
+        """The one to compile for."""
+        like_ours = card_like(self.gpus[0].compute_capability) if self.gpus else None
+        return self.facts.card or like_ours or cards()[DEFAULT_CARD]
+
+    @cached_property
+    def on_card(self) -> "Context":
+        """Under the settings that the policy's rules give where that card is."""
+        if self.facts.card or self.gpus:
+            return self
+        return replace(self, effective=self.effective.on_card(self.card))
 
     def value_of(self, key: SettingKey) -> str | None:
         """What XLA or JAX ends up with, in lower case."""
@@ -50,13 +65,19 @@ class Context:
 
     def triggers(self, issue: Issue) -> list[str]:
         """The settings that expose it to the issue, each with its origin. Empty if it is not."""
-        when = {name: (conditions.READERS[name](wanted),) for name, wanted in issue.when.items()}
-        patterns = keyed(issue.trigger)
-        found = {key: self.value_of(key) for key in patterns}
-        holds = all(v is not None and re.fullmatch(patterns[key], v) for key, v in found.items())
-        if not holds or not conditions.hold(when, self.facts):
-            return []
-        return [f"{key.name}={v} ({self.effective.origin_of(key)})" for key, v in found.items()]
+        for exposure in issue.exposed:
+            when = {name: (conditions.READERS[name](text),) for name, text in exposure.when.items()}
+            found = [self._first_match(*item) for item in exposure.settings.items()]
+            is_cured = any(self._first_match(*item) for item in exposure.unless.items())
+            if all(found) and not is_cured and conditions.hold(when, self.facts):
+                return found or [conditions.describe(when)]
+        return []
+
+    def _first_match(self, alternatives: str, pattern: str) -> str:
+        for key in (names.classify(name).key for name in alternatives.split(" or ")):
+            if (value := self.value_of(key)) is not None and re.fullmatch(pattern, value):
+                return f"{key.name}={value} ({self.effective.origin_of(key)})"
+        return ""
 
     @cached_property
     def flags_text(self) -> str:
@@ -65,6 +86,17 @@ class Context:
     @property
     def has_dali(self) -> bool:
         return any(name.startswith("nvidia-dali") for name in self.facts.packages)
+
+    @property
+    def capture_rival(self) -> str:
+        """An installed library that synchronises the device while XLA may be capturing a graph."""
+        return "DALI" if self.has_dali else "Warp" if "warp-lang" in self.facts.packages else ""
+
+    @property
+    def other_accelerator(self) -> str:
+        if any("rocm" in plugin.name for plugin in self.plugins):
+            return "ROCm"
+        return "a TPU" if any(name.startswith("libtpu") for name in self.facts.packages) else ""
 
     @property
     def uses_graphs(self) -> bool:

@@ -32,3 +32,13 @@ class Reproducer(NamedTuple):
     isolation: Isolation = Isolation.SHARED
     needs_gpu: bool = False  # under --require-gpu, a skip is a failure
     advice: str = ""  # for a failure or warning that no known remedy cures
+    verdict: str = (
+        "{} are wrong"  # the summary, where the probe names the kinds of program at fault
+    )
+    is_cardless: bool = False  # it compiles for a card, under the settings that rules give there
+    # It fails where a setting is at fault, or for want of a card. Only bisecting tells which.
+    needs_a_culprit: bool = False
+    pass_finder: str = ""  # the check that can name the compiler pass behind a failure on a GPU
+
+    def context_for(self, context: Context) -> Context:
+        return context.on_card if self.is_cardless else context

@@ -3,15 +3,17 @@
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Static
 from conda_xla_env.doctor.remedies import find_cure
-from conda_xla_env.doctor.result import ERROR, WARN, Result
+from conda_xla_env.doctor.result import ERROR, FAIL, WARN, Result
 from conda_xla_env.doctor.scheduler import reproduce
 from conda_xla_env.doctor.standalone import standalone_script
+from conda_xla_env.doctor.views import MAX_PROBLEMS
 
 
 class Watcher(NamedTuple):
@@ -33,11 +35,25 @@ def examine(
     reproducers = reproducers_among(ids)
     for result in reproduce(context, reproducers, watcher.on_result, run_static_checks):
         results[result.id] = result
-        if remedies and result.has_started and (result.is_bad or result.status == WARN):
+        if remedies and not result.unstarted and (result.is_bad or result.status == WARN):
             watcher.on_remedy_search(result.id)
-            result.script = standalone_script(context, reproducers[result.id])
-            find_cure(context, reproducers[result.id], result)
+            check = reproducers[result.id]
+            result.script = standalone_script(context, check)
+            if check.pass_finder and result.status == FAIL and context.gpus:
+                _name_the_pass(context, check.pass_finder, result)
+            find_cure(check.context_for(context), check, result)
     return [results[name] for name in ids]
+
+
+def _name_the_pass(context: Context, finder: str, result: Result) -> None:
+    """Puts the first cases that failed on a GPU through its compiler, one pass at a time."""
+    check, context = reproducers_among([finder])[finder], replace(context, named=[finder])
+    if isinstance(runs := check.runs(context), str):
+        return
+    only = [runs[0] | {"only": [found.problem for found in result.findings[:MAX_PROBLEMS]]}]
+    (traced,) = reproduce(context, {finder: check._replace(runs=lambda context: only)})
+    passes = {found.problem: found.after_pass for found in traced.findings}
+    result.findings = [f._replace(after_pass=passes.get(f.problem, "")) for f in result.findings]
 
 
 def _run_static(name: str, check: Static, context: Context) -> Result:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 
+from conda_xla_env.doctor.checks import reproducers_among
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import WARN, Cure, Result
 from conda_xla_env.errors import Error
+from conda_xla_env.flags import SettingKey
+from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.policy.edit import editing
 from conda_xla_env.releases import release_of
 
@@ -14,9 +17,16 @@ Examination = tuple[Context, list[Result]]
 def fix(
     context: Context, results: list[Result], path: str, examine_again: Callable[[], Examination]
 ) -> Examination:
+    done: list[Cure] = []
     for result in results:
         if result.cure and not result.cure.obstacle and result.is_bad:
-            _write(context, result.id, result.cure, path)
+            twin = next((cure for cure in done if cure.settings == result.cure.settings), None)
+            if twin:
+                result.cure.written_to, result.cure.obstacle = twin.written_to, twin.obstacle
+            else:
+                check = reproducers_among([result.id])[result.id]
+                _write(check.context_for(context), result.id, result.cure, path)
+                done.append(result.cure)
     written = {r.id: r.cure for r in results if r.cure and r.cure.written_to}
     if not written:
         return context, results
@@ -30,11 +40,23 @@ def fix(
 
 def _write(context: Context, check_id: str, cure: Cure, path: str) -> None:
     release = ".".join(map(str, release_of(context.facts.version("jaxlib") or "")))
-    reason = f"{cure.reason}. Without this, `doctor {check_id}` fails; see {cure.link}"
+    reason = (
+        f"{cure.reason}. Without this, `doctor {check_id}` fails"
+        + f"; see {cure.link}" * bool(cure.link)
+    )
     try:
         with editing(path) as editor:
-            settings = {key: [value] for key, value in cure.settings.items()}
+            settings = {key: _values(context, key, v) for key, v in cure.settings.items()}
             editor.add_rule({"jaxlib": f"=={release}"}, reason, settings)
         cure.written_to = path
     except Error as error:
         cure.obstacle = str(error)
+
+
+def _values(context: Context, key: SettingKey, value: str | None) -> list[str] | None:
+    """The rule replaces the policy's value, so it repeats what a list holds already."""
+    if value is None:
+        return None
+    settings = [r.setting for r in context.effective.resolution.settings if r.setting.key == key]
+    kept = [v.text for s in settings if accumulates(key) for v in s.values or () if v.text]
+    return [*kept, value]

@@ -8,6 +8,13 @@ from conda_xla_env.trials.runner import isolated
 
 HOST_DEVICES = "--xla_force_host_platform_device_count=4"
 POOL_BYTES = 384 * 2**20  # leaves room for the CUDA context within 1 GiB
+_AUTOTUNING_CACHE = "xla_gpu_per_fusion_autotune_cache_dir"
+_WRITE_FILES = (
+    *("xla_gpu_dump_autotune_results_to", "xla_gpu_dump_autotune_logs_to"),
+    *("xla_gpu_kernel_cache_file", _AUTOTUNING_CACHE),
+)
+_HOLD_AUTOTUNING = ("xla_gpu_load_autotune_results_from", _AUTOTUNING_CACHE)
+_COMPLETE_AUTOTUNING = "xla_gpu_require_complete_aot_autotune_results"
 ProbeEnvironment = Callable[[Context], dict[str, str]]
 
 
@@ -17,12 +24,17 @@ def plain(context: Context) -> dict[str, str]:
     tokens = grammar.tokenize(text := context.flags_text)
     if not grammar.names_a_file(text):
         specs = context.facts.jaxlib.specs or {}
-        dumps = [t for t in tokens if t.name.startswith("xla_dump_") and t.name in specs]
-        text = grammar.without(text, dumps)
+        unwanted: tuple[str, ...] = ("xla_dump_", *_WRITE_FILES)
+        if any(token.name in _HOLD_AUTOTUNING and token.value for token in tokens):
+            unwanted += (_COMPLETE_AUTOTUNING,)  # complete for the user's program, not for ours
+        text = grammar.without(
+            text, [t for t in tokens if t.name.startswith(unwanted) and t.name in specs]
+        )
         environ[XLA_FLAGS] = "" if grammar.names_a_file(text) else text
     if sizes := [gpu.total_bytes for gpu in context.gpus if gpu.total_bytes]:
         environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{min(POOL_BYTES / min(sizes), 0.5):.5f}"
     environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    environ.setdefault("MALLOC_TOP_PAD_", str(2**25))  # saves the compiler many page faults
     environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads would spin on needed cores
     environ.pop("JAX_DUMP_IR_TO", None)
     environ.pop("PYTHONSAFEPATH", None)  # the probes import their neighbours
@@ -39,3 +51,13 @@ def with_host_devices(context: Context) -> dict[str, str]:
 def with_graph_logging(context: Context) -> dict[str, str]:
     modules = "cuda_command_buffer=5,gpu_command_buffer=5"
     return plain(context) | {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": modules}
+
+
+def without_a_card(context: Context) -> dict[str, str]:
+    environ = plain(context.on_card)
+    environ.pop("JAX_PLATFORM_NAME", None)
+    return environ | {
+        "JAX_PLATFORMS": "cpu",
+        "CUDA_VISIBLE_DEVICES": "",
+        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+    }

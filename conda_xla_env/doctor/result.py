@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from conda_xla_env.findings import Finding
@@ -44,7 +44,7 @@ def headline(found: Finding) -> str:
 class Cure:
     """Settings under which a reproducer that had failed was seen to pass."""
 
-    settings: Mapping[SettingKey, str]
+    settings: Mapping[SettingKey, str | None]  # None takes one out
     reason: str
     link: str
     at_fault: list[str]
@@ -66,8 +66,10 @@ class Result:
     advice: str = ""
     script: str = ""
     leading: Finding | None = None  # the finding that the summary already states
-    has_started: bool = True  # false if JAX did not start, so that the reproducer never ran
+    unstarted: str = ""  # JAX or its plugin, if that did not start and the reproducer never ran
     fingerprint: str = ""  # of the numbers that were computed
+    held: Sequence[str] = ()  # the cases that were as expected
+    subjects: Sequence[str] = ()  # the kinds of program that were not
 
     @property
     def is_bad(self) -> bool:

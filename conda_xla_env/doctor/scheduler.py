@@ -4,14 +4,15 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from conda_xla_env.doctor.combine import combined
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Isolation, Options, Reproducer
 from conda_xla_env.doctor.probe_environments import ProbeEnvironment, plain, with_host_devices
-from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, WARN, Result, finding, worst
-from conda_xla_env.doctor.worker import Worker, summarise
+from conda_xla_env.doctor.result import ERROR, FAIL, SKIP, Result
+from conda_xla_env.doctor.worker import Worker
 
 
 class Job(NamedTuple):
@@ -43,7 +44,9 @@ def reproduce(
     meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Result]:
     scheduler = _Scheduler(context, checks, on_result)
-    threads = 1 if context.gpus else 2  # each process on a GPU costs a CUDA context
+    threads = 2
+    if context.gpus or context.other_accelerator:
+        threads = 1  # each process costs a GPU a context, and a TPU admits only one
     with ThreadPoolExecutor(threads) as pool:
         try:
             futures = [pool.submit(scheduler.work) for _ in range(threads)]
@@ -56,11 +59,11 @@ def reproduce(
 
 
 def _with_one_failed_start(results: list[Result]) -> list[Result]:
-    """The first reproducer for which JAX did not start fails, and the others point to it."""
-    unstarted = [result.id for result in results if not result.has_started]
+    """The first reproducer for which something did not start fails, and the others point to it."""
+    first = next((result for result in results if result.unstarted), None)
     return [
-        Result(r.id, SKIP, f"JAX does not start; see {unstarted[0]}")
-        if r.id in unstarted[1:]
+        Result(r.id, SKIP, f"{first.unstarted} does not start; see {first.id}")
+        if first and r.unstarted and r is not first
         else r
         for r in results
     ]
@@ -128,8 +131,9 @@ class _Scheduler:
             self.finished.append((job, result))
             its = sorted((p for p in self.finished if p[0].id == job.id), key=lambda p: p[0].part)
             is_complete = len(its) == sum(other.id == job.id for other in self.jobs)
-            if is_complete or result.status == ERROR:  # after one hang, no other part is waited for
-                result = _combined([result for _, result in its])
+            # After one hang, no other part is waited for.
+            if is_complete or result.status == ERROR or result.unstarted:
+                result = combined(job.check, [result for _, result in its])
                 if result.status == SKIP and job.check.needs_gpu and self.context.require_gpu:
                     result.status = FAIL
                     result.summary = "there is no GPU, and --require-gpu is given"
@@ -138,23 +142,3 @@ class _Scheduler:
     def _publish(self, result: Result) -> None:
         self.results[result.id] = result
         self.on_result(result)
-
-
-def _combined(results: list[Result]) -> Result:
-    fingerprints = [result.fingerprint for result in results if result.fingerprint]
-    status = worst(result.status for result in results)
-    result = replace(
-        next(result for result in results if result.status == status),
-        findings=[found for result in results for found in result.findings],
-        cases=sum(result.cases for result in results),
-        seconds=sum(result.seconds for result in results),
-    )
-    if len(results) > 1 and result.findings and status in (FAIL, WARN):
-        summarise(result)
-    elif status == PASS and len(set(fingerprints)) > 1:
-        result.status, result.summary = FAIL, "results differ between processes"
-        bits = f"the bits {fingerprints[0]}"
-        result.findings = [finding(FAIL, "a second process", bits, fingerprints[1])]
-    elif status == PASS and len(fingerprints) > 1:
-        result.summary += ", in two processes"
-    return result

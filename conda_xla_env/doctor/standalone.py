@@ -21,7 +21,8 @@ def standalone_script(context: Context, check: Reproducer) -> str:
     )
     sources: dict[str, str] = {}
     _add_source(f"reproducers.{check.module}", sources)
-    last_line = f"raise SystemExit(run_alone(run, {check.runs(context)[0]!r}))\n"
+    _add_source("run_alone", sources)
+    last_line = f"raise SystemExit(run_alone(run, {check.runs(context)!r}))\n"
     return "\n\n".join([f"import os\n\n{settings}", *sources.values(), last_line])
 
 

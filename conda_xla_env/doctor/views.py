@@ -34,10 +34,17 @@ def tally(results: list[Result]) -> str:
 
 def details(result: Result) -> Iterator[tuple[str, str]]:
     """Labelled lines. One with no label is a heading."""
-    shown = result.findings[:MAX_PROBLEMS] if result.cases else result.findings
+    shown = result.findings
+    if result.cases:  # one case says enough of each pass at fault
+        by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
+        shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]
     for found in shown:
-        if found is not result.leading:
+        if not result.leading or headline(found) != headline(result.leading):
             yield "", headline(found)
+        if found.after_pass:
+            yield "", f"expected {found.expected}, got {found.got}"
+            yield "", f"first wrong after the pass {found.after_pass}"
+            continue
         fields = {
             "expected": found.expected,
             "got": found.got,
@@ -48,8 +55,13 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
     if len(shown) < len(result.findings):
         yield "", f"and {len(result.findings) - len(shown)} more, which --json lists"
     if cure := result.cure:
-        settings = " ".join(write_setting(key, value) for key, value in cure.settings.items())
-        yield "", f"It passes with {settings}"
+        added = [write_setting(key, v) for key, v in cure.settings.items() if v is not None]
+        dropped = [key.name for key, value in cure.settings.items() if value is None]
+        settings = " ".join([*added, *(f"{name}=null" for name in dropped)])
+        yield (
+            "",
+            f"It passes without {' '.join(dropped)}" if dropped else f"It passes with {settings}",
+        )
         yield from (("at fault", setting) for setting in cure.at_fault)
         if cure.written_to:
             yield "fixed", f"by a new rule in {cure.written_to}"
@@ -58,11 +70,10 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         else:
             yield (
                 "to apply",
-                f"run `{PROGRAM} doctor --fix`"
-                if result.is_bad
-                else f"run `{PROGRAM} set {settings}`",
+                f"run `{PROGRAM} {'doctor --fix' if result.is_bad else f'set {settings}'}`",
             )
-        yield "see", cure.link
+        if cure.link:
+            yield "see", cure.link
     if result.advice:
         yield "next", result.advice
 
@@ -76,7 +87,7 @@ def _as_json(result: Result) -> dict[str, Any]:
     problems = [
         {"status": status_of(found), "case": headline(found), "code": found.code or result.id}
         | {name: getattr(found, name) for name in ("expected", "got", "remedy", "link")}
-        | {"setting": found.setting or None, "origin": found.origin or None}
+        | {name: getattr(found, name) or None for name in ("setting", "origin", "after_pass")}
         for found in result.findings
     ]
     cure = None

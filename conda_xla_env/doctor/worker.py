@@ -11,7 +11,8 @@ from conda_xla_env.doctor.channel import Channel, NoReplyError
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Options
 from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, Result, finding, worst
-from conda_xla_env.probes.messages import Finished, IfItDies, Started
+from conda_xla_env.findings import Finding
+from conda_xla_env.probes.messages import Finished, IfItDies, Mismatch, Started, Starting
 
 _FATAL_LINE = re.compile(r"^(?:[EF]\d{4} .*?|.*?: [EF] \S+)\] (.*)|^(\w+Error: .*)", re.MULTILINE)
 
@@ -22,11 +23,13 @@ class Worker:
         self.channel: Channel | None = None
         self.device: str | None = None
         self.failed_start: Result | None = None
+        self.starting = "JAX"
 
     def close(self) -> None:
         if self.channel:
             self.channel.close()
         self.channel = self.device = None
+        self.starting = "JAX"
 
     def run(self, check_id: str, module: str, options: Options) -> Result:
         if self.failed_start:
@@ -35,8 +38,11 @@ class Worker:
         result = self._request(module, options)
         result.id, result.seconds = check_id, time.monotonic() - start
         if self.device is None:
-            result.status, result.summary = FAIL, f"JAX does not start: {result.summary}"
-            result.has_started, self.failed_start = False, result
+            result.status, result.summary = (
+                FAIL,
+                f"{self.starting} does not start: {result.summary}",
+            )
+            result.unstarted, self.failed_start = self.starting, result
         if result.status == ERROR or self.failed_start or (self.channel and self.channel.is_over):
             self.close()
         return result
@@ -52,6 +58,8 @@ class Worker:
         try:
             while True:
                 match self.channel.receive(self.context.seconds):
+                    case Starting(component):
+                        self.starting, self.device = component, None
                     case Started(device):
                         self.device = device
                     case IfItDies() as reply:
@@ -64,36 +72,39 @@ class Worker:
     def _result_of_no_reply(
         self, error: NoReplyError, foreseen: IfItDies | None, log: str
     ) -> Result:
-        cause = _FATAL_LINE.search(log)
+        # An old release logs an error for each description of a card that is too new for it.
+        cause = next(
+            (line for line in _FATAL_LINE.finditer(log) if "text-format" not in line[0]), None
+        )
         status = ERROR
         summary = f"the process {error}" + (f": {(cause[1] or cause[2])[:300]}" if cause else "")
-        if foreseen and error.has_died and foreseen.with_words in log:
+        if foreseen and foreseen.summary and error.has_died and foreseen.with_words in log:
             status, summary = foreseen.status, foreseen.summary
         mismatches = foreseen.mismatches if foreseen else []
         status = worst([status, *(mismatch.status for mismatch in mismatches)])
-        findings = [finding(*mismatch) for mismatch in mismatches]
+        findings = [_finding_of(mismatch) for mismatch in mismatches]
         return Result("", status, summary, findings, self.device, log="" if status == PASS else log)
 
 
 def _result_of(reply: Finished, log: str) -> Result:
     statuses = [mismatch.status for mismatch in reply.mismatches]
-    findings = [finding(*mismatch) for mismatch in reply.mismatches]
-    result = Result("", worst(statuses), reply.summary, findings, reply.device, reply.cases)
+    findings = [_finding_of(mismatch) for mismatch in reply.mismatches]
+    result = Result(
+        "", worst(statuses), "" if findings else reply.summary, findings, reply.device, reply.cases
+    )
     if reply.skipped:
         result.status, result.summary = SKIP, reply.skipped
     elif reply.raised:
         result.status = worst([ERROR, *statuses])
         result.summary = reply.raised.strip().partition("\n")[0][:300]
-    elif findings:
-        summarise(result)
     result.log = "" if result.status in (PASS, SKIP) else log
-    result.fingerprint = reply.fingerprint
+    result.fingerprint, result.held = reply.fingerprint, reply.held
+    result.subjects = [mismatch.subject for mismatch in reply.mismatches if mismatch.subject]
     return result
 
 
-def summarise(result: Result) -> None:
-    result.leading = result.findings[0] if len(result.findings) == 1 else None
-    if result.leading:
-        result.summary = f"{result.leading.problem} is not as expected"
-    else:
-        result.summary = f"{len(result.findings)} of {result.cases} cases are not as expected"
+def _finding_of(mismatch: Mismatch) -> Finding:
+    found = finding(
+        mismatch.status, mismatch.case, mismatch.expected, mismatch.got, mismatch.remedy
+    )
+    return found._replace(after_pass=mismatch.after_pass)

@@ -7,18 +7,27 @@ from conda_xla_env.environment import packages
 from conda_xla_env.flags.knowledge import Installation, Knowledge
 
 if TYPE_CHECKING:
-    from conda_xla_env.environment.gpus import Driver
+    from conda_xla_env.environment.cards import Card
+    from conda_xla_env.environment.gpus import Driver, DriverError
 
 
 class Facts:
     """What a policy's rules can ask about. Each fact is looked up on first use."""
 
-    def __init__(self, prefix: str, environ: Mapping[str, str], assume: str | None = None) -> None:
-        """With `assume`, the facts are as they would be with that release of jax and jaxlib."""
+    def __init__(
+        self,
+        prefix: str,
+        environ: Mapping[str, str],
+        assume: str | None = None,
+        card: "Card | None" = None,
+    ) -> None:
+        """With `assume`, the facts are as they would be with that release of jax and jaxlib.
+        With `card`, rules see that one in place of the GPUs that are there."""
+        self.card = card
         self.prefix, self.environ, self.assumed = prefix, environ, assume
         self.python = packages.python_of(prefix)
         self.import_folders = packages.import_folders(prefix, environ)
-        self.driver_trouble: str | None = None
+        self.driver_trouble: DriverError | None = None
 
     @cached_property
     def packages(self) -> dict[str, packages.Package]:
@@ -44,8 +53,15 @@ class Facts:
         try:
             return gpus.find_driver(self.environ)
         except gpus.DriverError as error:
-            self.driver_trouble = str(error)
+            self.driver_trouble = error
             return None
+
+    @property
+    def compute_capabilities(self) -> list[str]:
+        """Of each GPU that rules see."""
+        if self.card:
+            return [self.card.compute_capability]
+        return [gpu.compute_capability for gpu in self.driver.gpus] if self.driver else []
 
     @property
     def platform_names(self) -> list[str]:

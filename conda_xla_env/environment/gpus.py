@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-NVML_SECONDS = 10
+from conda_xla_env.flags.ask import time_limit
+from conda_xla_env.releases import release_of
 
 
 class Gpu(NamedTuple):
@@ -25,23 +27,17 @@ class DriverError(Exception):
     """A driver is installed but does not work."""
 
 
+class SlowDriverError(DriverError):
+    """Without persistence mode, a healthy one can take half a minute on a large host."""
+
+
 def read_nvml() -> Driver | None:
     import pynvml
 
     absent = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
     try:
         pynvml.nvmlInit()
-        gpus = []
-        for index in range(pynvml.nvmlDeviceGetCount()):
-            card = pynvml.nvmlDeviceGetHandleByIndex(index)
-            try:
-                memory = pynvml.nvmlDeviceGetMemoryInfo(card)
-                total, free = memory.total, memory.free
-            except pynvml.NVMLError:
-                total = free = None
-            capability = "{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(card))
-            uuid, name = pynvml.nvmlDeviceGetUUID(card), pynvml.nvmlDeviceGetName(card)
-            gpus.append(Gpu(uuid, name, capability, total, free))
+        gpus = [gpu for n in range(pynvml.nvmlDeviceGetCount()) for gpu in _read_card(pynvml, n)]
         cuda = pynvml.nvmlSystemGetCudaDriverVersion()
         driver = Driver(
             pynvml.nvmlSystemGetDriverVersion(), (cuda // 1000, cuda % 1000 // 10), gpus
@@ -52,6 +48,33 @@ def read_nvml() -> Driver | None:
             return None
         raise DriverError(str(error)) from None
     return driver
+
+
+def _read_card(nvml: Any, index: int) -> list[Gpu]:
+    """A card that is partitioned by MIG gives its slices, which are all that a program can use."""
+    try:
+        card = nvml.nvmlDeviceGetHandleByIndex(index)
+    except nvml.NVMLError as error:
+        if error.value == nvml.NVML_ERROR_NO_PERMISSION:  # another job's; CUDA leaves it out too
+            return []
+        raise
+    slices = []
+    with suppress(nvml.NVMLError):
+        if nvml.nvmlDeviceGetMigMode(card)[0] == nvml.NVML_DEVICE_MIG_ENABLE:
+            for number in range(nvml.nvmlDeviceGetMaxMigDeviceCount(card)):
+                with suppress(nvml.NVMLError):
+                    slices.append(nvml.nvmlDeviceGetMigDeviceHandleByIndex(card, number))
+    capability = "{}.{}".format(*nvml.nvmlDeviceGetCudaComputeCapability(card))
+    gpus = []
+    for device in slices or [card]:
+        try:
+            memory = nvml.nvmlDeviceGetMemoryInfo(device)
+            total, free = memory.total, memory.free
+        except nvml.NVMLError:
+            total = free = None
+        uuid, name = nvml.nvmlDeviceGetUUID(device), nvml.nvmlDeviceGetName(device)
+        gpus.append(Gpu(uuid, name, capability, total, free))
+    return gpus
 
 
 def find_driver(environ: Mapping[str, str]) -> Driver | None:
@@ -66,9 +89,9 @@ def find_driver(environ: Mapping[str, str]) -> Driver | None:
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
-    reader.join(NVML_SECONDS)
+    reader.join(seconds := time_limit(environ))
     if not outcome:
-        raise DriverError(f"NVML did not answer in {NVML_SECONDS} s")
+        raise SlowDriverError(f"NVML did not answer in {seconds:g} s")
     if isinstance(driver := outcome[0], Exception):
         raise DriverError(str(driver))
     return driver and driver._replace(gpus=visible(driver.gpus, environ))
@@ -76,14 +99,17 @@ def find_driver(environ: Mapping[str, str]) -> Driver | None:
 
 def visible(gpus: list[Gpu], environ: Mapping[str, str]) -> list[Gpu]:
     """As in CUDA, the list ends at the first entry that names no device."""
+    if environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        # CUDA puts the fastest first, by a rule of its own. The newest is the likeliest.
+        gpus = sorted(gpus, key=lambda gpu: release_of(gpu.compute_capability), reverse=True)
     if "CUDA_VISIBLE_DEVICES" not in environ:
         return gpus
     chosen = []
     for entry in map(str.strip, environ["CUDA_VISIBLE_DEVICES"].split(",")):
         if entry.isdecimal():
             matches = gpus[int(entry) : int(entry) + 1]
-        elif entry.startswith("MIG-"):  # a slice; a host's partitioned cards are of one model
-            matches = gpus[:1]
+        elif entry.startswith("MIG-GPU-"):  # an old name for a slice, which NVML does not give
+            matches = [gpu._replace(uuid=entry) for gpu in gpus[:1]]
         else:
             matches = [gpu for gpu in gpus if entry and gpu.uuid.startswith(entry)]
         if len(matches) != 1:

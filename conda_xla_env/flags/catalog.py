@@ -9,7 +9,7 @@ import json
 import os
 from typing import Any, NamedTuple
 
-from conda_xla_env.flags import Spec
+from conda_xla_env.flags import SettingKey, Spec
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
 
@@ -67,3 +67,9 @@ def catalog(package: str) -> Catalog:
     """`package` is "jaxlib" for XLA's flags, or "jax" for JAX's variables."""
     with open(os.path.join(DATA, f"{package}.json"), encoding="utf-8") as file:
         return Catalog(package, json.load(file))
+
+
+def accumulates(key: SettingKey) -> bool:
+    """Whether a repeat of the flag adds to its list."""
+    spans = catalog("jaxlib").spans(key.name) if key.is_flag else []
+    return bool(spans) and "accumulates" in spans[-1].entry.spec.traits

@@ -7,6 +7,12 @@ from typing import NamedTuple
 from conda_xla_env.flags.advice import read_data
 
 
+class Exposure(NamedTuple):
+    when: Mapping[str, str] = {}
+    settings: Mapping[str, str] = {}
+    unless: Mapping[str, str] = {}
+
+
 class Issue(NamedTuple):
     id: str
     summary: str
@@ -15,11 +21,10 @@ class Issue(NamedTuple):
     remedy: str
     links: list[str]
     detail: str = ""
-    when: Mapping[str, str] = {}
+    exposed: Sequence[Exposure] = ()
     gpu_only: bool = False
-    fails_on: str = ""
-    trigger: Mapping[str, str] = {}
-    check: str = ""
+    is_certain: bool = False
+    checks: Sequence[str] = ()
     fixes: Sequence[dict[str, str]] = ()
 
     @property
@@ -29,4 +34,7 @@ class Issue(NamedTuple):
 
 @functools.cache
 def known_issues() -> list[Issue]:
-    return [Issue(**record) for record in read_data("issues.yaml")]
+    return [
+        Issue(**record)._replace(exposed=[Exposure(**one) for one in record.get("exposed", ())])
+        for record in read_data("issues.yaml")
+    ]

@@ -13,6 +13,8 @@ PREFIXES = (
 GC_GUARD = "JAX_ARRAY_GARBAGE_COLLECTION_GUARD"
 GC_GUARD_SPEC = Spec("enum", ("allow", "log", "fatal"))
 
+# Read by the GPU plugins, and so not in the catalog of JAX's own.
+PLUGIN_VARIABLES = ("JAX_SKIP_CUDA_CONSTRAINTS_CHECK",)
 XLA_VARIABLES = (
     *("XLA_FLAGS", "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
     *("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_ALLOCATOR"),
@@ -23,6 +25,7 @@ _TERRAFORMS = ("TF_VAR_", "TF_CLI_", "TF_CLOUD_", "TF_LOG", "TF_PLUGIN_", "TF_TO
 _DIGITS = Spec("bool", traits=("digits",))
 _SPECS: dict[str, Spec] = {
     GC_GUARD: GC_GUARD_SPEC,
+    **dict.fromkeys(PLUGIN_VARIABLES, Spec("string")),
     "XLA_PYTHON_CLIENT_PREALLOCATE": SWITCH,  # FALSE, no and off all mean on to jaxlib
     "XLA_CLIENT_MEM_FRACTION": Spec("float"),
     "XLA_PYTHON_CLIENT_MEM_FRACTION": Spec("float"),

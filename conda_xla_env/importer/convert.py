@@ -52,7 +52,7 @@ class Converter:
 
     def _is_setting(self, name: str) -> bool:
         if name.startswith("JAX") and self.jax.entries is not None:
-            return self.jax.spec(name) is not None
+            return self.jax.spec(name) is not None or name in variables.PLUGIN_VARIABLES
         return variables.is_setting(name) and not _BOOKKEEPING.fullmatch(name)
 
     def _variable(self, name: str, value: str, origin: str) -> None:

@@ -54,6 +54,8 @@ def memory_fraction(environ: Mapping[str, str]) -> float | None:
 
 def _jax_variable(name: str, value: str, jax: Knowledge) -> Iterator[Finding]:
     entry = (jax.entries or {}).get(name)
+    if entry is None and name in variables.PLUGIN_VARIABLES:
+        return
     if entry is None:
         remedy = advice.for_unknown_variable(name, jax)
         yield Finding("unknown-variable", "warning", f"{jax} does not read {name}", remedy, name)
@@ -76,7 +78,7 @@ def _memory_settings(environ: Mapping[str, str]) -> Iterator[Finding]:
     name = FRACTION if environ.get(FRACTION) else OLD_FRACTION
     fraction = memory_fraction(environ)
     unified = environ.get("TF_FORCE_UNIFIED_MEMORY", "").lower() in ("1", "true")
-    if fraction is None and not environ[name].endswith("+"):  # 0.75+ is a pool that may grow
+    if fraction is None:
         problem = f"{name}={environ[name]} is no number, so JAX finds no GPU"
         yield Finding("bad-fraction", "error", problem, "write one such as 0.9", name)
     elif fraction is not None and (fraction <= 0 or (fraction > 1 and not unified)):

@@ -27,14 +27,14 @@ def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
     """False where a Python of the target would start from a fresh plan."""
     return (
         is_active(effective)
-        and not effective.facts.assumed
+        and not effective.is_hypothetical
         and not startup_files.is_installed(effective.prefix)
     )
 
 
 def check_shell(effective: EffectivePolicy) -> list[Finding]:
     prefix, recorded = effective.prefix, effective.plan.previous
-    if effective.facts.assumed or effective.plan.is_frozen or (recorded and recorded.pinned):
+    if effective.is_hypothetical or effective.plan.is_frozen or (recorded and recorded.pinned):
         return []
     if is_active(effective) and recorded and not target.is_same(recorded.prefix, prefix):
         remedy = AGAIN if is_wired(prefix) else f"`{PROGRAM} init` gives this environment its own"

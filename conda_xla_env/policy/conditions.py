@@ -51,7 +51,7 @@ def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:
     )
 
 
-def describe(when: dict[str, tuple[str, ...]]) -> str:
+def describe(when: Mapping[str, tuple[str, ...]]) -> str:
     return " and ".join(f"{name} {' or '.join(wanted)}" for name, wanted in when.items())
 
 
@@ -62,7 +62,6 @@ def _holds(name: str, wanted: str, facts: Facts) -> bool:
         return any(fnmatchcase(package, wanted) for package in facts.packages)
     if name in ("jax", "jaxlib"):
         return in_range(facts.version(name), wanted)
-    gpus = facts.driver.gpus if facts.driver else []
     if name == "gpu":
-        return bool(gpus) == (wanted == "true")
-    return any(in_range(gpu.compute_capability, wanted) for gpu in gpus)
+        return bool(facts.compute_capabilities) == (wanted == "true")
+    return any(in_range(capability, wanted) for capability in facts.compute_capabilities)

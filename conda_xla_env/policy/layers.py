@@ -5,10 +5,11 @@ from typing import NamedTuple
 from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import SettingKey
+from conda_xla_env.flags import SettingKey, Spec
+from conda_xla_env.flags.values import respell
 from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
-from conda_xla_env.policy.model import Origin, Policy, PolicyError, Setting
+from conda_xla_env.policy.model import Origin, Policy, PolicyError, Setting, Value
 from conda_xla_env.spelling import nearest
 
 
@@ -16,6 +17,14 @@ class Choice(NamedTuple):
     setting: Setting
     overrode: tuple[Setting, ...] = ()
     enforced_at: Origin | None = None
+    adds_to: tuple[Setting, ...] = ()  # whose values stay in front of its own
+
+    @property
+    def values(self) -> tuple[Value, ...] | None:
+        if not self.adds_to:
+            return self.setting.values
+        parts = (*self.adds_to, self.setting)
+        return tuple({value.text: value for part in parts for value in part.values or ()}.values())
 
 
 class Layers:
@@ -65,10 +74,31 @@ class Layers:
         earlier = self.choices.get(key)
         if earlier is None:
             self.choices[key] = Choice(setting)
+        elif kept := self._kept_under(setting, earlier):
+            beaten = [one for one in (*earlier.adds_to, earlier.setting) if one not in kept]
+            overrode = (*earlier.overrode, *beaten)
+            self.choices[key] = Choice(setting, overrode, earlier.enforced_at, kept)
         elif earlier.enforced_at:
             self.blocked.append((setting, earlier))
         else:
-            self.choices[key] = Choice(setting, (*earlier.overrode, earlier.setting))
+            self.choices[key] = Choice(
+                setting, (*earlier.overrode, *earlier.adds_to, earlier.setting)
+            )
+
+    def _kept_under(self, setting: Setting, earlier: Choice) -> tuple[Setting, ...]:
+        """Where a flag accumulates, a preset adds to the list and stays in it. Otherwise one more
+        pass to disable would bring back the fault that the preset is there for."""
+        spec = self.facts.jaxlib.spec(setting.name) if setting.key.is_flag else None
+        if not (spec and "accumulates" in spec.traits and _has_items(setting, spec)):
+            return ()
+        so_far = [one for one in (*earlier.adds_to, earlier.setting) if _has_items(one, spec)]
+        return tuple(
+            one for one in so_far if setting.preset or (one.preset and not earlier.enforced_at)
+        )
+
+
+def _has_items(setting: Setting, spec: Spec) -> bool:
+    return any(respell(spec, value.text or "") for value in setting.values or ())
 
 
 def applicable(sources: list[Source], facts: Facts) -> list[Source]:

@@ -78,12 +78,12 @@ def troubles(facts: Facts) -> list[Finding]:
 def vet(choice: Choice, facts: Facts) -> Resolved:
     setting = choice.setting
     spec = _spec_of(setting, facts)
-    if setting.values is None:
+    if choice.values is None:
         return Resolved(choice, spec)
     if refusal := refusal_of_name(setting, spec, facts.jaxlib, facts.jax):
         return _withhold(Resolved(choice, spec), refusal.code, refusal.problem, refusal.remedy)
     try:
-        words = tuple(_word(setting, value, spec) for value in _joined(setting.values, spec))
+        words = tuple(_word(setting, value, spec) for value in _joined(choice.values, spec))
     except Mistake as mistake:
         return _withhold(Resolved(choice, spec), "bad-value", mistake.problem, mistake.remedy)
     return Resolved(choice, spec, words)
@@ -131,6 +131,8 @@ def refusal_of_name(
             return Finding(code, "warning", f"{jaxlib} has no such flag", remedy)
     elif spec and "ignored" in spec.traits:
         return advice.ignored_option(name)
+    elif name in variables.PLUGIN_VARIABLES:
+        return None
     elif setting.is_option and jax.entries is not None and name not in jax.entries:
         remedy = advice.for_unknown_variable(name, jax)
         return Finding("unknown-variable", "warning", f"{jax} has no such option", remedy)

@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import resource
+import shutil
 import sys
 import threading
 from typing import Any
@@ -33,4 +34,6 @@ class DoctorLink:
     def _listen(self) -> None:
         for line in sys.stdin:
             self._requests.put(json.loads(line))
-        os._exit(0)  # the doctor is gone, even if it was killed
+        # The doctor is gone. If it was killed, nobody else will clean up.
+        shutil.rmtree(os.environ["CONDA_XLA_SCRATCH"], ignore_errors=True)
+        os._exit(0)

@@ -1,5 +1,6 @@
 """What a reproducer is given: comparisons that keep count, and a way to report."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,7 @@ class Probe:
         self.send, self.options = send, options
         self.cases = 0
         self.mismatches: list[Mismatch] = []
+        self.held: list[str] = []
         self.device = device_name()
         self.fingerprint = ""
         self.random = np.random.default_rng(0)
@@ -41,24 +43,36 @@ class Probe:
             if name in jax.config.values:
                 jax.config.update(name, value)
 
-    def expect(self, case: str, holds: bool, expected: str, got: str, status: str = "fail") -> None:
+    def expect(self, case: str, holds: bool, expected: str, got: str, status: str = "fail") -> bool:
         self.cases += 1
-        if not holds:
+        if holds:
+            self.held.append(case)
+        else:
             self.mismatches.append(Mismatch(status, case, expected, got))
+        return holds
 
-    def same(self, case: str, got: Any, expected: Any, tolerance: float = 0) -> None:
+    def amend(self, **fields: str) -> None:
+        """Adds to the last mismatch."""
+        self.mismatches[-1] = self.mismatches[-1]._replace(**fields)
+
+    def parts_to_run(self, count: int) -> range:
+        part = self.options.get("part")
+        return range(count) if part is None else range(part, part + 1)
+
+    def same(self, case: str, got: Any, expected: Any, tolerance: float = 0) -> bool:
         """Element by element. `tolerance` is relative to the largest expected value."""
         got, expected = np.asarray(got, np.float64), np.asarray(expected, np.float64)
         if got.shape != expected.shape:
-            self.expect(case, False, f"shape {expected.shape}", f"shape {got.shape}")
-            return
+            return self.expect(case, False, f"shape {expected.shape}", f"shape {got.shape}")
         slack = tolerance * np.abs(expected).max() if tolerance else 0
         got, expected = got.ravel(), expected.ravel()
         wrong = np.flatnonzero(~np.isclose(got, expected, rtol=0, atol=slack, equal_nan=True))
-        start = int(wrong[0]) if wrong.size and got.size > 6 else 0
+        if not wrong.size:
+            return self.expect(case, True, "", "")
+        start = int(wrong[0]) if got.size > 6 else 0
         where = f" from element {start}; {wrong.size} of {got.size} differ" if got.size > 6 else ""
         wanted, came = (", ".join(f"{v:g}" for v in a[start : start + 6]) for a in (expected, got))
-        self.expect(case, not wrong.size, f"[{wanted}]", f"[{came}]{where}")
+        return self.expect(case, False, f"[{wanted}]", f"[{came}]{where}")
 
     def small(self, case: str, error: float, limit: float) -> None:
         self.expect(case, error <= limit, f"an error of at most {limit:g}", f"{error:.2g}")
@@ -73,12 +87,6 @@ def relative_error(got: Any, expected: Any) -> float:
     return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
-def run_alone(reproducer: Callable[[Probe], str], options: dict[str, Any]) -> int:
-    """The entry point of the standalone script in a bug report."""
-    probe = Probe(lambda message: None, options)
-    reproducer(probe)
-    wrong = probe.mismatches
-    print(f"jax {jax.__version__} on {probe.device}: {len(wrong)} of {probe.cases} wrong")
-    for mismatch in wrong:
-        print(f"{mismatch.case}: expected {mismatch.expected}, got {mismatch.got}")
-    return int(bool(wrong))
+def log_so_far() -> bytes:
+    """What XLA has logged. The doctor and the standalone script both make stderr a file."""
+    return os.pread(2, os.fstat(2).st_size, 0)

@@ -1,7 +1,8 @@
 """What a probe tells the doctor. Both ends import this, and each message is one line of JSON."""
 
 import json
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
 
 
 class Mismatch(NamedTuple):
@@ -9,6 +10,15 @@ class Mismatch(NamedTuple):
     case: str
     expected: str
     got: str
+    remedy: str = ""
+    subject: str = ""  # what kind of program it is, for the summary
+    after_pass: str = ""  # the first compiler pass after which it is wrong
+
+
+class Starting(NamedTuple):
+    """Until the next Started, a crash or hang is this component's and not the reproducer's."""
+
+    component: str
 
 
 class Started(NamedTuple):
@@ -16,7 +26,10 @@ class Started(NamedTuple):
 
 
 class IfItDies(NamedTuple):
-    """What it would mean if the process died now, with those words in its log."""
+    """What it would mean if the process died now, with those words in its log.
+
+    One with no summary takes that back.
+    """
 
     status: str
     summary: str
@@ -32,6 +45,7 @@ class Finished(NamedTuple):
     cases: int = 0
     device: str | None = None
     fingerprint: str = ""  # of the numbers that were computed
+    held: Sequence[str] = ()  # the cases that were as expected
 
 
 class StoreReply(NamedTuple):
@@ -39,8 +53,8 @@ class StoreReply(NamedTuple):
     raised: str = ""
 
 
-Message = Started | IfItDies | Finished | StoreReply
-_TYPES = {kind.__name__: kind for kind in (Started, IfItDies, Finished, StoreReply)}
+Message = Starting | Started | IfItDies | Finished | StoreReply
+_TYPES = {kind.__name__: kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> str:

@@ -22,7 +22,14 @@ def reproduce(link: DoctorLink, module: str, options: dict[str, Any]) -> Finishe
         traceback.print_exc()
         raised = f"{type(error).__name__}: {error}"
     return Finished(
-        probe.mismatches, summary, skipped, raised, probe.cases, probe.device, probe.fingerprint
+        probe.mismatches,
+        summary,
+        skipped,
+        raised,
+        probe.cases,
+        probe.device,
+        probe.fingerprint,
+        probe.held,
     )
 
 

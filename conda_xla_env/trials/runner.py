@@ -45,7 +45,7 @@ class Runner(Generic[T]):
         self,
         *,
         without: Collection[SettingKey] = (),
-        changes: Mapping[SettingKey, str] | None = None,
+        changes: Mapping[SettingKey, str | None] | None = None,
         output: Output = lambda data: None,
     ) -> T:
         settings = self.settings.without(without).changed(changes or {})

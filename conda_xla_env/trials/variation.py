@@ -12,6 +12,7 @@ from conda_xla_env.flags import (
     grammar,
     variable_key,
 )
+from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.masking import masked
 
 # Without these a trial could take a GPU that belongs to another job, or lose its place in its own.
@@ -54,13 +55,16 @@ class Variation(NamedTuple):
     def without(self, keys: Collection[SettingKey]) -> "Variation":
         return self._replace(words=[word for word in self.words if word.key not in keys])
 
-    def changed(self, values: Mapping[SettingKey, str]) -> "Variation":
+    def changed(self, values: Mapping[SettingKey, str | None]) -> "Variation":
+        """None takes a setting out. A flag that accumulates keeps the values that it has."""
         synonyms = [variable_key(SYNONYMS[key.name]) for key in values if key.name in SYNONYMS]
         added = [
             Word(key, grammar.write_flag(key.name, value) if key.is_flag else value)
             for key, value in values.items()
+            if value is not None
         ]
-        return self._replace(words=self.without([*values, *synonyms]).words + added)
+        replaced = [key for key, value in values.items() if not (value and accumulates(key))]
+        return self._replace(words=self.without([*replaced, *synonyms]).words + added)
 
     def shown(self, key: SettingKey) -> str:
         text = " ".join(word.text for word in self.words if word.key == key)

@@ -7,12 +7,18 @@ from conda_xla_env import processes
 from conda_xla_env.bisection.culprits import Bisection, find_culprits
 from conda_xla_env.bisection.removal import removal_commands
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_command_argument, add_preset_option, positive
+from conda_xla_env.cli.call import (
+    Call,
+    add_card_option,
+    add_command_argument,
+    add_preset_option,
+    positive,
+)
 from conda_xla_env.doctor.check_trial import CheckTrial
 from conda_xla_env.doctor.checks import check_id, reproducers_among
 from conda_xla_env.doctor.context import CHECK_SECONDS, Context
 from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.errors import UsageError
+from conda_xla_env.errors import Error, UsageError
 from conda_xla_env.trials.command import UsersCommand
 from conda_xla_env.trials.runner import Runner, Subject, isolated
 
@@ -24,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=positive, metavar="S", help="a run that takes longer has failed")
     add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
     add_preset_option(parser, "add this preset's settings")
+    add_card_option(parser)
     add_command_argument(parser)
 
 
@@ -31,8 +38,10 @@ def execute(call: Call) -> int:
     options = call.options
     if options.repeat < 1:
         raise UsageError("--repeat takes a count from 1 up")
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets)
+    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets, card=call.card)
     subject = _subject(call, effective)
+    if isinstance(subject, CheckTrial):
+        effective = subject.context.effective
     output.print_findings(effective.resolution.findings)
     processes.interrupt_on_termination()
     if options.logs:
@@ -70,7 +79,10 @@ def _subject(call: Call, effective: EffectivePolicy) -> Subject[Any]:
     if not (check := reproducers_among([name]).get(name)):
         problem = f"{name} is a static check, which names the setting itself"
         raise UsageError(problem, f"run `doctor {name}`")
-    return CheckTrial(Context(effective, seconds=options.timeout or CHECK_SECONDS), name, check)
+    context = Context(effective, seconds=options.timeout or CHECK_SECONDS, named=[name])
+    if isinstance(why := check.runs(context), str):
+        raise Error(f"{name} cannot run here: {why}")
+    return CheckTrial(check.context_for(context), name, check)
 
 
 def _lines(

@@ -2,7 +2,7 @@ import argparse
 import sys
 
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_strict_option
+from conda_xla_env.cli.call import Call, add_card_option, add_strict_option
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import UsageError
@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jaxlib", metavar="V", help="judge by this release, or `latest`, installed or not"
     )
+    add_card_option(parser)
     add_strict_option(parser)
 
 
@@ -36,10 +37,12 @@ def execute(call: Call) -> int:
         )
     if call.options.flags is None:
         folders = remembered_config_folders()
-        effective = EffectivePolicy(call.prefix, call.environ, assume=assume, folders=folders)
+        effective = EffectivePolicy(
+            call.prefix, call.environ, assume=assume, card=call.card, folders=folders
+        )
         facts, findings = effective.facts, check_environment(effective)
     else:
-        facts = Facts(call.prefix, call.environ, assume)
+        facts = Facts(call.prefix, call.environ, assume, call.card)
         findings = check_flags(call.options.flags, facts.jaxlib.or_newest(), "--flags")
     findings = list(dict.fromkeys(findings + troubles(facts)))
     jaxlib = facts.jaxlib.or_newest()

@@ -3,6 +3,7 @@ import argparse
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.cli.main import VERBS, parser_for
+from conda_xla_env.environment.cards import cards
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.policy.load import preset_names
 
@@ -54,6 +55,8 @@ def _candidates(earlier: list[str], current: str) -> list[str]:
         return [option for action in shown for option in action.option_strings]
     if earlier[-1] == "--preset" or (verb == "preset" and len(earlier) > 1):
         return preset_names()
+    if earlier[-1] == "--card":
+        return list(cards())
     for action in shown:
         if earlier[-1] in action.option_strings and action.nargs != 0:
             return list(action.choices or ())

@@ -5,7 +5,13 @@ from typing import Any
 
 from conda_xla_env import files, processes
 from conda_xla_env.cli import doctor_report, output
-from conda_xla_env.cli.call import Call, add_preset_option, add_strict_option, positive
+from conda_xla_env.cli.call import (
+    Call,
+    add_card_option,
+    add_preset_option,
+    add_strict_option,
+    positive,
+)
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.checks import CHECKS, check_id
 from conda_xla_env.doctor.context import CHECK_SECONDS, Context
@@ -38,6 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for each check, and for ranks to arrive (default: %(default)g)",
     )
     add_preset_option(parser, "examine the environment with this preset added")
+    add_card_option(parser)
     add_strict_option(parser)
     cluster = parser.add_argument_group(
         "on every rank of a job; srun and mpirun need only the first"
@@ -79,11 +86,12 @@ def _examine(call: Call, ids: list[str]) -> Examination:
         return context, examine(context, ids, watcher)
 
 
+def _named(call: Call) -> list[str]:
+    return [check_id(name) for names in call.options.checks for name in names.split(",")]
+
+
 def _chosen(call: Call) -> list[str]:
-    options = call.options
-    wanted = {check_id(name) for names in options.checks for name in names.split(",")} or set(
-        CHECKS
-    )
+    options, wanted = call.options, set(_named(call) or CHECKS)
     if options.static:
         wanted = {name for name in wanted if isinstance(CHECKS[name], Static)}
         if not wanted:
@@ -94,8 +102,8 @@ def _chosen(call: Call) -> list[str]:
 
 
 def _context(call: Call) -> Context:
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets)
-    return Context(effective, call.options.require_gpu, call.options.timeout)
+    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets, card=call.card)
+    return Context(effective, call.options.require_gpu, call.options.timeout, _named(call))
 
 
 def _on_every_rank(call: Call, ids: list[str]) -> int:

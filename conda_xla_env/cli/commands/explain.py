@@ -73,7 +73,8 @@ def _print(explained: Explanation) -> None:
         output.say("")
         paragraph("", f"Known issue: {issue.summary}", 0)
         paragraph("", issue.detail)
-        for label, text in (*issue.evidence.items(), ("remedy", issue.remedy)):
-            paragraph(label, text)
+        for index, (kind, text) in enumerate(issue.evidence.items()):
+            paragraph(" " if index else "evidence", f"{kind}: {text}")
+        paragraph("remedy", issue.remedy)
         for link in issue.links:
             paragraph("see", link)

@@ -3,7 +3,7 @@ import os
 from typing import Any
 
 from conda_xla_env.cli import output, tables
-from conda_xla_env.cli.call import Call, add_strict_option
+from conda_xla_env.cli.call import Call, add_card_option, add_strict_option
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.exporter import markdown
 from conda_xla_env.findings import PROGRAM
@@ -15,12 +15,13 @@ from conda_xla_env.policy.resolve import Resolved
 
 def configure(parser: argparse.ArgumentParser) -> None:
     tables.add_format_options(parser)
+    add_card_option(parser)
     add_strict_option(parser)
 
 
 def execute(call: Call) -> int:
     as_markdown = tables.wants_markdown(call)
-    effective = EffectivePolicy(call.prefix, call.environ)
+    effective = EffectivePolicy(call.prefix, call.environ, card=call.card)
     if as_markdown:
         return tables.deliver(call, _markdown(effective), effective.findings)
     document: dict[str, Any] = {
@@ -70,6 +71,7 @@ def _describe(resolved: Resolved, effective: EffectivePolicy) -> dict[str, Any]:
         "withheld": why.reason if why else None,
         "enforced": resolved.choice.enforced_at is not None,
         "reason": setting.reason or None,
+        "adds_to": [_provenance(kept) for kept in resolved.choice.adds_to],
         "overrode": [_provenance(loser) for loser in resolved.choice.overrode],
     }
 
@@ -96,7 +98,10 @@ def _print(document: dict[str, Any]) -> None:
         losers = [
             f"overrides {_shown(o['value'])} from {_place(o, prefix)}" for o in setting["overrode"]
         ]
-        details = filter(None, [origin, setting["reason"], *reversed(losers), status])
+        kept = [
+            f"adds to {_shown(o['value'])} from {_place(o, prefix)}" for o in setting["adds_to"]
+        ]
+        details = filter(None, [origin, setting["reason"], *kept, *reversed(losers), status])
         output.say(
             f"{setting['name']} = {_shown(setting['value'])}", *(f"    {d}" for d in details)
         )

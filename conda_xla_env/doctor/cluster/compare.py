@@ -16,6 +16,7 @@ PER_RANK = (
     "PROCESS_ID",
     "PROCESS_INDEX",
     "SLICE_INDEX",
+    "PARTITION_INDEX",
     "xla_dump_to",
 )
 

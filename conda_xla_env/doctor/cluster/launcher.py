@@ -52,7 +52,10 @@ def find_membership(
         raise UsageError(
             "the coordinator is not known", "give --coordinator HOST:PORT, where HOST runs rank 0"
         )
-    return Membership(host, int(port), rank, size, found[2])
+    # Slurm's pmi2 sets PMI_RANK, and leaves the rank on the host to Slurm's own variable.
+    on_host = [environ.get(names[2], "") for names in _VARIABLES]
+    local_rank = next((int(text) for text in on_host if text.isdecimal()), None)
+    return Membership(host, int(port), rank, size, local_rank)
 
 
 def _launchers_address(environ: Mapping[str, str]) -> str | None:
@@ -62,8 +65,8 @@ def _launchers_address(environ: Mapping[str, str]) -> str | None:
         where = f"{job} {environ.get('OMPI_MCA_orte_hnp_uri', '')}"
         if environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") == environ.get("OMPI_COMM_WORLD_SIZE"):
             host = LOOPBACK
-        elif found := re.search(r"^\w+-(.+)-\d+@|tcp://([^,:]+)", where):  # mpirun's own host
-            host = found[1] or found[2]
+        elif found := re.search(r"^\w+-(.+)-\d+@|tcp://([^,:]+)|tcp6://\[([^,\]]+)", where):
+            host = found[1] or found[2] or f"[{found[3]}]"  # mpirun's own
     else:
         job = f"{environ.get('SLURM_JOB_ID')}.{environ.get('SLURM_STEP_ID')}"
         first = re.match(r"(?:[^,\[]|\[[^\]]*\])+", environ.get("SLURM_STEP_NODELIST", ""))

@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import count
 from typing import Any
 
-from conda_xla_env.doctor.cluster import compare
+from conda_xla_env.doctor.cluster import card_shares, compare
 from conda_xla_env.doctor.cluster.launcher import Membership
 from conda_xla_env.doctor.cluster.store_client import StoreClient
 from conda_xla_env.doctor.context import Context
@@ -31,10 +31,8 @@ def take_part(
 ) -> tuple[int, str]:
     """The job's exit status, and for any rank but 0 a line on why it is not zero."""
     with closing(StoreClient(context, member)) as store:
-        store.post(
-            "here", describe(context.facts, context.environ | {XLA_FLAGS: context.flags_text})
-        )
-        _keep_to_own_gpu(context, member)
+        described = describe(context.facts, context.environ | {XLA_FLAGS: context.flags_text})
+        store.post("here", described | {"cards": card_shares.offer(context, member.local_rank)})
         if member.rank == 0:
             return _coordinate(store, context, ids, report), ""
         for number in count():
@@ -52,6 +50,7 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
     present = set(descriptions)
 
     def hold_round(order: dict[str, Any]) -> list[Result]:
+        order["shares"] = card_shares.share_out(descriptions)
         store.post(f"order-{next(numbers)}", order)
         _do_round(store, context, ids, order)
         posts = store.gather(order["round"], present)
@@ -77,14 +76,15 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
 
 
 def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[str, Any]) -> None:
-    member = store.member
+    member, context = store.member, context.with_environ(context.environ)
+    device_ids = card_shares.keep_to(context, order["shares"][str(member.rank)])
     if order["round"] == COLLECTIVE:
         cluster = {
             "coordinator_address": f"{member.host}:{order['port']}",
             "coordinator_bind_address": member.bind_address(order["port"]),
             "num_processes": member.size,
             "process_id": member.rank,
-            "local_device_ids": None if member.local_rank is None else [0],
+            "local_device_ids": device_ids,
         }
         with closing(Worker(context, plain(context), threading.Event())) as worker:
             results = [worker.run(COLLECTIVE, "cross_process", {"cluster": cluster})]
@@ -92,14 +92,6 @@ def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[
         results = examine(context, ids, Watcher(), remedies=False)
     fields = ("id", "status", "summary", "device")
     store.post(order["round"], [{name: getattr(r, name) for name in fields} for r in results])
-
-
-def _keep_to_own_gpu(context: Context, member: Membership) -> None:
-    """As jax.distributed does under srun and mpirun: one GPU for each rank of a host."""
-    if member.local_rank is not None and len(context.gpus) > 1:
-        index = member.local_rank % len(context.gpus)
-        context.gpus = [context.gpus[index]]
-        context.environ["CUDA_VISIBLE_DEVICES"] = context.gpus[0].uuid
 
 
 def _free_port() -> int:

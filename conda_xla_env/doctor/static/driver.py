@@ -3,6 +3,7 @@
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
 from conda_xla_env.doctor.static.versions import INSTALLING, ISSUES
+from conda_xla_env.environment.gpus import SlowDriverError
 from conda_xla_env.lint import jax_variables
 from conda_xla_env.releases import release_of
 
@@ -14,20 +15,37 @@ GIB = 2**30
 def driver(context: Context) -> Result:
     found, cuda = context.facts.driver, context.cuda_major
     if trouble := context.facts.driver_trouble:
+        if isinstance(trouble, SlowDriverError):
+            remedy = "Switch on persistence mode, or raise CONDA_XLA_ASK_TIMEOUT."
+            return judged(
+                [
+                    finding(
+                        WARN,
+                        "the NVIDIA driver is slow or hangs",
+                        "an answer",
+                        str(trouble),
+                        remedy,
+                    )
+                ]
+            )
         remedy = "Run nvidia-smi. After a driver upgrade, the host needs a reboot."
         return judged(
-            [finding(FAIL, "the NVIDIA driver does not work", "an answer", trouble, remedy)]
+            [finding(FAIL, "the NVIDIA driver does not work", "an answer", str(trouble), remedy)]
+        )
+    if not context.gpus and context.other_accelerator:
+        return skipped(
+            f"only NVIDIA's driver is examined, and this JAX is for {context.other_accelerator}"
         )
     if found is None or not context.gpus:
         why = "no GPU is visible" if found else "there is no NVIDIA driver"
-        if context.require_gpu and not any("rocm" in plugin.name for plugin in context.plugins):
+        if context.require_gpu:
             remedy = "Run on a GPU node, and check CUDA_VISIBLE_DEVICES and the container's --gpus."
             return judged([finding(FAIL, why, "a GPU, as --require-gpu is given", "none", remedy)])
         return skipped(why)
 
     findings = []
     newest = "{}.{}".format(*found.cuda)
-    if cuda is None and not context.wants_cpu:
+    if cuda is None and not context.wants_cpu and not context.other_accelerator:
         extra = f"cuda{min(found.cuda[0], max(OLDEST_CARDS))}"
         remedy = f"Run pip install 'jax[{extra}]', or set JAX_PLATFORMS=cpu if the CPU is meant."
         link = f"{ISSUES}/24604"
@@ -69,7 +87,7 @@ def memory(context: Context) -> Result:
         for found in jax_variables.check_memory_settings(context.environ)
     ]
     if not context.gpus and not findings:
-        return skipped("there is no GPU")
+        return skipped("only an NVIDIA GPU's memory is examined, and there is none")
     fraction = jax_variables.memory_fraction(context.environ) or 0.75
     allocator = context.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "").lower()
     if (

@@ -15,13 +15,8 @@ from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import grammar
 from conda_xla_env.releases import in_range, release_of
 
-_LIBRARY = re.compile(r"lib([A-Za-z]+)\.so\.\d+")
-_PACKAGES = {
-    "cudart": "cuda-runtime",
-    "cupti": "cuda-cupti",
-    "nvrtc": "cuda-nvrtc",
-    "cublaslt": "cublas",
-}
+# The plugin's RPATH beats LD_LIBRARY_PATH, but the RUNPATH by which cuSPARSE finds this does not.
+_CAN_BE_SHADOWED = re.compile(r"lib(nvJitLink)\.so\.\d+")
 DATA_DIR, LIBDEVICE = "xla_gpu_cuda_data_dir", "nvvm/libdevice/libdevice.10.bc"
 SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
@@ -58,10 +53,10 @@ def _on_library_path(context: Context, name: str) -> tuple[str, str] | None:
 def _shadowing(context: Context) -> Iterator[Finding]:
     for folder in _pip_folders(context):
         for name in listing(f"{folder}/lib"):
-            library, found = _LIBRARY.fullmatch(name), _on_library_path(context, name)
+            library, found = _CAN_BE_SHADOWED.fullmatch(name), _on_library_path(context, name)
             if not library or not found or os.path.samefile(found[0], f"{folder}/lib/{name}"):
                 continue
-            package = _package(context, _PACKAGES.get(library[1].lower(), library[1].lower()))
+            package = _package(context, library[1].lower())
             theirs, ours = (
                 release_of(found[1])[:2],
                 release_of(package.version if package else "")[:2],
@@ -103,18 +98,22 @@ def _ptxas_release(path: str) -> tuple[int, ...]:
 
 
 def _ptxas(context: Context) -> Iterator[Finding]:
-    found = shutil.which("ptxas", path=context.environ["PATH"])
+    # XLA looks in the CUDA folder that JAX names, which is CUDA_ROOT or else pip's, before PATH.
+    root = context.environ.get("CUDA_ROOT")
+    folders = [f"{folder}/bin" for folder in ([root] if root else _pip_folders(context))]
+    found = shutil.which("ptxas", path=":".join([*folders, context.environ["PATH"]]))
     parts = ("cuda-nvcc", "cuda-version", "cuda-runtime")
     toolkit = next(filter(None, (_package(context, part) for part in parts)), None)
     wanted = release_of(toolkit.version)[:2] if toolkit else (context.cuda_major or 0, 0)
     if found and () < (release := _ptxas_release(found)) < wanted:
-        has_own = any(os.path.exists(f"{folder}/bin/ptxas") for folder in _pip_folders(context))
+        is_roots = os.path.dirname(found) == f"{root}/bin"
+        step = "Unset CUDA_ROOT" if is_roots else f"Take {os.path.dirname(found)} out of PATH"
         yield finding(
-            WARN if has_own else FAIL,
-            "the ptxas on PATH is older than the environment's CUDA",
+            FAIL,
+            "the ptxas that XLA finds is older than the environment's CUDA",
             "ptxas {}.{} or later".format(*wanted, 0),
             f"{found} ({'.'.join(map(str, release))})",
-            f"Take {os.path.dirname(found)} out of PATH, and install CUDA's nvcc package here.",
+            f"{step}, and install CUDA's nvcc package here.",
             f"{ISSUES}/25718",
         )
 

@@ -10,7 +10,6 @@ from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.environment import check_other_xlas, check_policy
 from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.lint.jax_variables import check_jax_variables
-from conda_xla_env.releases import in_range
 
 
 def policy(context: Context) -> Result:
@@ -23,8 +22,8 @@ def policy(context: Context) -> Result:
 
 def applied(context: Context) -> Result:
     effective = context.effective
-    if effective.presets:
-        return skipped("--preset makes the settings differ from any shell's")
+    if effective.is_hypothetical:
+        return skipped("the options make the settings differ from this shell's")
     findings = shell_state.check_shell(effective)
     if not findings and not shell_state.is_active(effective):
         return skipped("the environment is not active in this shell")
@@ -58,14 +57,17 @@ def exposure(context: Context) -> Result:
         return skipped("there is no jaxlib")
     findings = []
     for issue in known_issues():
+        if issue.gpu_only and context.other_accelerator:  # the evidence is from NVIDIA's
+            continue
         if triggers := context.triggers(issue):
-            is_certain = issue.fails_on and in_range(jaxlib.version, issue.fails_on)
-            status = FAIL if is_certain and (context.gpus or not issue.gpu_only) else WARN
+            is_reached = context.facts.compute_capabilities or not issue.gpu_only
+            status = FAIL if issue.is_certain and is_reached else WARN
             case = issue.summary + (" (on a GPU)" if issue.gpu_only else "")
             got = f"{' and '.join(triggers)}. Evidence is {issue.claims}"
             expected = "no setting that sets it off"
             findings.append(finding(status, case, expected, got, issue.remedy, issue.links[0]))
-    return judged(findings, f"none applies to these settings on {jaxlib}")
+    left_out = "; those of NVIDIA's GPUs are left out" * bool(context.other_accelerator)
+    return judged(findings, f"none applies to these settings on {jaxlib}{left_out}")
 
 
 def co_tenants(context: Context) -> Result:

@@ -48,7 +48,6 @@ def requirement_of(package: Package, name: str, *, extras: bool = False) -> str 
 
 
 def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:
-    remedy = f"Install them together, as in pip install 'jax[cuda12]=={jax.version}'."
     wanted = requirement_of(jax, "jaxlib")
     if wanted and not in_range(jaxlib.version, wanted) and "dev" not in jax.version:
         plain = f"Install them together, as in pip install jax=={jax.version}."
@@ -57,6 +56,8 @@ def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Fin
     for plugin in context.plugins:
         if release_of(plugin.version) != release_of(jaxlib.version):
             case = f"{plugin.name} differs from jaxlib, which can crash even on the CPU"
+            extra = "rocm" if "rocm" in plugin.name else plugin.name.split("-")[1]
+            remedy = f"Install them together, as in pip install 'jax[{extra}]=={jax.version}'."
             yield finding(FAIL, case, jaxlib.version, plugin.version, remedy, MISMATCH)
     families = sorted({plugin.name.rpartition("-")[0] for plugin in context.plugins})
     if len(families) > 1:

@@ -1,48 +1,70 @@
 # Known issues, for `explain` and the doctor. Adding one needs no code.
 #
-#   settings   the flags and variables whose explanation shows it
-#   evidence   reported: someone saw it. inferred: it follows from a report and from defaults that
-#              were measured. reproduced: this project's own reproducer has shown it.
-#   when       conditions as in a policy's rule; with `trigger`, they say who is exposed
-#   trigger    setting: a regular expression for its effective value, in lower case
-#   gpu_only   a CPU is not affected
-#   fails_on   the releases on which it is known to give wrong results, so exposure is a failure
-#   check      the doctor's reproducer for it
-#   fixes      settings to try, each group on its own, when that reproducer fails
+#   settings    the flags and variables whose explanation shows it
+#   evidence    reported: someone saw it. inferred: it follows from a report and from measurements.
+#               reproduced: our own reproducer has shown it, on the device that is named.
+#               reproduced without a card: gpu-passes has shown it; `./dev sweep` gives the releases.
+#   exposed     who is; one entry is enough. `when` has conditions as in a policy's rule. `settings`
+#               must all match, and `unless` must not. Each maps a name, or "a or b", to a regular
+#               expression for its effective value, in lower case.
+#   gpu_only    a CPU is not affected
+#   is_certain  results are known to be wrong wherever it is exposed, so exposure is a failure
+#   checks      the doctor's reproducers for it
+#   fixes       settings to try, each group on its own, when one of those fails
 - id: scatter-expander
   summary: Indexed updates return wrong numbers, with no error
   detail: >-
     With a = [1, 2, 0, 0], zeros_like(a).at[arange(4)].set(a) gives [0, 2, 0, 0]. The scatter
     determinism expander pads with zeros, which collide with index 0; repeated indices also add up wrongly.
-  settings: [xla_gpu_deterministic_ops, xla_gpu_enable_scatter_determinism_expander, xla_gpu_exclude_nondeterministic_ops]
+  settings: &scatter-settings
+    - xla_gpu_deterministic_ops
+    - xla_gpu_exclude_nondeterministic_ops
+    - xla_gpu_enable_scatter_determinism_expander
   evidence:
     reported: jax 0.5.3 on a GPU
-    inferred: jaxlib 0.4.36 to 0.7.1, where the pass is on by default
-  when: {jaxlib: ">=0.4.36,<0.7.2"}
-  fails_on: "0.5.3"
+    reproduced without a card: jaxlib 0.4.35 and 0.4.38 to 0.7.1
+    inferred: jaxlib 0.4.36, which does not compile without a card
+  exposed:
+    - when: {jaxlib: "==0.4.35"}  # the pass has no flag yet
+      settings: &determinism {xla_gpu_deterministic_ops or xla_gpu_exclude_nondeterministic_ops: "true"}
+      unless: &pass-disabled {xla_disable_hlo_passes: "(.*,)?scatter_determinism_expander(,.*)?"}
+    - when: {jaxlib: ">=0.4.36,<0.7.2"}
+      settings: &pass-enabled {<<: *determinism, xla_gpu_enable_scatter_determinism_expander: "true"}
+      unless: *pass-disabled
+  is_certain: true
   gpu_only: true
-  trigger: {xla_gpu_deterministic_ops: "true", xla_gpu_enable_scatter_determinism_expander: "true"}
-  remedy: >-
-    Use the deterministic preset, which adds --xla_gpu_enable_scatter_determinism_expander=false on
-    those releases only, or upgrade. Deterministic scatter is far slower without the pass.
-  check: indexing
-  fixes: [{xla_gpu_enable_scatter_determinism_expander: "false"}]
+  remedy: &scatter-remedy >-
+    Use the deterministic preset, which switches the pass off on the releases that need it, or upgrade
+    to 0.12. Deterministic scatter is far slower without the pass.
+  checks: [indexing, gpu-passes]
+  fixes: &scatter-fixes
+    - {xla_gpu_enable_scatter_determinism_expander: "false"}
+    - {xla_disable_hlo_passes: scatter_determinism_expander}
   links:
     - https://github.com/jax-ml/jax/issues/27796
     - https://github.com/openxla/xla/issues/31063
     - https://github.com/jax-ml/jax/issues/17844
 - id: batched-scatter
   summary: A scatter under vmap mixes its batches
-  settings: [xla_gpu_deterministic_ops, xla_gpu_enable_scatter_determinism_expander]
+  detail: >-
+    The scatter determinism expander adds an update whose index is past the end to the next batch. Up
+    to 0.8, it also mixes the batches of at[:, i].add. From 0.10.2 its flag is accepted and ignored.
+  settings: *scatter-settings
   evidence:
     reported: on a GPU, with the pass switched on by hand
-    inferred: jaxlib 0.7.2 and later, where it is off by default
-  when: {jaxlib: ">=0.7.2"}
+    reproduced without a card: jaxlib 0.7.2 to 0.10.1 with the pass switched on, and 0.10.2 to 0.11.2 always
+  exposed:
+    - when: {jaxlib: ">=0.7.2,<0.10.2"}
+      settings: *pass-enabled
+      unless: *pass-disabled
+    - when: {jaxlib: ">=0.10.2,<0.12"}
+      settings: *determinism
+      unless: *pass-disabled
+  is_certain: true
   gpu_only: true
-  trigger: {xla_gpu_enable_scatter_determinism_expander: "true"}
-  remedy: Leave --xla_gpu_enable_scatter_determinism_expander off.
-  check: indexing
-  fixes: [{xla_gpu_enable_scatter_determinism_expander: "false"}]
+  remedy: *scatter-remedy
+  checks: [indexing, gpu-passes]
+  fixes: *scatter-fixes
   links:
     - https://github.com/openxla/xla/issues/34870
     - https://github.com/openxla/xla/issues/47330
@@ -51,9 +73,10 @@
   detail: The report's bfloat16 input is about 13 GB, which is too large for a quick check.
   settings: [xla_gpu_deterministic_ops]
   evidence: {reported: jax 0.4.38 on an H100}
-  when: {jaxlib: "==0.4.38"}
   gpu_only: true
-  trigger: {xla_gpu_deterministic_ops: "true"}
+  exposed:
+    - when: {jaxlib: "==0.4.38"}
+      settings: {xla_gpu_deterministic_ops: "true"}
   remedy: The report names none; compare a large reduction with and without the flag.
   links: [https://github.com/jax-ml/jax/issues/26836]
 - id: fast-math-nans
@@ -61,9 +84,10 @@
   detail: A jitted isnan(x / x).sum() over 64 zeros gives 0. Either flag alone gives 64, though fast math alone already turns NaN times a constant 0 into 0.
   settings: [xla_cpu_enable_fast_math, xla_cpu_fast_math_honor_nans]
   evidence: {reproduced: "jaxlib 0.10.2 and 0.12.1 on a CPU, and not on 0.4.35 or 0.5.3"}
-  trigger: {xla_cpu_enable_fast_math: "true", xla_cpu_fast_math_honor_nans: "false"}
+  exposed:
+    - settings: {xla_cpu_enable_fast_math: "true", xla_cpu_fast_math_honor_nans: "false"}
   remedy: This is as designed. Set --xla_cpu_fast_math_honor_nans=true if the program tests for NaNs.
-  check: precision
+  checks: [precision]
   fixes: [{xla_cpu_fast_math_honor_nans: "true"}, {xla_cpu_enable_fast_math: "false"}]
   links: [https://llvm.org/docs/LangRef.html#fast-math-flags]
 - id: tf32
@@ -71,7 +95,7 @@
   settings: [JAX_DEFAULT_MATMUL_PRECISION]
   evidence: {reported: "on an RTX 4080, and not on a T4"}
   remedy: Use the full-float32 preset, which sets JAX_DEFAULT_MATMUL_PRECISION=highest.
-  check: precision
+  checks: [precision]
   fixes: [{JAX_DEFAULT_MATMUL_PRECISION: highest}]
   links: [https://github.com/google-deepmind/mujoco_playground/issues/86]
 - id: dali-capture
@@ -82,24 +106,28 @@
   settings: [xla_gpu_enable_command_buffer]
   evidence: {reported: in DALI's JAX examples}
   remedy: Use the dali preset, which sets --xla_gpu_enable_command_buffer= before JAX starts.
-  check: graph-capture
+  checks: [graph-capture, gpu-graphs]
   fixes: [{xla_gpu_enable_command_buffer: ""}]
   links: [https://github.com/NVIDIA/DALI/pull/6449]
 - id: ffi-capture
   summary: CUDA_ERROR_STREAM_CAPTURE_INVALIDATED from Warp or FFI calls during capture
   settings: [xla_gpu_enable_command_buffer]
   evidence: {reported: with Warp and MuJoCo Warp}
-  when: {package: warp-lang}
   gpu_only: true
-  trigger: {xla_gpu_enable_command_buffer: ".+"}
+  exposed:
+    - when: {package: warp-lang}
+      settings: {xla_gpu_enable_command_buffer: ".+"}
   remedy: Others report that --xla_gpu_enable_command_buffer= helps.
+  checks: [graph-capture, gpu-graphs]
+  fixes: [{xla_gpu_enable_command_buffer: ""}]
   links: [https://github.com/jax-ml/jax/issues/25141]
 - id: collectives-in-graphs
   summary: A job on several nodes hangs with COLLECTIVES among the command buffer types
   settings: [xla_gpu_enable_command_buffer]
   evidence: {reported: in one training run}
   gpu_only: true
-  trigger: {xla_gpu_enable_command_buffer: "(.*,)?collectives(,.*)?"}
+  exposed:
+    - settings: {xla_gpu_enable_command_buffer: "(.*,)?collectives(,.*)?"}
   remedy: Keep the default list.
   links: [https://github.com/marin-community/marin/issues/5675]
 - id: while-in-graphs
@@ -107,16 +135,18 @@
   settings: [xla_gpu_enable_command_buffer]
   evidence: {reported: on a GPU}
   gpu_only: true
-  trigger: {xla_gpu_enable_command_buffer: "(.*,)?while(,.*)?"}
+  exposed:
+    - settings: {xla_gpu_enable_command_buffer: "(.*,)?while(,.*)?"}
   remedy: The report names none; the default list leaves WHILE out.
   links: [https://github.com/openxla/xla/issues/35760]
 - id: alphafold3-volta
   summary: AlphaFold 3 predicts clashing structures on compute capability 7.x
   settings: [xla_disable_hlo_passes]
   evidence: {reported: on cards such as the V100}
-  when: {package: alphafold3, compute_capability: "7.*"}
   gpu_only: true
-  trigger: {xla_disable_hlo_passes: "(?!.*custom-kernel-fusion-rewriter).*"}
+  exposed:
+    - when: {package: alphafold3, compute_capability: "7.*"}
+      unless: {xla_disable_hlo_passes: ".*custom-kernel-fusion-rewriter.*"}
   remedy: Use the alphafold3 preset, which disables the custom-kernel-fusion-rewriter pass there.
   links: [https://github.com/google-deepmind/alphafold3/issues/59]
 - id: autotune-cache
@@ -124,7 +154,7 @@
   settings: [xla_gpu_per_fusion_autotune_cache_dir, xla_gpu_autotune_level]
   evidence: {reported: on a GPU}
   remedy: The report names none. The doctor tries the determinism flag, then autotuning off.
-  check: determinism
+  checks: [determinism]
   fixes: [{xla_gpu_deterministic_ops: "true"}, {xla_gpu_autotune_level: "0"}]
   links: [https://github.com/openxla/xla/issues/37902]
 - id: sharded-autotuning

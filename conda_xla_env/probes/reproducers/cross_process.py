@@ -13,7 +13,8 @@ def join(cluster: dict[str, Any]) -> None:
     """Must run before the backend starts."""
     if jax.config.values.get("jax_cpu_collectives_implementation") not in ("gloo", "mpi"):
         jax.config.update("jax_cpu_collectives_implementation", "gloo")  # off on old releases
-    jax.distributed.initialize(**cluster)
+    # Detection may ask a cloud's metadata server. 0.4.35 logs that it lacks this method, and obeys.
+    jax.distributed.initialize(**cluster, cluster_detection_method="deactivate")
 
 
 def run(probe: "Probe") -> str:

@@ -4,7 +4,6 @@ https://github.com/NVIDIA/DALI/pull/6449
 """
 
 import ctypes
-import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -13,28 +12,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from harness import Probe, Skip
+from graph_steps import BY_CUBLAS, KERNELS, SIZE, library_calls, own_kernels
+from harness import Probe, Skip, log_so_far
 
-SIZE = 128
-KERNELS = 8  # XLA records a graph only from 5 kernels up
 LIVE_BUFFERS = 24  # more than the 16 traces that XLA caches, so that it must capture again
 QUIET_STEPS, RACING_STEPS = 2 * LIVE_BUFFERS, 400
 CAPTURE_ERRORS = (900, 901)  # CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED and _INVALIDATED
 # XLA logs these under the TF_CPP_VMODULE that the doctor sets.
 LAUNCHED, CAPTURED = b"Launch command buffer executable graph", b"Trace into GPU command buffer"
+EXPOSED = (
+    "steps are right; a thread that synchronises the device breaks their capture, so use the dali "
+    "preset beside a library that does, such as DALI or Warp"
+)
 Rival = Callable[[threading.Event, list[str]], None]
-
-
-def own_kernels(x: Any, shift: Any) -> Any:
-    for _ in range(KERNELS):  # the barrier keeps XLA from fusing them into one
-        x = jax.lax.optimization_barrier(jnp.roll(x, 1, axis=1) + 1)
-    return x
-
-
-def library_calls(x: Any, shift: Any) -> Any:
-    for _ in range(KERNELS):
-        x = jnp.matmul(x, shift, precision="highest") + 1  # at this precision cuBLAS does it
-    return x
 
 
 def take_steps(probe: Probe, label: str, steps: dict[str, Any], count: int) -> None:
@@ -80,9 +70,13 @@ def feed_with_dali(stop: threading.Event, errors: list[str]) -> None:
             pipeline.run()
 
 
-def race(probe: Probe, label: str, rival: Rival, steps: dict[str, Any]) -> None:
-    status = "fail" if probe.options.get("dali") else "warn"
-    probe.if_it_dies(status, f"the process died {label}")
+def race(probe: Probe, label: str, rival: Rival, steps: dict[str, Any]) -> bool:
+    """Whether every capture held. CUDA forbids what the rival does, so losing is no fault of a
+    machine that has no library which does it."""
+    if probe.options["rival"]:
+        probe.if_it_dies("fail", f"the process died {label}")
+    else:
+        probe.if_it_dies("pass", EXPOSED)
     stop = threading.Event()
     errors: list[str] = []
     obstacles: list[str] = []
@@ -102,33 +96,36 @@ def race(probe: Probe, label: str, rival: Rival, steps: dict[str, Any]) -> None:
     stop.set()
     thread.join()
     first = "".join(errors[:1]).partition("\n")[0][:200]
-    probe.expect(
-        f"capture {label}", not errors, "no error", f"{len(errors)}, the first: {first}", status
-    )
+    if probe.options["rival"]:
+        probe.expect(
+            f"capture {label}", not errors, "no error", f"{len(errors)}, the first: {first}"
+        )
     probe.expect(
         f"the race {label}", not obstacles, "that it runs", "".join(obstacles)[:200], "warn"
     )
-
-
-def log_so_far() -> bytes:
-    try:
-        return os.pread(2, os.fstat(2).st_size, 0)
-    except OSError:  # stderr is no file
-        return b""
+    return not errors
 
 
 def run(probe: Probe) -> str:
-    if jax.default_backend() not in ("gpu", "cuda", "rocm"):
+    if jax.default_backend() not in ("gpu", "cuda"):
         raise Skip("there is no GPU, and only a GPU has graphs")
-    steps = {"XLA's own kernels": jax.jit(own_kernels), "library calls": jax.jit(library_calls)}
+    square = jax.ShapeDtypeStruct((SIZE, SIZE), np.float32)
+    steps = {
+        name: jax.jit(step).lower(square, square).compile(BY_CUBLAS)
+        for name, step in (("XLA's own kernels", own_kernels), ("library calls", library_calls))
+    }
     take_steps(probe, "alone", steps, QUIET_STEPS)
     log = log_so_far()
-    race(probe, "beside a thread that synchronises the device", synchronise, steps)
-    if probe.options.get("dali") and not probe.mismatches:
+    has_held = race(probe, "beside a thread that synchronises the device", synchronise, steps)
+    if probe.options["rival"] == "DALI" and not probe.mismatches:
         race(probe, "beside a DALI pipeline", feed_with_dali, steps)
-    if not probe.options.get("graphs", True):
+    if not probe.options["graphs"]:
         probe.expect("command buffers, which are off", LAUNCHED not in log, "no graph", "a graph")
         return "command buffers are off, and steps are right while the device is synchronised"
+    if not has_held:
+        return EXPOSED
+    if (why := probe.options["never_captures"]) and CAPTURED not in log:
+        return f"steps are right, and nothing is captured, as {why}"
     got = "graphs, but no stream capture" if LAUNCHED in log else "no graph"
     expected = "a capture, without which a clean run proves nothing"
     probe.expect("XLA's log", CAPTURED in log, expected, got, "warn")

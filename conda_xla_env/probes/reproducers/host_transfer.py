@@ -17,7 +17,11 @@ def round_trips(probe: Probe) -> None:
             probe.same(f"a round trip, {np.dtype(dtype)}, {layout}", returned, values)
 
 
-def callbacks(probe: Probe, values: Any) -> None:
+def callbacks(probe: Probe, values: Any) -> bool:
+    try:
+        jax.devices("cpu")
+    except RuntimeError:
+        return False
     seen: list[Any] = []
 
     @jax.jit
@@ -28,14 +32,16 @@ def callbacks(probe: Probe, values: Any) -> None:
     probe.same("the result of a pure callback", through_the_host(values), values * 2)
     jax.effects_barrier()
     probe.same("the argument of an I/O callback", seen, [values + 1])
+    return True
 
 
 def offload(probe: Probe, values: Any) -> bool:
     device = jax.local_devices()[0]
     if "pinned_host" not in {memory.kind for memory in device.addressable_memories()}:
         return False
-    on_device = jax.sharding.SingleDeviceSharding(device)
-    parked = jax.device_put(jax.device_put(values), on_device.with_memory_kind("pinned_host"))
+    placed = jax.device_put(values, device)
+    on_device = placed.sharding
+    parked = jax.device_put(placed, on_device.with_memory_kind("pinned_host"))
     kind = parked.sharding.memory_kind
     probe.expect("the memory of an offloaded array", kind == "pinned_host", "pinned_host", kind)
     fetched = jax.device_put(parked, on_device.with_memory_kind(device.default_memory().kind))
@@ -46,7 +52,13 @@ def offload(probe: Probe, values: Any) -> bool:
 def run(probe: Probe) -> str:
     values = np.arange(1024, dtype=np.float32)
     round_trips(probe)
-    callbacks(probe, values)
+    kept, left_out = ["round trips"], []
+    if callbacks(probe, values):
+        kept.append("callbacks")
+    else:
+        left_out.append("callbacks need the CPU backend, which JAX_PLATFORMS leaves out")
     if offload(probe, values):
-        return "round trips, callbacks and host offload keep the data"
-    return "round trips and callbacks keep the data; this backend offers no host offload"
+        kept.append("host offload")
+    else:
+        left_out.append("this backend offers no host offload")
+    return "; ".join([f"the data is kept by {', '.join(kept)}", *left_out])

@@ -1,7 +1,7 @@
 """Factorisations by their residuals, which NumPy computes in float64."""
 
 import functools
-import inspect
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -23,40 +23,43 @@ def check_svd(probe: Probe, name: str, matrix: Any, factors: Any) -> None:
     probe.small(f"{name}: Ut U against I", relative_error(u.T @ u, np.eye(SIZE)), LIMIT)
 
 
-def svd_algorithms(probe: Probe, matrix: Any) -> list[str]:
-    if "algorithm" not in inspect.signature(jax.lax.linalg.svd).parameters:
-        return []
-    offered = []
-    for name in ("QR", "Jacobi"):
-        algorithm = getattr(jax.lax.linalg.SvdAlgorithm, name.upper())
-        svd = functools.partial(jax.lax.linalg.svd, full_matrices=False, algorithm=algorithm)
-        try:
-            check_svd(probe, f"SVD by {name}", matrix, in_float64(jax.jit(svd)(matrix)))
-        except NotImplementedError:
-            continue
-        offered.append(name)
-    return offered
+def svd_algorithms(matrix: Any) -> dict[str, Any]:
+    """Each that the backend's own library has."""
+    svds = {"default": functools.partial(jax.lax.linalg.svd, full_matrices=False)}
+    for algorithm in getattr(jax.lax.linalg, "SvdAlgorithm", ()):
+        # On a CPU, JAX itself implements POLAR, and that takes seconds to compile.
+        if algorithm.name != "DEFAULT" and (algorithm.name, jax.default_backend()) != (
+            "POLAR",
+            "cpu",
+        ):
+            svd = functools.partial(svds["default"], algorithm=algorithm)
+            with suppress(NotImplementedError):
+                jax.jit(svd).lower(matrix)
+                svds[algorithm.value] = svd
+    return svds
 
 
 def run(probe: Probe) -> str:
     matrix = probe.random.normal(size=(SIZE + 8, SIZE)).astype(np.float32)
     positive = matrix.T @ matrix + SIZE * np.eye(SIZE, dtype=np.float32)
     right = probe.random.normal(size=(SIZE, 3)).astype(np.float32)
+    algorithms = svd_algorithms(matrix)
 
     @jax.jit
     def factorise(matrix: Any, positive: Any, right: Any) -> Any:
-        svd, eigh = jnp.linalg.svd(matrix, full_matrices=False), jnp.linalg.eigh(positive)
-        return svd, jnp.linalg.cholesky(positive), eigh, jnp.linalg.solve(positive, right)
+        svds, eigh = (
+            {name: svd(matrix) for name, svd in algorithms.items()},
+            jnp.linalg.eigh(positive),
+        )
+        return svds, jnp.linalg.cholesky(positive), eigh, jnp.linalg.solve(positive, right)
 
     with jax.default_matmul_precision("highest"):
-        svd, lower, (values, vectors), solution = in_float64(factorise(matrix, positive, right))
-        offered = svd_algorithms(probe, matrix)
-    check_svd(probe, "SVD", matrix, svd)
+        svds, lower, (values, vectors), solution = in_float64(factorise(matrix, positive, right))
+    for name, factors in svds.items():
+        check_svd(probe, f"SVD ({name})", matrix, factors)
     probe.small("Cholesky: L Lt against A", relative_error(lower @ lower.T, positive), LIMIT)
     probe.small(
         "eigh: V W Vt against A", relative_error(vectors * values @ vectors.T, positive), LIMIT
     )
     probe.small("solve: A X against B", relative_error(positive @ solution, right), LIMIT)
-    return (
-        f"SVD ({', '.join(['default', *offered])}), Cholesky, eigh and solve have small residuals"
-    )
+    return f"SVD ({', '.join(algorithms)}), Cholesky, eigh and solve have small residuals"

@@ -1,0 +1,47 @@
+"""Which GPUs each rank of a job is to use."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from conda_xla_env.doctor.context import Context
+
+LOCAL_IDS = "JAX_LOCAL_DEVICE_IDS"
+
+
+def offer(context: Context, local_rank: int | None) -> dict[str, Any]:
+    """What a rank tells rank 0."""
+    ids = [text.strip() for text in context.environ.get(LOCAL_IDS, "").split(",")]
+    chosen = [int(text) for text in ids if text.isdecimal()]
+    return {"uuids": [gpu.uuid for gpu in context.gpus], "local_rank": local_rank, "chosen": chosen}
+
+
+def share_out(descriptions: Mapping[int, Mapping[str, Any]]) -> dict[str, list[int] | None]:
+    """Each rank's places among the GPUs that it sees, or None for all of them.
+
+    Ranks that see the same GPUs divide them, so one process for each node gets all of its node's.
+    """
+    groups = defaultdict(list)
+    for rank, described in descriptions.items():
+        own = described["cards"]
+        groups[(described["host"], *own["uuids"])].append(
+            (own["local_rank"] or 0, rank, own["chosen"])
+        )
+    shares: dict[str, list[int] | None] = {}
+    for (_, *uuids), ranks in groups.items():
+        count = max(len(uuids), len(ranks))
+        for at, (_, rank, chosen) in enumerate(sorted(ranks)):
+            places = range(at * count // len(ranks), (at + 1) * count // len(ranks))
+            divided = [place % (len(uuids) or count) for place in places]
+            shares[str(rank)] = chosen or (divided if len(ranks) > 1 else None)
+    return shares
+
+
+def keep_to(context: Context, share: list[int] | None) -> list[int] | None:
+    """Hides the other NVIDIA GPUs. Where it cannot, it returns the ids for jax.distributed."""
+    context.environ.pop(LOCAL_IDS, None)
+    if share is None or not context.gpus or max(share) >= len(context.gpus):
+        return share
+    context.gpus = [context.gpus[place] for place in share]
+    context.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in context.gpus)
+    return None

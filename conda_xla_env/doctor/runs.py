@@ -1,0 +1,100 @@
+"""For each reproducer that needs them: the options of its runs, or why it does not apply."""
+
+from collections.abc import Callable
+
+from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context
+from conda_xla_env.doctor.declarations import Options
+from conda_xla_env.doctor.result import FAIL, WARN
+from conda_xla_env.flags import flag_key, variable_key
+from conda_xla_env.flags.variables import GC_GUARD
+from conda_xla_env.releases import release_of
+
+DETERMINISTIC = flag_key("xla_gpu_deterministic_ops")
+SMALLEST_GRAPH = flag_key("xla_gpu_graph_min_graph_size")
+STEP_KERNELS = 8  # in probes/graph_steps.py
+FIRST_DRIVER_THAT_CAPTURES = (12, 3)
+NO_ATOMICS = flag_key("xla_gpu_exclude_nondeterministic_ops")
+
+
+def backend(context: Context) -> list[Options]:
+    if context.require_gpu:
+        return [{"accelerator": [FAIL, "--require-gpu is given"]}]
+    if context.gpus and not context.wants_cpu:
+        return [{"accelerator": [FAIL, f"the driver shows {context.gpus[0].name}"]}]
+    if context.plugins and not context.wants_cpu:
+        return [{"accelerator": [WARN, f"{context.plugins[0].name} is installed"]}]
+    return [{}]
+
+
+def determinism(context: Context) -> list[Options] | str:
+    if context.is_on(DETERMINISTIC):
+        return [{}, {}]
+    if context.is_on(NO_ATOMICS):  # this promises nothing between compilations
+        return [{}]
+    return "nothing asks for it; the deterministic preset does"
+
+
+def precision(context: Context) -> list[Options]:
+    asked = context.environ.get("JAX_DEFAULT_MATMUL_PRECISION")
+    return [{"matmul_precision": asked, "x64": context.is_on(variable_key("JAX_ENABLE_X64"))}]
+
+
+def gc_guard(context: Context) -> list[Options]:
+    return [{"level": context.environ.get(GC_GUARD) or "allow"}]
+
+
+def graph_settings(context: Context) -> Options:
+    kinds = (context.value_of(COMMAND_BUFFERS) or "").split(",")
+    smallest = context.value_of(SMALLEST_GRAPH) or ""
+    is_long_enough = smallest.isdecimal() and int(smallest) <= STEP_KERNELS
+    driver, never_captures = context.facts.driver, ""
+    if not {"cublas", "cublaslt"}.intersection(kinds) or not is_long_enough:
+        never_captures = "the settings keep these library calls out of graphs"
+    elif driver and driver.cuda < FIRST_DRIVER_THAT_CAPTURES:
+        never_captures = "the driver is older than CUDA 12.3"
+    return {
+        "graphs": context.uses_graphs,
+        "records_kernels": "fusion" in kinds and is_long_enough,
+        "never_captures": never_captures,
+        "rival": context.capture_rival,
+    }
+
+
+def graph_capture(context: Context) -> list[Options] | str:
+    if context.other_accelerator and not context.gpus:
+        return f"only CUDA's graphs are examined, and this JAX is for {context.other_accelerator}"
+    return [graph_settings(context)]
+
+
+def cardless(
+    name: str, more: Callable[[Context], Options] = lambda context: {}
+) -> Callable[[Context], list[Options] | str]:
+    def runs(context: Context) -> list[Options] | str:
+        if why := _why_not_cardless(context, name in context.named or bool(context.facts.card)):
+            return why
+        options = {
+            "device": f"{context.card.id.upper()}, compiled without a card",
+            "descriptions": context.card.descriptions(context.cuda_major or 0),
+        }
+        return [options | more(context.on_card)]
+
+    return runs
+
+
+def _why_not_cardless(context: Context, is_asked_for: bool) -> str:
+    jaxlib = context.facts.version("jaxlib")
+    if context.cuda_major is None:
+        if context.other_accelerator:
+            return (
+                f"only CUDA's compiler is examined, and this JAX is for {context.other_accelerator}"
+            )
+        pin = f"=={jaxlib}" if jaxlib else ""
+        return (
+            f"there is no CUDA plugin; pip install 'jax[cuda12]{pin}' adds one, with no card needed"
+        )
+    if context.gpus and not is_asked_for:
+        return "a GPU is visible, so the other reproducers use it; name this check to run it too"
+    for plugin in context.plugins:
+        if release_of(plugin.version) != release_of(jaxlib or ""):
+            return f"{plugin.name} {plugin.version} does not go with jaxlib {jaxlib}; see versions"
+    return ""

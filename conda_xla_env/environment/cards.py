@@ -1,0 +1,69 @@
+"""Cards that need not be present: rules can assume one, and XLA can compile for one."""
+
+import functools
+import os
+from typing import NamedTuple
+
+from conda_xla_env.errors import UsageError
+from conda_xla_env.flags.advice import read_data
+from conda_xla_env.releases import release_of
+
+DEFAULT_CARD = "h100"
+_ON_EVERY_CARD = {
+    "threads_per_block_limit": 1024,
+    "threads_per_warp": 32,
+    "threads_per_core_limit": 2048,
+    "shared_memory_per_block": 49152,
+    "registers_per_core_limit": 65536,
+    "registers_per_block_limit": 65536,
+    "block_dim_limit_x": 2**31 - 1,
+    "block_dim_limit_y": 65535,
+    "block_dim_limit_z": 65535,
+}
+
+
+class Card(NamedTuple):
+    id: str
+    name: str
+    compute_capability: str
+    figures: dict[str, float]
+
+    def descriptions(self, cuda_major: int) -> list[str]:
+        """As XLA's GpuTargetConfigProto, fullest first: old releases refuse the newer fields."""
+        major, minor = release_of(self.compute_capability)
+        figures = " ".join(f"{n}: {v}" for n, v in (_ON_EVERY_CARD | self.figures).items())
+        cuda = "12.9.0" if cuda_major == 12 else f"{cuda_major}.0.0"
+        kinds = ("driver", "runtime", "compile_time_toolkit")
+        versions = (
+            " ".join(f'{kind}_version: "{cuda}"' for kind in kinds) + ' dnn_version: "9.10.0"'
+        )
+        features = "feature_extension: ACCELERATED_FEATURES" * (major >= 9)
+        return [
+            f"gpu_device_info {{ {figures} {more} "
+            f"cuda_compute_capability {{ major: {major} minor: {minor} {extension} }} }} "
+            f'platform_name: "CUDA" device_description_str: "{self.name}" '
+            "dnn_version_info { major: 9 minor: 10 }"
+            for more, extension in dict.fromkeys([(versions, features), ("", features), ("", "")])
+        ]
+
+
+@functools.cache
+def cards() -> dict[str, Card]:
+    found = {}
+    for name, record in read_data(os.path.join(os.path.dirname(__file__), "cards.yaml")).items():
+        figures = dict(record)
+        found[name] = Card(name, figures.pop("name"), figures.pop("compute_capability"), figures)
+    return found
+
+
+def card_named(written: str) -> Card:
+    if card := cards().get(written.strip().lower()):
+        return card
+    raise UsageError(f"there is no card {written!r}", f"write one of {', '.join(cards())}")
+
+
+def card_like(compute_capability: str) -> Card:
+    """The newest that is no newer, or else the oldest."""
+    known = sorted(cards().values(), key=lambda card: release_of(card.compute_capability))
+    older = [c for c in known if release_of(c.compute_capability) <= release_of(compute_capability)]
+    return older[-1] if older else known[0]

@@ -1,0 +1,100 @@
+"""`./dev sweep [RELEASE...]`: the cardless checks on every release that has a CUDA plugin.
+
+A run over all of them writes the table in docs/determinism.md. It exits 1 where the deterministic
+preset does not pass, or where known-issues disagrees with what the compiler did.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.examine import Watcher, examine
+from conda_xla_env.doctor.result import FAIL, PASS, SKIP, Result
+from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.environment.cards import DEFAULT_CARD, cards
+from conda_xla_env.exporter import markdown
+from conda_xla_env.flags.catalog import catalog
+
+ROOT = Path(__file__).resolve().parents[1]
+CHECKS = ["gpu-passes", "gpu-compile", "gpu-graphs"]
+BARE, SWITCH = "--xla_gpu_deterministic_ops=true", "xla_gpu_enable_scatter_determinism_expander"
+# The beginning of a reported case's label, and the name of its fault.
+REPORTED = {"zeros_like": "zeros", "at[:, i].add": "columns", "an index past the end": "spill"}
+
+
+def run(prefix: str, ids: list[str], flags: str, presets: Sequence[str] = ()) -> list[Result]:
+    environ = {**os.environ, "XLA_FLAGS": flags}
+    effective = EffectivePolicy(prefix, environ, presets=presets, card=cards()[DEFAULT_CARD])
+    results = examine(Context(effective), ids, Watcher(), remedies=False)
+    for result in results:
+        if result.status != PASS:
+            print(f"    {flags or 'preset'}: {result.id} {result.status}: {result.summary}")
+    return results
+
+
+def faults_under(prefix: str, flags: str, complaints: list[str]) -> str:
+    known, passes = run(prefix, ["known-issues", "gpu-passes"], flags)
+    if passes.status == SKIP:
+        return "needs a card"
+    wrong = [found.problem for found in passes.findings if found.expected != "that it compiles"]
+    if bool(wrong) != (known.status == FAIL):
+        complaints.append(f"known-issues is wrong under {flags}")
+    faults = [name for start, name in REPORTED.items() if any(w.startswith(start) for w in wrong)]
+    faults += ["others"] * bool(wrong and not faults)
+    faults += ["no compilation with narrow indices"] * (len(wrong) < len(passes.findings))
+    passes_at_fault = {found.after_pass for found in passes.findings} - {""}
+    refusals = {found.got for found in passes.findings if found.problem not in wrong}
+    print(f"    {len(wrong)} of {passes.cases} wrong", *passes_at_fault, *refusals, sep="; ")
+    return ", ".join(faults) or ("right" if passes.status == PASS else passes.status)
+
+
+def row_for(release: str, prefix: str, complaints: list[str]) -> list[str]:
+    bare = faults_under(prefix, BARE, complaints)
+    switch = (catalog("jaxlib").release(release) or {}).get(SWITCH)
+    is_off = switch is not None and switch.default == "false"
+    switched_on = faults_under(prefix, f"{BARE} --{SWITCH}=true", complaints) if is_off else bare
+    statuses = {result.status for result in run(prefix, CHECKS, "", ["deterministic"])}
+    if statuses not in ({PASS}, {SKIP}):
+        complaints.append("the preset does not pass")
+    preset = "needs a card" if statuses == {SKIP} else "passes" if statuses == {PASS} else "FAILS"
+    return [bare, "the same" if switched_on == bare else switched_on, preset]
+
+
+def main() -> None:
+    rows, complaints = {}, []
+    for release in sys.argv[1:] or catalog("jaxlib").releases:
+        prefix = tempfile.mkdtemp(dir=ROOT / ".dev")
+        try:
+            command = ["bash", str(ROOT / "tools/cuda_venv.sh"), prefix, release, "--no-cache"]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if "No solution found" in done.stderr:
+                print(f"{release}: no plugin")
+                continue
+            if done.returncode:
+                sys.exit(done.stderr)
+            own: list[str] = []
+            rows[release] = row_for(release, prefix, own)
+            print(f"{release}: {' | '.join(rows[release])}", flush=True)
+            complaints += [f"{release}: {complaint}" for complaint in own]
+        finally:
+            shutil.rmtree(prefix)
+    table = []
+    for row, alike in groupby(rows, rows.__getitem__):
+        releases = list(alike)
+        table.append([" to ".join(dict.fromkeys((releases[0], releases[-1]))), *row])
+    if not sys.argv[1:]:
+        headings = ["jaxlib", "Under the bare flag", "With the pass switched on", "The preset"]
+        markdown.update(
+            str(ROOT / "docs/determinism.md"), markdown.table(headings, table), write=True
+        )
+    sys.exit("\n".join(complaints) or 0)
+
+
+if __name__ == "__main__":
+    main()
