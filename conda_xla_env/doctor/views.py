@@ -38,6 +38,8 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
     if result.cases:  # one case says enough of each pass at fault
         by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
         shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]
+        if len({found.got for found in result.findings}) == 1:
+            shown = shown[:1]
     for found in shown:
         if not result.leading or headline(found) != headline(result.leading):
             yield "", headline(found)

@@ -56,6 +56,7 @@ class Compiler:
             except Exception as error:
                 if "Failed to parse" not in str(error) or description == descriptions[-1]:
                     raise
+        self.first_error = ""  # XLA reads some files, and so fails on them, once in a process
         self.knows_the_driver = "driver_version" in description
 
     def shaped(self, shape: Sequence[int], dtype: Any, *, sharded: bool = False) -> Any:
@@ -101,6 +102,7 @@ def started_compiler(descriptions: tuple[str, ...]) -> Compiler:
         raise Skip(
             f"jax {jax.__version__} needs a card to compile ({first_line(error)}); {way_out}"
         )
+    compiler.first_error = error
     return compiler
 
 

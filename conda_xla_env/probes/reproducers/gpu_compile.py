@@ -30,7 +30,7 @@ def training_step(weights: Any, x: Any) -> Any:
 def programs(compiler: Compiler) -> dict[str, tuple[Callable[..., Any], list[Any]]]:
     square = compiler.shaped((512, 512), jnp.float32)
     image, kernel = (compiler.shaped(s, jnp.float32) for s in ((2, 8, 16, 16), (8, 8, 3, 3)))
-    heads = compiler.shaped((2, 128, 4, 64), jnp.bfloat16)
+    heads = compiler.shaped((2, 128, 4, 64), jnp.float32)
     rows = compiler.shaped((512, 512), jnp.bfloat16, sharded=True)
     return {
         "a product": (jnp.matmul, [square, square]),
@@ -45,7 +45,7 @@ def run(probe: Probe) -> str:
     compiler = compiler_for(probe)
     compiled, left_out = [], {}
     for name, (function, arguments) in programs(compiler).items():
-        error = compiler.compile(function, arguments).error
+        error = compiler.first_error or compiler.compile(function, arguments).error
         if NEEDS_THE_CARD.search(error):
             error = compiler.compile(function, arguments, xla_gpu_autotune_level=0).error
         remedies = [text for sign, text in TOOLKIT_REMEDIES.items() if re.search(sign, error)]
