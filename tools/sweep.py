@@ -47,7 +47,7 @@ def faults_under(prefix: str, flags: str, complaints: list[str]) -> str:
         complaints.append(f"known-issues is wrong under {flags}")
     faults = [name for start, name in REPORTED.items() if any(w.startswith(start) for w in wrong)]
     faults += ["others"] * bool(wrong and not faults)
-    faults += ["no compilation with narrow indices"] * (len(wrong) < len(passes.findings))
+    faults += ["some do not compile"] * (len(wrong) < len(passes.findings))
     passes_at_fault = {found.after_pass for found in passes.findings} - {""}
     refusals = {found.got for found in passes.findings if found.problem not in wrong}
     print(f"    {len(wrong)} of {passes.cases} wrong", *passes_at_fault, *refusals, sep="; ")
@@ -59,10 +59,14 @@ def row_for(release: str, prefix: str, complaints: list[str]) -> list[str]:
     switch = (catalog("jaxlib").release(release) or {}).get(SWITCH)
     is_off = switch is not None and switch.default == "false"
     switched_on = faults_under(prefix, f"{BARE} --{SWITCH}=true", complaints) if is_off else bare
-    statuses = {result.status for result in run(prefix, CHECKS, "", ["deterministic"])}
-    if statuses not in ({PASS}, {SKIP}):
+    results = run(prefix, CHECKS, "", ["deterministic"])
+    skipped = [result.id for result in results if result.status == SKIP]
+    preset = (
+        "needs a card" if skipped == CHECKS else "passes" + "".join(f"; {n} skips" for n in skipped)
+    )
+    if any(result.status not in (PASS, SKIP) for result in results):
         complaints.append("the preset does not pass")
-    preset = "needs a card" if statuses == {SKIP} else "passes" if statuses == {PASS} else "FAILS"
+        preset = "FAILS"
     return [bare, "the same" if switched_on == bare else switched_on, preset]
 
 

@@ -85,7 +85,7 @@ CHECKS: dict[str, Static | Reproducer] = {
     "gpu-graphs": Reproducer(
         "the compiled program has command buffers as the settings say; needs no card",
         "gpu_graphs",
-        runs.cardless("gpu-graphs", runs.graph_settings),
+        runs.gpu_graphs,
         environments=(without_a_card,),
         is_cardless=True,
     ),

@@ -7,12 +7,13 @@ from conda_xla_env.doctor.declarations import Options
 from conda_xla_env.doctor.result import FAIL, WARN
 from conda_xla_env.flags import flag_key, variable_key
 from conda_xla_env.flags.variables import GC_GUARD
-from conda_xla_env.releases import release_of
+from conda_xla_env.releases import in_range, release_of
 
 DETERMINISTIC = flag_key("xla_gpu_deterministic_ops")
 SMALLEST_GRAPH = flag_key("xla_gpu_graph_min_graph_size")
 STEP_KERNELS = 8  # in probes/graph_steps.py
 FIRST_DRIVER_THAT_CAPTURES = (12, 3)
+DUMP_NO_COMMAND_BUFFERS = ">=0.7.2,<0.10.2"
 NO_ATOMICS = flag_key("xla_gpu_exclude_nondeterministic_ops")
 
 
@@ -66,9 +67,18 @@ def graph_capture(context: Context) -> list[Options] | str:
     return [graph_settings(context)]
 
 
-def cardless(
-    name: str, more: Callable[[Context], Options] = lambda context: {}
-) -> Callable[[Context], list[Options] | str]:
+def gpu_graphs(context: Context) -> list[Options] | str:
+    runs, jaxlib = cardless("gpu-graphs")(context), context.facts.version("jaxlib")
+    if isinstance(runs, str):
+        return runs
+    if in_range(jaxlib, DUMP_NO_COMMAND_BUFFERS):
+        return (
+            f"jaxlib {jaxlib} forms command buffers after its last dump; 0.10.2 and later show them"
+        )
+    return [runs[0] | graph_settings(context.on_card)]
+
+
+def cardless(name: str) -> Callable[[Context], list[Options] | str]:
     def runs(context: Context) -> list[Options] | str:
         if why := _why_not_cardless(context, name in context.named or bool(context.facts.card)):
             return why
@@ -76,7 +86,7 @@ def cardless(
             "device": f"{context.card.id.upper()}, compiled without a card",
             "descriptions": context.card.descriptions(context.cuda_major or 0),
         }
-        return [options | more(context.on_card)]
+        return [options]
 
     return runs
 

@@ -91,6 +91,7 @@ def test_repeats_that_agree_or_add_up_are_fine(env):
         ),
         ({"XLA_PYTHON_CLIENT_MEM_FRACTION": "90"}, "bad-fraction", "warning", "write 0.9"),
         ({"XLA_PYTHON_CLIENT_MEM_FRACTION": ".XX"}, "bad-fraction", "error", "no number"),
+        ({"XLA_CLIENT_MEM_FRACTION": "0.75+"}, "bad-fraction", "error", "no number"),
         ({"XLA_PYTHON_CLIENT_PREALLOCATE": "FALSE"}, "misread-variable", "warning", "as on"),
     ],
 )
@@ -163,3 +164,10 @@ def test_a_default_that_is_only_printed_differently_has_not_changed(env):
     changes = env.json("check", "--jaxlib", "latest")["changed_defaults"]
     assert changes
     assert "xla_gpu_autotune_gemm_rtol" not in [change["name"] for change in changes]
+
+
+def test_a_variable_that_only_the_plugin_reads_is_known(env):
+    env.record_package("jax", "0.10.2")
+    env.cli("init")
+    env.cli("set", "jax_skip_cuda_constraints_check=1")
+    assert codes(env.json("check")) == []

@@ -212,7 +212,11 @@ def test_a_record_has_the_settings_and_no_secrets(env, tmp_path):
 def test_explain_keeps_the_kinds_of_evidence_apart(env):
     flag = env.json("explain", "--xla_gpu_enable_scatter_determinism_expander=false")
     assert flag["defaults"][0] == {"from": "0.4.36", "to": "0.7.1", "default": "true"}
-    assert list(flag["issues"][0]["evidence"]) == ["reported", "inferred"]
+    assert list(flag["issues"][0]["evidence"]) == [
+        "reported",
+        "reproduced without a card",
+        "inferred",
+    ]
     assert env.json("explain", "graph_level")["replacement"] == "xla_gpu_enable_command_buffer"
     assert "xla_gpu_deterministic_ops" in env.json("explain", "determin")["matches"]
     assert "one of allow, log, fatal" in env.cli("explain", "gc_guard").stdout

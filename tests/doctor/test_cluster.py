@@ -11,7 +11,7 @@ from support.tools import NEWEST, OLDEST, run, tool
 
 from conda_xla_env.cli.doctor_report import print_results
 from conda_xla_env.doctor.checks import CHECKS
-from conda_xla_env.doctor.cluster import compare
+from conda_xla_env.doctor.cluster import card_shares, compare
 from conda_xla_env.doctor.cluster.launcher import find_membership
 from conda_xla_env.doctor.result import Result
 
@@ -163,3 +163,40 @@ def test_a_report_on_1024_ranks_fits_on_one_screen(capsys):
     assert sum(len(line) // 80 + 1 for line in lines) <= 24
     assert "rank 5 on node0: --xla_gpu_autotune_level is 5, not 4" in lines[4]
     assert "ranks 7, 57, 107, 157, 207, 257, ... (21 in all)" in "".join(lines)
+
+
+def test_slurms_pmi2_and_open_mpis_ipv6_addresses():
+    pmi2 = {"PMI_RANK": "5", "PMI_SIZE": "8", "SLURM_LOCALID": "1", "SLURM_STEP_NODELIST": "a"}
+    assert find_membership(None, None, None, pmi2).local_rank == 1
+    mpi = {
+        "OMPI_COMM_WORLD_RANK": "1",
+        "OMPI_COMM_WORLD_SIZE": "2",
+        "OMPI_MCA_orte_hnp_uri": "13.0;tcp6://[fd00::1,fd00::2]:43370",
+    }
+    assert find_membership(None, None, None, mpi).host == "[fd00::1]"
+
+
+@pytest.mark.parametrize(
+    ("ranks", "shares"),
+    [
+        ([("a", "wxyz", []), ("b", "stuv", [])], [None, None]),  # one process for each node
+        ([("a", "wxyz", []), ("a", "wxyz", [])], [[0, 1], [2, 3]]),
+        ([("a", "w", []), ("a", "x", [])], [None, None]),  # --gpus-per-task=1
+        ([("a", "wx", [])] * 3, [[0], [1], [0]]),
+        ([("a", "wxyz", [3]), ("a", "wxyz", [0, 1])], [[3], [0, 1]]),  # JAX_LOCAL_DEVICE_IDS
+    ],
+)
+def test_every_card_gets_a_rank_and_no_rank_a_card_that_it_cannot_see(ranks, shares):
+    descriptions = {
+        rank: {"host": host, "cards": {"uuids": [*uuids], "local_rank": None, "chosen": chosen}}
+        for rank, (host, uuids, chosen) in enumerate(ranks)
+    }
+    assert list(card_shares.share_out(descriptions).values()) == shares
+
+
+def test_ranks_may_differ_in_their_partition():
+    def description(rank):
+        variables = {"JAX_PARTITION_INDEX": str(rank)}
+        return {"host": "a", "variables": variables, "versions": {}, "driver": None, "gpus": []}
+
+    assert len(compare.grouped({rank: description(rank) for rank in range(2)})) == 1

@@ -25,11 +25,11 @@ def test_the_scatter_bug_is_caught_and_cured(tmp_path):
     policy = "xla_flags: {xla_gpu_deterministic_ops: true}"
     found = examine(tmp_path, "gpu-0.5.3", policy, "indexing", status=1)["indexing"]
     assert found["problems"][0]["got"] == "[0, 2, 0, 0]"
+    assert "scatter_determinism_expander" in [one["after_pass"] for one in found["problems"]]
     assert found["cure"]["settings"] == {"xla_gpu_enable_scatter_determinism_expander": "false"}
 
 
 def test_synchronising_the_device_breaks_capture(tmp_path):
     found = examine(tmp_path, "gpu", "", "graph-capture", status=0)["graph-capture"]
-    assert found["status"] == "warn"
-    assert "synchronises the device" in found["summary"] + str(found["problems"])
-    assert found["cure"]["settings"] == {"xla_gpu_enable_command_buffer": ""}
+    assert found["status"] == "pass"
+    assert "synchronises the device breaks their capture" in found["summary"]

@@ -64,10 +64,11 @@ def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
     checks = examine(environment, "--strict", "--junit", tmp_path / "junit.xml")
     assert list(checks) == list(CHECKS)
     skipped = ["applied", "driver", "libraries", "memory", "graph-capture"]
+    skipped += ["gpu-passes", "gpu-compile", "gpu-graphs"]
     assert {
         name: check["status"] for name, check in checks.items() if check["status"] != "pass"
     } == dict.fromkeys(skipped, "skip")
-    assert (checks["indexing"]["cases"], checks["indexing"]["device"]) == (407, "cpu:0")
+    assert (checks["indexing"]["cases"], checks["indexing"]["device"]) == (409, "cpu:0")
     assert checks["collectives"]["device"] == "cpu:0-3"
     assert not (environment.prefix / "dump").exists()
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
@@ -122,6 +123,15 @@ def test_each_reproducer_catches_a_wrong_result(check, code, words, jax_env, tmp
     assert words in found["problems"][0]["case"]
     assert found["cure"] is None  # no remedy is reported unless it worked
     assert "https://" in found["advice"]
+    if words == "a second process":
+        alone = run(
+            environment.python,
+            "-c",
+            found["script"],
+            env=after_importing_jax(tmp_path / "fault", code),
+            status=1,
+        )
+        assert "results differ between processes" in alone.stdout
 
 
 def test_the_scatter_bug_is_caught_blamed_cured_and_written_up(jax_env, tmp_path):
@@ -185,31 +195,34 @@ def test_tf32_is_named(jax_env, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("has_dali", "policy", "logs", "on_sync", "status", "is_cured"),
+    ("rival", "policy", "logs", "on_sync", "status", "is_cured"),
     [
-        (False, "", True, "0", "pass", False),
-        (False, "", False, "0", "warn", True),
-        (False, "", True, "900", "warn", True),
-        (False, "", True, "os.abort()", "warn", True),
-        (True, "", True, "901", "fail", True),
-        (True, "presets: [dali]", True, "900", "pass", False),
+        ("", "", True, "0", "pass", False),
+        ("", "", False, "0", "warn", False),  # with graphs off, that assertion is only left out
+        ("", "xla_flags: [--xla_gpu_enable_command_buffer=FUSION]", False, "0", "pass", False),
+        ("", "", True, "900", "pass", False),
+        ("", "", True, "os.abort()", "pass", False),
+        ("nvidia-dali-cuda120", "", True, "901", "fail", True),
+        ("warp-lang", "", True, "os.abort()", "fail", True),
+        ("nvidia-dali-cuda120", "presets: [dali]", True, "900", "pass", False),
     ],
 )
 def test_graph_capture_on_a_pretended_gpu(
-    has_dali, policy, logs, on_sync, status, is_cured, jax_env, tmp_path
+    rival, policy, logs, on_sync, status, is_cured, jax_env, tmp_path
 ):
     environment = jax_env()
     environment.write(policy)
-    if has_dali:
-        environment.record_package("nvidia-dali-cuda120", "1.50.0")
+    if rival:
+        environment.record_package(rival, "1.50.0")
     card = after_importing_jax(tmp_path / "card", GPU_CODE.format(logs=logs, on_sync=on_sync))
     found = examine(environment, "graph-capture", status=int(status == "fail"), **card)[
         "graph-capture"
     ]
     assert (found["status"], found["cure"] is not None) == (status, is_cured)
+    assert ("such as DALI or Warp" in found["summary"]) == (not rival and on_sync != "0")
 
 
-def test_a_crash_a_hang_and_an_exception_are_pinned_and_the_rest_still_run(jax_env, tmp_path):
+def test_a_crash_a_hang_and_an_exception_are_named_and_the_rest_still_run(jax_env, tmp_path):
     code = """
         import time
         jnp.linalg.eigh = lambda a: os.abort()
@@ -304,3 +317,16 @@ def test_a_new_reproducer_is_one_file_and_one_line_of_the_table(jax_env, tmp_pat
     assert (found["status"], found["problems"][0]["got"]) == ("fail", "[9]")
     alone = run(environment.python, "-c", found["script"], status=1)
     assert "3 squared: expected [10], got [9]" in alone.stdout
+
+
+def test_callbacks_are_left_out_where_there_is_no_cpu_backend(jax_env, tmp_path):
+    code = "devices = jax.devices; jax.devices = lambda name=None: devices(name and 'absent'); jax.pure_callback = None"
+    found = examine(jax_env(), "host-transfer", **after_importing_jax(tmp_path / "fault", code))
+    assert found["host-transfer"]["status"] == "pass"
+    assert "callbacks need the CPU backend" in found["host-transfer"]["summary"]
+
+
+def test_the_wide_cases_are_right_on_a_cpu_and_run_on_any_other_backend(jax_env, tmp_path):
+    card = after_importing_jax(tmp_path / "card", "jax.default_backend = lambda: 'gpu'")
+    found = examine(jax_env(SCATTER_BUG), "indexing", **card)["indexing"]
+    assert (found["status"], found["cases"]) == ("pass", 709)

@@ -1,7 +1,10 @@
 """Each static check, failing. The packages are metadata, and NVML is pretended."""
 
 import os
+import time
+from types import SimpleNamespace
 
+import pynvml
 import pytest
 from support.hardware import GIB, driver_with
 from support.plans import effective
@@ -154,6 +157,10 @@ def test_an_old_ptxas(cuda, tmp_path):
         "fail",
         "ptxas 12.8 or later",
     )
+    (cuda.site / "nvidia/cuda_nvcc/bin").mkdir()
+    (cuda.site / "nvidia/cuda_nvcc/bin/ptxas").write_text("#!/bin/sh\necho release 12.8\n")
+    (cuda.site / "nvidia/cuda_nvcc/bin/ptxas").chmod(0o755)
+    assert check(cuda, "libraries", PATH=f"{tmp_path}:{os.environ['PATH']}")[0] == "pass"
 
 
 def test_a_missing_libdevice(cuda, tmp_path, monkeypatch):
@@ -185,12 +192,29 @@ def test_the_probes_take_little_of_the_card(cuda, card):
     assert float(environ["XLA_PYTHON_CLIENT_MEM_FRACTION"]) * 80 < 0.5
 
 
-def test_known_issues_fail_only_where_the_bug_was_seen(cuda, card):
+@pytest.mark.parametrize("flag", ["deterministic_ops", "exclude_nondeterministic_ops"])
+@pytest.mark.parametrize(
+    ("release", "status"),
+    [
+        ("0.4.35", "fail"),
+        ("0.6.2", "fail"),
+        ("0.9.2", "pass"),
+        ("0.11.2", "fail"),
+        ("0.12.1", "pass"),
+    ],
+)
+def test_the_scatter_faults_are_known_on_their_releases(cuda, card, flag, release, status):
+    change_version(cuda, "jaxlib", release)
+    assert check(cuda, "known-issues", XLA_FLAGS=f"--xla_gpu_{flag}")[0] == status
+    cured = f"--xla_gpu_{flag} --xla_disable_hlo_passes=a,scatter_determinism_expander"
+    assert check(cuda, "known-issues", XLA_FLAGS=cured)[0] == "pass"
+
+
+def test_known_issues_fail_only_where_a_gpu_is_seen(cuda, card):
     flags = {"XLA_FLAGS": "--xla_gpu_deterministic_ops"}
     assert_status(check(cuda, "known-issues", **flags), "fail", "expander=true (the default)")
-    assert check(cuda, "known-issues", **flags, CUDA_VISIBLE_DEVICES="")[0] == "warn"
-    change_version(cuda, "jaxlib", "0.6.2")
-    assert_status(check(cuda, "known-issues", **flags), "warn", "inferred: jaxlib 0.4.36 to 0.7.1")
+    on_cpu = check(cuda, "known-issues", **flags, CUDA_VISIBLE_DEVICES="")
+    assert_status(on_cpu, "warn", "reproduced without a card: jaxlib 0.4.35")
     cuda.write("presets: [deterministic]")
     assert check(cuda, "known-issues")[0] == "pass"
     assert_status(
@@ -207,3 +231,72 @@ def test_co_tenants(cuda):
     assert check(cuda, "co-tenants")[0] == "pass"
     cuda.record_package("tensorflow", "2.18.0")
     assert_status(check(cuda, "co-tenants"), "warn", "TensorFlow")
+
+
+def test_an_older_library_that_the_plugins_rpath_beats_is_no_fault(cuda, tmp_path):
+    cuda.record_package("nvidia-cuda-runtime-cu12", "12.8.90")
+    (cuda.site / "nvidia/cuda_runtime/lib").mkdir(parents=True)
+    (cuda.site / "nvidia/cuda_runtime/lib/libcudart.so.12").touch()
+    (tmp_path / "libcudart.so.12.1.105").touch()
+    (tmp_path / "libcudart.so.12").symlink_to("libcudart.so.12.1.105")
+    assert check(cuda, "libraries", LD_LIBRARY_PATH=str(tmp_path))[0] == "pass"
+
+
+@pytest.mark.parametrize(("plugin", "extra"), [("cuda13", "jax[cuda13]"), ("rocm7", "jax[rocm]")])
+def test_advice_names_the_extra_of_the_installed_plugin(env, plugin, extra):
+    for name, version in (("jax", "0.8.0"), ("jaxlib", "0.8.0"), (f"jax-{plugin}-plugin", "0.7.2")):
+        env.record_package(name, version)
+    assert_status(check(env, "versions"), "fail", extra)
+
+
+@pytest.mark.parametrize(("package", "words"), [("jax-rocm7-plugin", "ROCm"), ("libtpu", "a TPU")])
+@pytest.mark.parametrize("name", ["driver", "graph-capture", "gpu-passes"])
+def test_on_other_accelerators_it_says_what_it_did_not_examine(env, package, words, name):
+    env.record_package(package, "1.0")
+    assert_status(check(env, name), "skip", f"this JAX is for {words}")
+
+
+def test_a_slow_driver_is_no_broken_one(cuda, monkeypatch):
+    monkeypatch.setattr(gpus, "read_nvml", lambda: time.sleep(2))
+    assert_status(check(cuda, "driver", CONDA_XLA_ASK_TIMEOUT="0.1"), "warn", "persistence mode")
+
+
+def test_slices_stand_for_their_card_and_a_forbidden_card_is_left_out(cuda, monkeypatch):
+    def handle(index):
+        if index == 0:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        return "GPU-1"
+
+    def slice_of(card, index):
+        if index > 1:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_FOUND)
+        return f"MIG-{index}"
+
+    answers = {
+        **dict.fromkeys(["Init", "Shutdown"], lambda: None),
+        "SystemGetDriverVersion": lambda: "570.1",
+        "SystemGetCudaDriverVersion": lambda: 12080,
+        "DeviceGetCount": lambda: 2,
+        "DeviceGetHandleByIndex": handle,
+        "DeviceGetMigMode": lambda card: [1, 1],
+        "DeviceGetMaxMigDeviceCount": lambda card: 7,
+        "DeviceGetMigDeviceHandleByIndex": slice_of,
+        "DeviceGetCudaComputeCapability": lambda card: (9, 0),
+        "DeviceGetMemoryInfo": lambda d: SimpleNamespace(
+            total=(10 if "MIG" in d else 80) * GIB, free=0
+        ),
+        **dict.fromkeys(["DeviceGetUUID", "DeviceGetName"], str),
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, f"nvml{name}", answer)
+    assert [gpu.uuid for gpu in gpus.find_driver({}).gpus] == ["MIG-0", "MIG-1"]
+    context = Context(effective(cuda, CUDA_VISIBLE_DEVICES="MIG-1"))
+    assert [gpu.uuid for gpu in context.gpus] == ["MIG-1"]
+    assert float(plain(context)["XLA_PYTHON_CLIENT_MEM_FRACTION"]) * 10 * 1024 == pytest.approx(384)
+
+
+def test_cards_are_numbered_newest_first_unless_by_bus():
+    cards = driver_with("7.0", "9.0").gpus
+    chosen = {"CUDA_VISIBLE_DEVICES": "0"}
+    assert gpus.visible(cards, chosen) == cards[1:]
+    assert gpus.visible(cards, chosen | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}) == cards[:1]

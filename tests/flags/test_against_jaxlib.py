@@ -164,17 +164,20 @@ def test_every_preset_and_a_stale_policy_leave_jax_running(release, jax_env):
     assert ("--xla_gpu_enable_command_buffer= for level 0" in printed) == (release == NEWEST)
 
 
+BY_FLAG = " --xla_gpu_enable_scatter_determinism_expander=false"
+BY_NAME = " --xla_disable_hlo_passes=scatter_determinism_expander"
+
+
 @pytest.mark.parametrize(
-    ("release", "has_workaround"),
-    [("0.4.35", False), ("0.4.36", True), ("0.7.1", True), ("0.7.2", False), (None, False)],
+    ("release", "workaround"),
+    [
+        *(("0.4.35", BY_NAME), ("0.4.36", BY_FLAG), ("0.7.1", BY_FLAG), ("0.7.2", "")),
+        *(("0.10.1", ""), ("0.10.2", BY_NAME), ("0.11.2", BY_NAME), ("0.12.0", ""), (None, "")),
+    ],
 )
-def test_the_scatter_workaround_is_scoped_to_its_releases(env, release, has_workaround):
+def test_the_scatter_workaround_is_scoped_to_its_releases(env, release, workaround):
     flags = result(effective(env, "presets: [deterministic]", jaxlib=release))["XLA_FLAGS"]
-    assert (
-        flags
-        == "--xla_gpu_deterministic_ops=true"
-        + " --xla_gpu_enable_scatter_determinism_expander=false" * has_workaround
-    )
+    assert flags == "--xla_gpu_deterministic_ops=true" + workaround
 
 
 @pytest.mark.parametrize("release", [SCATTER_BUG, "0.10.2"])

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 
 import platformdirs.macos
@@ -157,3 +158,21 @@ def test_our_folders_are_platformdirs_folders(monkeypatch, system, theirs, value
     assert locations.config_folders().site == folders.site_config_dir
     assert locations.config_folders().user == folders.user_config_dir
     assert cache_files.cache_dir(os.environ) == folders.user_cache_dir
+
+
+@pytest.mark.parametrize(
+    ("weaker", "own", "passes"),
+    [
+        ("xla_flags: {xla_disable_hlo_passes: a}", "presets: [deterministic]", ["a", "PASS"]),
+        ("presets: [deterministic]", "xla_flags: {xla_disable_hlo_passes: b}", ["PASS", "b"]),
+        ("presets: [deterministic]", "presets: [deterministic]", ["PASS"]),
+        ("presets: [deterministic]", "xla_flags: {xla_disable_hlo_passes: null}", []),
+        ("xla_flags: {xla_disable_hlo_passes: a}", "xla_flags: {xla_disable_hlo_passes: b}", ["b"]),
+    ],
+)
+def test_a_presets_pass_stays_disabled_beside_others(env, weaker, own, passes):
+    env.write(weaker, "policy.d/a.yaml")
+    flags = applied(env, own, jaxlib="0.10.2")["XLA_FLAGS"].replace(
+        "scatter_determinism_expander", "PASS"
+    )
+    assert re.findall(r"hlo_passes=(\S*)", flags) == passes
