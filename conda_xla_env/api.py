@@ -11,9 +11,10 @@ from conda_xla_env.activation import state
 from conda_xla_env.activation.cache import CompiledSetting
 from conda_xla_env.activation.compile import compile_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.activation.replan import recorded_settings
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, TooLateError
-from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, flag_key, variable_key
+from conda_xla_env.flags import FLAG_VARIABLES, SettingKey
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.policy import load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError
@@ -29,11 +30,13 @@ def apply(
     jax: Mapping[str, object] | None = None,
     env: Mapping[str, object] | None = None,
     gc_guard: str | None = None,
+    profile: str | None = None,
 ) -> dict[str, str]:
     """Applies this environment's policy to os.environ, with the arguments as its strongest layer.
 
-    The arguments take what the policy keys of the same names take. Variables that the user has
-    set stay, and calls add up. Returns the value of each variable that the settings address.
+    The arguments take what the policy keys of the same names take, and `profile` stands in for
+    CONDA_XLA_PROFILE. Variables that the user has set stay, and calls add up. Returns the value of
+    each variable that the settings address.
 
     Raises TooLateError if JAX has already read a variable that would change, and Error if an
     argument or a policy file is invalid. Either way, nothing is changed.
@@ -44,6 +47,8 @@ def apply(
     is_pinned = plan.previous is not None and plan.previous.pinned
     if is_disabled(plan.environ) and not is_pinned:  # in a trial of `bisect`, the call still counts
         return {}
+    if profile is not None:
+        plan.environ[locations.PROFILE] = profile
     own = dict(plan.environ)
     resolution = resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
     for resolved in resolution.settings:
@@ -52,7 +57,12 @@ def apply(
             raise Error(problem, mistake.remedy, origin=CALL.file, setting=mistake.setting)
     policy = compile_policy(resolution)
     if plan.previous and is_pinned:
-        policy = policy._replace(settings=_on_top_of(plan.previous, policy.settings, call))
+        policies = [call, *map(load.load_preset, call.presets)]
+        named = {s.key.identity for p in policies for rule in p.rules for s in rule.settings}
+        named |= {
+            r.setting.key.identity for r in resolution.settings if profile and r.setting.profile
+        }
+        policy = policy._replace(settings=_on_top_of(plan.previous, policy.settings, named))
     plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)
 
     for finding in plan.findings:
@@ -69,6 +79,8 @@ def apply(
         message = f"{key.name} keeps the value that was already set; unset that first"
         warnings.warn(message, stacklevel=2)
     plan.carry_out()
+    if watch := getattr(os.environ, "conda_xla_watch", None):  # these changes are no program's
+        watch.forget()
     names = (key.variable for key in plan.words)
     return {name: os.environ[name] for name in names if name in os.environ}
 
@@ -89,31 +101,18 @@ def _plain(value: object) -> object:
 
 
 def _on_top_of(
-    pinned: state.State, settings: list[CompiledSetting], call: Policy
+    pinned: state.State, settings: list[CompiledSetting], named: set[SettingKey]
 ) -> list[CompiledSetting]:
     """What `run`, `bisect` or an earlier call has pinned stays, but for what this call names."""
-    policies = [call, *map(load.load_preset, call.presets)]
-    named = {s.key.identity for p in policies for rule in p.rules for s in rule.settings}
-    recorded: dict[SettingKey, tuple[str, ...]] = {}
-    for change in pinned.changes:
-        if change.name in FLAG_VARIABLES:
-            for token in tokenize((change.after or "")[: change.ours]):
-                key = flag_key(token.name, change.name)
-                recorded[key] = (*recorded.get(key, ()), token.raw)
-        elif change.after is not None:
-            recorded[variable_key(change.name)] = (change.after,)
     resolved = {setting.key: setting for setting in settings}
-    merged = {
-        key: resolved.get(key, CompiledSetting(key, (), None, ""))._replace(words=words)
-        for key, words in recorded.items()
-    }
+    merged = recorded_settings(pinned, settings)
     merged |= {key: setting for key, setting in resolved.items() if key.identity in named}
     return [s for key, s in merged.items() if key.identity not in named or key in resolved]
 
 
 def _is_missed(name: str, plan: Plan) -> bool:
     """JAX reads its own variables on import, and the rest when its first backend starts."""
-    if name == state.VARIABLE:
+    if name in (state.VARIABLE, locations.PROFILE):
         return False
     if name.startswith("JAX"):
         return "jax" in sys.modules

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 APP = "conda-xla-env"
 MARSHAL_VERSION = 4  # every supported Python reads it, and two may share an entry
-Stat = tuple[int, int, int] | None
+Stat = tuple[int, int, int, int] | None
 
 
 def cache_dir(environ: "Mapping[str, str]") -> str:
@@ -39,7 +39,7 @@ def stat(path: str) -> Stat:
         found = os.stat(path)
     except OSError:
         return None
-    return found.st_mtime_ns, found.st_ino, found.st_size
+    return found.st_mtime_ns, found.st_ino, found.st_size, found.st_uid
 
 
 def read_entry(path: str) -> "Any":

@@ -1,7 +1,7 @@
 """One environment under its policy, as every command sees it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from conda_xla_env import locations
@@ -11,7 +11,7 @@ from conda_xla_env.environment import target
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey, grammar
-from conda_xla_env.policy.model import Origin, Policy
+from conda_xla_env.policy.model import Policy
 from conda_xla_env.policy.resolve import resolve
 
 if TYPE_CHECKING:
@@ -26,23 +26,23 @@ class EffectivePolicy:
         prefix: str,
         environ: Mapping[str, str],
         *,
-        presets: Sequence[str] = (),
+        extra: Policy | None = None,
         assume: str | None = None,
         card: "Card | None" = None,
         pinned: bool = False,
         folders: locations.ConfigFolders | None = None,
     ) -> None:
-        self.prefix, self.presets = prefix, presets
+        """`extra` is a last layer, from a command's options."""
+        self.prefix, self.extra = prefix, extra
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
         self.facts = Facts(prefix, self.own, assume, card)
-        extra = Policy(dict.fromkeys(presets, Origin("--preset")), [], {})
         sources = locations.policy_sources(prefix, self.own, folders)
         self.resolution = resolve(self.facts, sources, extra)
         self.compiled = compile_policy(self.resolution)
         if not is_disabled(environ):
             self.plan.apply(self.compiled, prefix, os.uname().nodename, pinned=pinned)
-        elif self.resolution.used or presets:
+        elif self.resolution.used or extra:
             problem = "CONDA_XLA_DISABLE is set, so the policy is not applied"
             self.plan.warn("disabled", problem, "unset it to apply it")
 
@@ -54,6 +54,10 @@ class EffectivePolicy:
     def is_valid(self) -> bool:
         return not any(finding.is_error for finding in self.findings)
 
+    @property
+    def refuses_jobs(self) -> bool:
+        return not self.is_valid or any(f.code == locations.MISSING_PROJECT for f in self.findings)
+
     def variables(self) -> dict[str, str]:
         """The final value of each variable that the policy addresses."""
         keys = [r.setting.key for r in self.resolution.settings if r.setting.values is not None]
@@ -63,10 +67,10 @@ class EffectivePolicy:
     @property
     def is_hypothetical(self) -> bool:
         """If so, no shell is expected to match it."""
-        return bool(self.facts.assumed or self.facts.card or self.presets)
+        return bool(self.facts.assumed or self.facts.card or self.extra)
 
     def on_card(self, card: "Card") -> "EffectivePolicy":
-        return EffectivePolicy(self.prefix, self.plan.original, presets=self.presets, card=card)
+        return EffectivePolicy(self.prefix, self.plan.original, extra=self.extra, card=card)
 
     def child_environ(self) -> dict[str, str]:
         return target.entered(self.prefix, self.plan.environ)

@@ -3,6 +3,7 @@
 import os
 
 from conda_xla_env.cache_files import APP, entry_path, read_entry, stat, write_entry
+from conda_xla_env.project import FILE_NAMES, LINK, find_project, is_strangers
 from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
@@ -10,10 +11,14 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 MAX_POLICY_BYTES = 1024 * 1024
-SITE, USER, PACKAGES, ENVIRONMENT, JOB = "site", "user", "packages", "environment", "job"
+SITE, USER, PACKAGES, PROJECT = "site", "user", "packages", "project"
+ENVIRONMENT, JOB = "environment", "job"
+LAYERS = (SITE, USER, PACKAGES, PROJECT, ENVIRONMENT, JOB)
+JOB_POLICY, PROFILE = "CONDA_XLA_POLICY", "CONDA_XLA_PROFILE"
+MISSING_PROJECT = "missing-project"
 _FOLDER_VARIABLES = ("HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME")
 # All that decide which files are searched.
-VARIABLES = (*_FOLDER_VARIABLES, "CONDA_XLA_SITE_POLICY", "CONDA_XLA_POLICY")
+VARIABLES = (*_FOLDER_VARIABLES, "CONDA_XLA_SITE_POLICY", JOB_POLICY)
 
 
 class Source(Record):
@@ -22,6 +27,7 @@ class Source(Record):
     content: bytes | None = None
     problem: str = ""  # why it cannot be read
     remedy: str = ""
+    code: str = "invalid-policy"  # of the finding about that
 
     @property
     def is_absent(self) -> bool:
@@ -66,17 +72,23 @@ def policy_sources(
 def specific_sources(prefix: str, environ: "Mapping[str, str]") -> list[Source]:
     """The layers that are meant for this environment or job alone."""
     sources = _read_drop_ins(f"{prefix}/etc/xla/policy.d")
+    sources += _read_project(prefix)
     sources += _read_policy_in(ENVIRONMENT, f"{prefix}/etc/xla")
-    for path in environ.get("CONDA_XLA_POLICY", "").split(os.pathsep):
+    for path in environ.get(JOB_POLICY, "").split(os.pathsep):
         if path:
-            sources.append(_read_named(JOB, path, "CONDA_XLA_POLICY"))
+            sources.append(_read_named(JOB, path, JOB_POLICY))
     return sources
+
+
+def usual_layer(sources: list[Source]) -> str:
+    """The one that an edit goes to, unless another is asked for."""
+    return PROJECT if any(source.layer == PROJECT for source in sources) else ENVIRONMENT
 
 
 def depend_on_current_folder(environ: "Mapping[str, str]") -> bool:
     named = [
         environ.get("CONDA_XLA_SITE_POLICY"),
-        *environ.get("CONDA_XLA_POLICY", "").split(os.pathsep),
+        *environ.get(JOB_POLICY, "").split(os.pathsep),
     ]
     return any(path and not path.startswith(("/", "~")) for path in named)
 
@@ -88,7 +100,7 @@ def read_policy(layer: str, path: str) -> Source:
             return Source(layer, path, None, "this is no regular file", "put the policy in one")
         with open(path, "rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size <= MAX_POLICY_BYTES:
-                return Source(layer, path, file.read(), "", "")
+                return Source(layer, path, file.read())
         return Source(
             layer, path, None, "this file is larger than the limit of 1 MiB", "shorten it"
         )
@@ -97,6 +109,28 @@ def read_policy(layer: str, path: str) -> Source:
     except OSError as error:
         problem = f"cannot read this file ({error.strerror})"
         return Source(layer, path, None, problem, "check its permissions")
+
+
+def _read_project(prefix: str) -> list[Source]:
+    path, is_linked, _ = find_project(prefix)
+    if not path:
+        return []
+    if is_linked and not os.path.lexists(path):
+        problem = "this environment's project file is gone"
+        remedy = f"restore it, link another with `init --project DIR`, or delete {prefix}/{LINK}"
+        return [Source(PROJECT, path, None, problem, remedy, MISSING_PROJECT)]
+    if not is_linked and is_strangers(path, prefix):
+        problem = "another user owns this file, so it is not read"
+        return [
+            Source(
+                PROJECT, path, None, problem, "if you trust it, link it with `init --project DIR`"
+            )
+        ]
+    other = f"{os.path.dirname(path)}/{FILE_NAMES[1]}"
+    if other != path and os.path.lexists(other):
+        clash = f"this file is ignored because {path} exists"
+        return [read_policy(PROJECT, path), Source(PROJECT, other, None, clash, "merge the two")]
+    return [read_policy(PROJECT, path)]
 
 
 def _read_named(layer: str, path: str, variable: str) -> Source:

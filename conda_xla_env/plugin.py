@@ -25,10 +25,15 @@ def _run(arguments: Sequence[str]) -> int:
 def _after_change(command: str) -> None:
     from conda.base.context import context
 
-    if not context.dry_run:
-        from conda_xla_env.cli.conda_hooks import warn_of_withheld
+    if context.dry_run:
+        return
+    from conda_xla_env.cli import conda_hooks
 
-        warn_of_withheld(str(context.target_prefix))
+    prefix = str(context.target_prefix)
+    if command.startswith("env_"):
+        files = context._argparse_args.get("file") or []
+        conda_hooks.link_project(prefix, [files] if isinstance(files, str) else files)
+    conda_hooks.warn_of_losses(prefix)
 
 
 def _health(prefix: str, verbose: bool) -> None:
@@ -46,7 +51,7 @@ def conda_subcommands() -> Iterator[CondaSubcommand]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def conda_post_commands() -> Iterator[CondaPostCommand]:
-    commands = {"install", "update", "env_update"}
+    commands = {"install", "update", "env_create", "env_update"}
     yield CondaPostCommand(name="conda-xla-env", action=_after_change, run_for=commands)
 
 

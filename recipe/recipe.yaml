@@ -33,6 +33,7 @@ requirements:
     - platformdirs >=3.10
     - pyyaml >=6
     - rich >=13
+    - tomli >=2
   run_constraints:
     - conda >=23.11
 

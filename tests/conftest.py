@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    tools.may_use_installs = any(map(item.get_closest_marker, ("integration", "gpu")))
+    tools.may_use_installs = any(map(item.get_closest_marker, ("integration", "gpu", "slurm")))
 
 
 def _isolate(home):

@@ -13,7 +13,19 @@ PACKAGE = ROOT / "conda_xla_env"
 # Each may import only from those before it.
 ORDER = [
     *("__init__", "record", "errors", "findings", "spelling", "releases", "masking", "cache_files"),
-    *("locations", "files", "processes", "probes", "flags", "environment", "policy", "activation"),
+    *(
+        "wildcards",
+        "project",
+        "jax_plugin",
+        "locations",
+        "files",
+        "processes",
+        "probes",
+        "flags",
+        "environment",
+        "policy",
+        "activation",
+    ),
     *("installer", "effective_policy", "explanation", "lint", "importer", "exporter", "trials"),
     *("bisection", "gc_cycles", "doctor", "api", "cli", "plugin", "launch", "__main__"),
 ]

@@ -85,11 +85,24 @@ def check(table: Table, folder: Path) -> None:
 
 
 def hook(table: Table, folder: Path) -> None:
-    hooked, plain = make_venv(folder / "hooked"), make_venv(folder / "plain")
-    Command([hooked / "bin/conda-xla", "init", "-p", hooked]).run()
-    for title, variables in (("", {}), (", and XLA_FLAGS set", USERS)):
-        ours, bare = (Command([p / "bin/python", "-c", "pass"], variables) for p in (hooked, plain))
-        table.compare(f"python -c pass with the hook / without{title}", ours, bare, 1.3, 400)
+    """In venvs as uv makes them, which have a .pth file of their own."""
+    for name in ("hooked", "project/.venv", "unused", "plain"):
+        Command([shutil.which("uv"), "venv", "-q", "-p", sys.executable, folder / name]).run()
+        install("-p", folder / name, "jax==0.10.2", "jaxlib==0.10.2", *[WHEEL] * (name != "plain"))
+    Command([folder / "hooked/bin/conda-xla", "init", "-p", folder / "hooked"]).run()
+    (folder / "hooked/etc/xla/policy.yaml").write_text(POLICY)
+    (folder / "project/pyproject.toml").touch()
+    (folder / "project/xla.yaml").write_text(POLICY)
+    for title, name, variables, target in (
+        ("with the hook of init", "hooked", {}, 1.3),
+        ("under a project's policy", "project/.venv", {}, 1.15),
+        ("under that, with XLA_FLAGS set", "project/.venv", USERS, 1.15),
+        ("with the package and no policy", "unused", {}, 1.03),
+    ):
+        ours, bare = (
+            Command([folder / n / "bin/python", "-c", "pass"], variables) for n in (name, "plain")
+        )
+        table.compare(f"python -c pass {title} / without", ours, bare, target, 400)
 
 
 def doctor(table: Table, folder: Path) -> None:

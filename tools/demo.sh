@@ -9,21 +9,32 @@ show() {
 }
 
 eval "$("$base/bin/conda" shell.bash hook)"
-mkdir -p "$base/envs/train/etc/xla"
-cat >"$base/envs/train/etc/xla/policy.yaml" <<'END'
+project=$base/envs/train/project
+mkdir -p "$project"
+cd "$project"
+cat >xla.yaml <<'END'
 presets: [deterministic, dali]
-gc_guard: log
-jax:
-  enable_x64: true
+program_flags: merge
+jax: {enable_x64: true}
+profiles:
+  sharding: {presets: [cpu-sharding]}
+END
+cat >train.py <<'END'
+import os
+
+os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"  # would throw the policy away
+import jax
+
+print(len(jax.devices()), jax.numpy.ones(1).dtype, os.environ["XLA_FLAGS"])
 END
 
 # shellcheck disable=SC2016 # these lines are printed as they stand, and then run
 {
-  show 'conda xla init -n train'
-  show 'export XLA_FLAGS=--xla_gpu_autotune_level=2; conda activate train'
-  show 'cat "$CONDA_PREFIX/etc/xla/policy.yaml"'
-  show 'echo "$XLA_FLAGS"'
-  show 'python -c "import jax; print(jax.config.jax_array_garbage_collection_guard, jax.numpy.ones(1).dtype)"'
+  show 'cat xla.yaml train.py'
+  show 'conda xla init -n train --project'
+  show 'export XLA_FLAGS=--xla_gpu_autotune_level=2; conda activate train; echo "$XLA_FLAGS"'
+  show 'python train.py'
+  show 'CONDA_XLA_PROFILE=sharding python train.py'
   show 'conda deactivate; echo "$XLA_FLAGS"'
   show 'conda activate train; conda xla doctor'
 }

@@ -20,6 +20,7 @@ from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment.cards import DEFAULT_CARD, cards
 from conda_xla_env.exporter import markdown
 from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.policy.assignment import as_policy
 
 ROOT = Path(__file__).resolve().parents[1]
 CHECKS = ["gpu-passes", "gpu-compile", "gpu-graphs"]
@@ -30,7 +31,9 @@ REPORTED = {"zeros_like": "zeros", "at[:, i].add": "columns", "an index past the
 
 def run(prefix: str, ids: list[str], flags: str, presets: Sequence[str] = ()) -> list[Result]:
     environ = {**os.environ, "XLA_FLAGS": flags}
-    effective = EffectivePolicy(prefix, environ, presets=presets, card=cards()[DEFAULT_CARD])
+    effective = EffectivePolicy(
+        prefix, environ, extra=as_policy([], presets), card=cards()[DEFAULT_CARD]
+    )
     results = examine(Context(effective), ids, Watcher(), remedies=False)
     for result in results:
         if result.status != PASS:

@@ -19,8 +19,15 @@ if TYPE_CHECKING:
 
     from conda_xla_env.findings import Finding
     from conda_xla_env.flags.template import Template
+    from conda_xla_env.wildcards import Question
 
-KEY_VARIABLES = (*locations.VARIABLES, "PYTHONPATH", "PYTHONNOUSERSITE", "PYTHONUSERBASE")
+KEY_VARIABLES = (
+    *locations.VARIABLES,
+    locations.PROFILE,
+    "PYTHONPATH",
+    "PYTHONNOUSERSITE",
+    "PYTHONUSERBASE",
+)
 DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_JOB_GPUS")
 DRIVER_DEVICE = "/dev/nvidiactl"
 
@@ -43,6 +50,7 @@ class CompiledPolicy(Record):
     # To judge the user's own XLA_FLAGS by: for each type, the names that have it, each between
     # spaces. A few long strings load faster than many short ones.
     known_flags: "dict[Any, str]"
+    program_flags: str = "warn"
 
     def specs_of(self, names: list[str]) -> dict[str, Spec] | None:
         known = self.known_flags.items()
@@ -61,11 +69,11 @@ class CompiledPolicy(Record):
             for s in self.settings
         ]
         known_flags = {tuple(spec): names for spec, names in self.known_flags.items()}
-        return settings, [*map(tuple, self.findings)], self.jaxlib, known_flags
+        return settings, [*map(tuple, self.findings)], self.jaxlib, known_flags, self.program_flags
 
     @classmethod
     def unflattened(cls, flat: "Any") -> "CompiledPolicy":
-        rows, findings, jaxlib, known_flags = flat
+        rows, findings, jaxlib, known_flags, program_flags = flat
         if findings:
             from conda_xla_env.findings import Finding
 
@@ -74,7 +82,7 @@ class CompiledPolicy(Record):
             CompiledSetting(SettingKey(*key), words, spec and Spec(*spec), origin, enforced_at)
             for key, words, spec, origin, enforced_at in rows
         ]
-        return cls(settings, findings, jaxlib, known_flags)
+        return cls(settings, findings, jaxlib, known_flags, program_flags)
 
 
 class CacheEntry(Record):
@@ -83,22 +91,24 @@ class CacheEntry(Record):
     watched: dict[str, Stat]
     policy: CompiledPolicy
     is_per_host: bool  # a rule has asked about GPUs
+    questions: "list[Question]"  # what rules may ask about the host and the variables
 
 
 class PolicyCache:
-    """One environment's entry. One that is per host is kept once for each host and set of devices,
-    and the shared file then only says so."""
+    """One environment's entry. Where rules ask about the host, there is one for each set of
+    answers, and the first file only says what they ask."""
 
     def __init__(self, prefix: str, environ: "Mapping[str, str]") -> None:
         self.prefix, self.environ = prefix, environ
         self.identity = (__file__, prefix, [environ.get(name) for name in KEY_VARIABLES])
-        self.key = (__version__, stat(__file__), self.identity)
 
     def read(self) -> CacheEntry | None:
-        stored = self._stored(per_host=False)
-        is_per_host = stored == []
-        if is_per_host:
-            stored = self._stored(per_host=True)
+        asked = self._stored(self.identity)
+        if not asked:
+            return None
+        is_per_host, questions, *stored = asked
+        if not stored:
+            stored = self._stored(self._with_answers(is_per_host, questions))
         if not stored:
             return None
         paths, then, watched, flat = stored
@@ -106,25 +116,32 @@ class PolicyCache:
         sources = locations.policy_sources(self.prefix, self.environ, folders)
         if sources != then or any(stat(path) != old for path, old in watched.items()):
             return None
-        return CacheEntry(folders, sources, watched, CompiledPolicy.unflattened(flat), is_per_host)
+        policy = CompiledPolicy.unflattened(flat)
+        return CacheEntry(folders, sources, watched, policy, is_per_host, questions)
 
     def write(self, entry: CacheEntry) -> None:
-        sources = [*map(tuple, entry.sources)]
+        sources, asked = [*map(tuple, entry.sources)], (entry.is_per_host, entry.questions)
         stored = tuple(entry.folders), sources, entry.watched, entry.policy.flattened()
-        if entry.is_per_host:
-            write_entry(self._path(per_host=False), (self.key,))
-        write_entry(self._path(per_host=entry.is_per_host), (self.key, *stored))
+        if any(asked):
+            self._store(self._with_answers(*asked), stored)
+        self._store(self.identity, asked if any(asked) else (*asked, *stored))
 
-    def _stored(self, *, per_host: bool) -> "list[Any] | None":
-        key, *stored = read_entry(self._path(per_host=per_host)) or [None]
-        return stored if key == self.key else None
+    def _stored(self, identity: object) -> "list[Any]":
+        key, *stored = read_entry(entry_path("policy", identity, self.environ)) or [None]
+        return stored if key == (__version__, stat(__file__), identity) else []
 
-    def _path(self, *, per_host: bool) -> str:
-        identity: object = self.identity
-        if per_host:
-            devices = [self.environ.get(variable) for variable in DEVICE_VARIABLES]
-            identity = (identity, os.uname().nodename, devices, os.path.exists(DRIVER_DEVICE))
-        return entry_path("policy", identity, self.environ)
+    def _store(self, identity: object, fields: "tuple[Any, ...]") -> None:
+        key = (__version__, stat(__file__), identity)
+        write_entry(entry_path("policy", identity, self.environ), (key, *fields))
+
+    def _with_answers(self, is_per_host: bool, questions: "list[Question]") -> object:
+        from conda_xla_env.wildcards import answer
+
+        answers: list[object] = [(q, answer(q, self.environ)) for q in questions]
+        if is_per_host:
+            answers += [self.environ.get(variable) for variable in DEVICE_VARIABLES]
+            answers += [os.uname().nodename, os.path.exists(DRIVER_DEVICE)]
+        return self.identity, answers
 
 
 def could_have_policy(prefix: str, environ: "Mapping[str, str]") -> bool:

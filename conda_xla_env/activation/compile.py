@@ -21,7 +21,9 @@ def compile_policy(resolution: Resolution) -> CompiledPolicy:
     for name, spec in ((facts.jaxlib.specs if settings else None) or {}).items():
         known_flags[spec] = f"{known_flags.get(spec, ' ')}{name} "
     findings = resolution.findings + troubles(facts)
-    return CompiledPolicy(settings, findings, facts.version("jaxlib") or "", known_flags)
+    return CompiledPolicy(
+        settings, findings, facts.version("jaxlib") or "", known_flags, resolution.program_flags
+    )
 
 
 def compile_and_cache(cache: PolicyCache) -> CompiledPolicy:
@@ -31,10 +33,14 @@ def compile_and_cache(cache: PolicyCache) -> CompiledPolicy:
     installs = [f"{prefix}/lib", f"{prefix}/conda-meta", f"{prefix}/pyvenv.cfg"]
     watched = {path: stat(path) for path in installs + facts.import_folders}
     sources = locations.policy_sources(prefix, cache.environ, folders)
-    policy = compile_policy(resolve(facts, sources))
+    resolution = resolve(facts, sources)
+    policy = compile_policy(resolution)
     for name in ("jaxlib", "jax"):  # a failure to answer is remembered until `check` gets one
         if facts.was_used(name) and (path := getattr(facts, name).answer_path):
             watched[path] = stat(path)
     if not facts.driver_trouble:
-        cache.write(CacheEntry(folders, sources, watched, policy, facts.was_used("driver")))
+        is_per_host = resolution.asks_about_gpus
+        cache.write(
+            CacheEntry(folders, sources, watched, policy, is_per_host, resolution.questions)
+        )
     return policy

@@ -36,7 +36,7 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
 
     environ = dict(os.environ)
     if "PIXI_PROJECT_ROOT" in environ:
-        environ = _flags_on_one_line(environ)
+        environ = _flags_on_one_line(environ) | _pixis_variables(environ)
     plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
     code = render(dialect, plan.changes())
     if dialect == "csh" and max(code, default="") > "\uffff":
@@ -91,6 +91,20 @@ def _prefix_to_apply(action: str, given: tuple[str, ...], environ: dict[str, str
     if action == "leave" and conda_prefix and has_shims(conda_prefix):
         return conda_prefix  # a venv ends, and the conda environment around it is active again
     return None
+
+
+def _pixis_variables(environ: dict[str, str]) -> dict[str, str]:
+    try:
+        with open(environ.get("PIXI_PROJECT_MANIFEST", ""), "rb") as file:
+            manifest = file.read()
+    except OSError:
+        return {}
+    if b"CONDA_XLA_" not in manifest:
+        return {}
+    _reach_dependencies()
+    from conda_xla_env.activation.pixi import variables_to_come
+
+    return variables_to_come(manifest, environ)
 
 
 def _flags_on_one_line(environ: dict[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ Installed hooks call `run`, so later releases must keep its signature.
 """
 
 import os
+import sys
 
 from conda_xla_env import __version__
 from conda_xla_env.cache_files import entry_path, read_entry, stat
@@ -16,25 +17,63 @@ if TYPE_CHECKING:
     from conda_xla_env.cache_files import Stat
 
     Values = dict[str, str | None]
+    Watched = tuple[list[str], list[str]] | None  # the variables of flags, and the enforced others
+
+
+SWITCHED_OFF = "etc/xla/no-startup-hook"  # within the prefix
+_has_run = False
 
 
 def run(prefix: str, python: str) -> None:
     """`python` is an interpreter that can import this package's dependencies."""
+    global _has_run
+    if _has_run:  # an environment may have both the package's hook and that of `init`
+        return
+    _has_run = True
+    changes, watched = _result(prefix, python)
+    for name, value in changes.items():
+        if value is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = value
+    if watched:
+        from conda_xla_env.activation.watch import Watch, install
+
+        install(Watch(prefix, python, *watched))
+
+
+def run_for_project() -> None:
+    """What the package's own .pth and .start files call. It never stops Python from starting."""
+    # The command line plans for itself, and must see the shell as it is.
+    is_ours = any(a.endswith(("/conda-xla", "conda_xla_env")) for a in sys.orig_argv[1:3])
+    if _has_run or is_ours or sys.flags.no_site or os.path.exists(f"{sys.prefix}/{SWITCHED_OFF}"):
+        return
+    try:
+        from conda_xla_env.project import find_project
+
+        if find_project(sys.prefix).path:
+            run(sys.prefix, sys.executable)
+    except Exception as error:
+        if sys.stderr:
+            print(f"conda-xla: warning: no policy is applied ({error!r})", file=sys.stderr)
+
+
+def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
     identity = (__version__, __file__, prefix, os.uname().nodename)
     path = entry_path("startup", identity, os.environ)
     stored_identity, *results = read_entry(path) or [None]
     results = results if stored_identity == identity else []
-    for variables, stats, contents, changes in results:
+    for variables, stats, contents, *result in results:
         if _still_hold(variables, stats, contents):
-            return _carry_out(changes)
+            return result[0], result[1]
 
     from conda_xla_env.activation.startup_plan import plan_startup
     from conda_xla_env.cache_files import write_entry
 
-    changes, inputs = plan_startup(prefix, python)
+    changes, watched, inputs = plan_startup(prefix, python)
     if inputs:
-        write_entry(path, (identity, (*inputs, changes), *results[:3]))
-    return _carry_out(changes)
+        write_entry(path, (identity, (*inputs, changes, watched), *results[:3]))
+    return changes, watched
 
 
 def _still_hold(variables: "Values", stats: "dict[str, Stat]", contents: dict[str, bytes]) -> bool:
@@ -50,11 +89,3 @@ def _still_hold(variables: "Values", stats: "dict[str, Stat]", contents: dict[st
     except OSError:
         return False
     return True
-
-
-def _carry_out(changes: "Values") -> None:
-    for name, value in changes.items():
-        if value is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = value

@@ -17,7 +17,10 @@ def removal_commands(
         setting = resolved.setting
         if setting.key not in keys or not resolved.words:
             continue
-        is_ours = setting.layer == locations.ENVIRONMENT
+        layer = locations.usual_layer(effective.resolution.sources)
+        is_ours = setting.layer in (layer, locations.ENVIRONMENT)
+        where = target + "--local " * (is_ours and setting.layer != layer)
+        where += f"--profile {setting.profile} " * bool(is_ours and setting.profile)
         if (
             setting.layer == locations.JOB
             or (is_ours and setting.in_rule and not setting.preset)
@@ -29,9 +32,9 @@ def removal_commands(
             and not setting.preset
             and not (resolved.choice.overrode or resolved.choice.adds_to)
         ):
-            commands.append(f"{program} unset {target}{setting.name}")
+            commands.append(f"{program} unset {where}{setting.name}")
         else:
-            commands.append(f"{program} set {target}{setting.name}=null")
+            commands.append(f"{program} set {where}{setting.name}=null")
     for variable in dict.fromkeys(key.variable for key in keys if effective.is_users_own(key)):
         words = words_of(variable, effective.own[variable])
         rest = " ".join(word.text for word in words if word.key not in keys)

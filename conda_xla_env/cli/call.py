@@ -4,15 +4,18 @@ import argparse
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from conda_xla_env import locations
 from conda_xla_env.environment import target
-from conda_xla_env.errors import Mistake, UsageError
+from conda_xla_env.errors import Error, Mistake, UsageError
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from conda_xla_env.effective_policy import EffectivePolicy
     from conda_xla_env.environment.cards import Card
+    from conda_xla_env.policy.edit import Editor
 
 
 class Call:
@@ -30,7 +33,7 @@ class Call:
         """The target once an edit is saved. It is worked out once, so do not ask before then."""
         from conda_xla_env.effective_policy import EffectivePolicy
 
-        return EffectivePolicy(self.prefix, self.environ)
+        return EffectivePolicy(self.prefix, self.environ | self.chosen_variables)
 
     @property
     def target_option(self) -> str:
@@ -43,7 +46,7 @@ class Call:
 
     @property
     def card(self) -> "Card | None":
-        if self.options.card is None:
+        if getattr(self.options, "card", None) is None:
             return None
         from conda_xla_env.environment.cards import card_named
 
@@ -51,7 +54,56 @@ class Call:
 
     @property
     def presets(self) -> list[str]:
-        return preset_names(self.options.preset)
+        return preset_names(getattr(self.options, "preset", []))
+
+    @property
+    def profile(self) -> str:
+        """The one that an edit goes to."""
+        from conda_xla_env.policy.load import profile_name
+
+        try:
+            return (
+                profile_name(self.options.profile) if getattr(self.options, "profile", "") else ""
+            )
+        except Mistake as mistake:
+            raise UsageError(mistake.problem, mistake.remedy) from None
+
+    @property
+    def chosen_variables(self) -> dict[str, str]:
+        """What --profile and --policy come to. Children get them, so that their hooks agree."""
+        chosen = {}
+        if (profile := getattr(self.options, "profile", None)) is not None:
+            chosen[locations.PROFILE] = profile
+        if files := getattr(self.options, "policy", []):
+            if any(os.pathsep in path or not path for path in files):
+                raise UsageError(
+                    f"--policy takes one file, with no {os.pathsep} in its name",
+                    "repeat it for more",
+                )
+            paths = [self.environ.get(locations.JOB_POLICY), *map(os.path.abspath, files)]
+            chosen[locations.JOB_POLICY] = os.pathsep.join(filter(None, paths))
+        return chosen
+
+    def effective(
+        self, environ: Mapping[str, str] | None = None, **options: Any
+    ) -> "EffectivePolicy":
+        """The target under its policy, and under whatever options this verb has for that."""
+        from conda_xla_env.effective_policy import EffectivePolicy
+
+        words, extra = getattr(self.options, "set", []), None
+        if words or self.presets or self.chosen_variables:
+            from conda_xla_env.environment.facts import Facts
+            from conda_xla_env.policy.assignment import as_policy, read_assignment
+
+            facts = Facts(self.prefix, self.environ)
+            extra = as_policy([read_assignment(word, facts) for word in words], self.presets)
+        environ = {**(self.environ if environ is None else environ), **self.chosen_variables}
+        return EffectivePolicy(self.prefix, environ, extra=extra, card=self.card, **options)
+
+    def editing(self, *, dry_run: bool = False) -> "AbstractContextManager[Editor]":
+        from conda_xla_env.policy.edit import editing
+
+        return editing(self.policy_path, profile=self.profile, dry_run=dry_run)
 
     @property
     def command(self) -> list[str]:
@@ -74,9 +126,12 @@ class Call:
     @property
     def policy_path(self) -> str:
         """The file that an edit goes to."""
-        layer = getattr(self.options, "layer", None) or locations.ENVIRONMENT
         sources = locations.policy_sources(self.prefix, self.environ)
-        return next(source.path for source in sources if source.layer == layer)
+        layer = getattr(self.options, "layer", None) or locations.usual_layer(sources)
+        source = next(source for source in sources if source.layer == layer)
+        if layer == locations.PROJECT and source.content is None:
+            raise Error(source.problem, source.remedy, origin=source.path)
+        return source.path
 
 
 def preset_names(written: list[str]) -> list[str]:
@@ -90,11 +145,20 @@ def preset_names(written: list[str]) -> list[str]:
 
 def add_layer_options(parser: argparse.ArgumentParser) -> None:
     layer = parser.add_mutually_exclusive_group()
-    for name, whose in ((locations.USER, "all your environments"), (locations.SITE, "every user")):
+    for option, name, whose in (
+        ("--local", locations.ENVIRONMENT, "this environment alone, even if it has a project"),
+        ("--user", locations.USER, "all your environments"),
+        ("--site", locations.SITE, "every user"),
+    ):
         summary = f"edit the policy for {whose}"
-        layer.add_argument(
-            f"--{name}", dest="layer", action="store_const", const=name, help=summary
-        )
+        layer.add_argument(option, dest="layer", action="store_const", const=name, help=summary)
+    parser.add_argument("--profile", metavar="NAME", help="edit this profile of the policy")
+
+
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--profile", metavar="NAME", help="choose this profile of the policy")
+    summary = "add this policy file as the strongest layer"
+    parser.add_argument("--policy", action="append", default=[], metavar="FILE", help=summary)
 
 
 def add_preset_option(parser: argparse.ArgumentParser, summary: str) -> None:

@@ -1,9 +1,10 @@
-"""What we add to `conda install` and `conda doctor`. Neither may fail because of us."""
+"""What we add to `conda install`, `conda env` and `conda doctor`. None may fail because of us."""
 
 import os
+import sys
 from contextlib import suppress
 
-from conda_xla_env import locations
+from conda_xla_env import locations, project
 
 ASK_SECONDS = "10"  # for a jaxlib that the catalog lacks; the next activation reuses the answer
 _RELEASE_CODES = (
@@ -19,16 +20,37 @@ def _has_policy(prefix: str) -> bool:
     return not all(source.is_absent for source in locations.policy_sources(prefix, os.environ))
 
 
-def warn_of_withheld(prefix: str) -> None:
+def link_project(prefix: str, environment_files: list[str]) -> None:
+    folders = [os.path.dirname(os.path.abspath(f)) for f in environment_files if os.path.isfile(f)]
+    if not (path := next(filter(None, map(project.file_in, folders)), "")):
+        return
+    from conda_xla_env.findings import PROGRAM, Finding, printable, warn_on_stderr
+    from conda_xla_env.installer import startup_files, wiring
+
+    try:
+        if project.is_strangers(path, prefix):
+            raise PermissionError("another user owns it")
+        is_known = project.find_project(prefix).path == path
+        if not (is_known and startup_files.is_switched_off(prefix)):
+            wiring.wire(prefix, startup_hook=None, project_file=path)
+        print(printable(f"conda-xla: this environment runs under {path}"), file=sys.stderr)
+    except Exception as error:
+        remedy = f"run `{PROGRAM} init --project`"
+        warn_on_stderr([Finding("not-wired", "warning", f"cannot link {path} ({error})", remedy)])
+
+
+def warn_of_losses(prefix: str) -> None:
     with suppress(Exception):
         if _has_policy(prefix):
             from conda_xla_env.cli.output import print_findings
             from conda_xla_env.effective_policy import EffectivePolicy
+            from conda_xla_env.lint.unused import check_hook
 
             effective = EffectivePolicy(
                 prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS}
             )
             print_findings(f for f in effective.resolution.findings if f.code in _RELEASE_CODES)
+            print_findings(check_hook(prefix))
 
 
 def print_health(prefix: str) -> None:

@@ -10,6 +10,10 @@ from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.jax_variables import check_memory_settings, check_spelling
 
 
+def place(call: Call) -> str:
+    return f"the profile {call.profile} of {call.policy_path}" if call.profile else call.policy_path
+
+
 def conclude(
     call: Call,
     document: Mapping[str, object],
@@ -23,10 +27,12 @@ def conclude(
         effective.findings + check_spelling(ours) + check_memory_settings(effective.plan.environ)
     )
     findings = [*remarks, *(finding._replace(severity="warning") for finding in doubts)]
-    findings = [finding for finding in findings if finding.code != USERS_OWN]
+    findings = [
+        finding for finding in findings if finding.code not in (USERS_OWN, "unknown-profile")
+    ]
     lines = list(lines)
     for finding in shell_state.check_shell(effective):
-        if finding.code == "stale-state":
+        if finding.code == "stale-state" and not call.profile:
             command = activation_command(call.prefix, call.environ)
             lines.append(f"To apply it in this shell: {command}")
         elif finding.code == "not-wired":

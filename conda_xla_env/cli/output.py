@@ -113,6 +113,14 @@ def finish(
     return exit_status(call, findings)
 
 
+def refuse_unknown_profile(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        if finding.code == "unknown-profile":
+            error = Error(finding.problem, finding.remedy)
+            error.code = finding.code
+            raise error
+
+
 def exit_status(call: Call, findings: Sequence[Finding]) -> int:
     is_strict = getattr(call.options, "strict", False)
     return int(any(finding.is_error or is_strict for finding in findings))

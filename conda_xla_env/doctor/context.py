@@ -30,6 +30,7 @@ class Context:
     require_gpu: bool = False
     seconds: float = CHECK_SECONDS
     named: Sequence[str] = ()  # the checks that the user asked for by name
+    layer: str | None = None  # the one that --fix is to edit, if not the usual one
 
     def __post_init__(self) -> None:
         self.facts = self.effective.facts

@@ -13,6 +13,7 @@ from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import SettingKey, flag_key
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.flags.issues import known_issues
+from conda_xla_env.policy.layers import beats
 from conda_xla_env.trials.runner import Runner
 
 Fix = Mapping[SettingKey, str | None]
@@ -91,13 +92,15 @@ def _is_a_change(context: Context, fix: Fix) -> bool:
 
 
 def _obstacle(context: Context, fix: Fix) -> str:
-    """What would beat a new rule in the environment's policy."""
+    """What would beat a new rule in the policy that --fix edits."""
+    resolution = context.effective.resolution
+    layer = context.layer or locations.usual_layer(resolution.sources)
     for key in fix:
         if context.effective.is_users_own(key) and not (fix[key] and accumulates(key)):
             return f"your own {key.variable} sets {key.name}, so change it there"
-        for resolved in context.effective.resolution.settings:
+        for resolved in resolution.settings:
             setting = resolved.setting
-            is_locked = resolved.choice.enforced_at and setting.layer != locations.ENVIRONMENT
-            if setting.key == key and (is_locked or setting.layer == locations.JOB):
+            is_locked = resolved.choice.enforced_at and setting.layer != layer
+            if setting.key == key and (is_locked or beats(setting, layer)):
                 return f"{setting.origin} sets {key.name} and beats this policy, so change it there"
     return ""

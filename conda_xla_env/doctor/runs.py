@@ -13,7 +13,7 @@ DETERMINISTIC = flag_key("xla_gpu_deterministic_ops")
 SMALLEST_GRAPH = flag_key("xla_gpu_graph_min_graph_size")
 STEP_KERNELS = 8  # in probes/graph_steps.py
 FIRST_DRIVER_THAT_CAPTURES = (12, 3)
-DUMP_NO_COMMAND_BUFFERS = ">=0.7.2,<0.10.2"
+DUMP_NO_COMMAND_BUFFERS = ">=0.7.2,<0.10.1"
 NO_ATOMICS = flag_key("xla_gpu_exclude_nondeterministic_ops")
 
 
@@ -73,7 +73,7 @@ def gpu_graphs(context: Context) -> list[Options] | str:
         return runs
     if in_range(jaxlib, DUMP_NO_COMMAND_BUFFERS):
         return (
-            f"jaxlib {jaxlib} forms command buffers after its last dump; 0.10.2 and later show them"
+            f"jaxlib {jaxlib} forms command buffers after its last dump; 0.10.1 and later show them"
         )
     return [runs[0] | graph_settings(context.on_card)]
 

@@ -9,7 +9,9 @@ PREFIXES = (
     *("NCCL_", "NVTE_", "NVSHMEM_", "NVIDIA_TF32_", "MEGASCALE_", "GLOO_"),
     *("HIP_", "ROCR_", "ROCM_", "RCCL_", "HSA_", "MIOPEN_"),
     *("OMP_", "MKL_", "OPENBLAS_", "KMP_", "ONEDNN_", "DNNL_"),
+    *("FI_", "UCX_", "FLAX_"),
 )
+WHOLE_NAMES = ("GPU_MAX_HW_QUEUES", "KERAS_BACKEND", "NPROC")
 GC_GUARD = "JAX_ARRAY_GARBAGE_COLLECTION_GUARD"
 GC_GUARD_SPEC = Spec("enum", ("allow", "log", "fatal"))
 
@@ -46,7 +48,11 @@ _SPECS: dict[str, Spec] = {
 
 
 def is_allowed(name: str) -> bool:
-    return name.startswith(PREFIXES) and name.isascii() and name.isidentifier()
+    return (
+        (name.startswith(PREFIXES) or name in WHOLE_NAMES)
+        and name.isascii()
+        and name.isidentifier()
+    )
 
 
 def is_setting(name: str) -> bool:

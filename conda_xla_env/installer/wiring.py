@@ -5,15 +5,21 @@ import subprocess
 from contextlib import suppress
 
 from conda_xla_env import files
+from conda_xla_env.activation.hook import has_shims
+from conda_xla_env.activation.startup import SWITCHED_OFF
 from conda_xla_env.environment import config_vars, packages, target
 from conda_xla_env.errors import Error
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.installer import shims, startup_files, venv
 from conda_xla_env.installer.shims import Files
+from conda_xla_env.project import LINK, find_project
 
 
-def wire(prefix: str, *, startup_hook: bool | None) -> list[str]:
-    """Returns the paths that changed. With None, a venv gets the hook, and conda keeps its own."""
+def wire(prefix: str, *, startup_hook: bool | None, project_file: str = "") -> list[str]:
+    """Returns the paths that changed.
+
+    With None, a venv or a project gets the hook, and a conda environment keeps its choice.
+    """
     copy = shims.copy_for(prefix)
     is_venv = _is_venv(prefix)
     if is_venv:
@@ -22,9 +28,18 @@ def wire(prefix: str, *, startup_hook: bool | None) -> list[str]:
         wanted = shims.conda_files(prefix, None if shims.has_package_shims(prefix) else copy)
         if cleaned := config_vars.without_unset_markers(prefix):
             wanted[config_vars.state_path(prefix)] = cleaned
+    site_packages = packages.site_packages(prefix)
+    if project_file:
+        wanted[f"{prefix}/{LINK}"] = os.fsencode(project_file + "\n")
+    if startup_hook is not None or is_venv or project_file:
+        wanted |= _off_switch(prefix, is_off=startup_hook is False)
     if startup_hook is None:
-        startup_hook = is_venv or startup_files.is_installed(prefix)
-    if site_packages := packages.site_packages(prefix):
+        had_it = startup_files.is_installed(prefix) or startup_files.left_behind(prefix)
+        is_new_project = project_file or (find_project(prefix).path and not has_shims(prefix))
+        startup_hook = bool(site_packages and (is_venv or had_it or is_new_project))
+    for folder in startup_files.left_behind(prefix):
+        wanted |= startup_files.contents(folder, None)
+    if site_packages:
         wanted |= startup_files.contents(site_packages, copy if startup_hook else None)
     elif startup_hook:
         raise Error(f"{prefix} has no Python for a start-up hook", "install one first")
@@ -36,14 +51,25 @@ def wire(prefix: str, *, startup_hook: bool | None) -> list[str]:
 
 def unwire(prefix: str) -> list[str]:
     wanted = (venv.venv_files if _is_venv(prefix) else shims.conda_files)(prefix, None)
-    if site_packages := packages.site_packages(prefix):
-        wanted |= startup_files.contents(site_packages, None)
+    site_packages = packages.site_packages(prefix)
+    for folder in filter(None, [site_packages, *startup_files.left_behind(prefix)]):
+        wanted |= startup_files.contents(folder, None)
+    wanted |= _off_switch(prefix, is_off=True)
     changed = _write_all(wanted)
-    for folder in {os.path.dirname(path) for path in changed}:
+    for folder in sorted({os.path.dirname(path) for path in changed}, reverse=True):
         with suppress(OSError):
-            if folder != site_packages:
+            if "/site-packages" not in folder.removeprefix(prefix):
                 os.removedirs(folder)
+            elif not folder.endswith("/site-packages"):
+                os.rmdir(folder)
     return changed
+
+
+def _off_switch(prefix: str, *, is_off: bool) -> Files:
+    """The package's own hook cannot be deleted, so it looks for this file."""
+    text = b"While this file is here, Python starts without the project's xla.yaml.\n"
+    is_needed = is_off and startup_files.has_packages_hook(prefix)
+    return {f"{prefix}/{SWITCHED_OFF}": text if is_needed else None}
 
 
 def _is_venv(prefix: str) -> bool:

@@ -5,13 +5,15 @@ from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey
 
 
-def check_written(effective: EffectivePolicy, keys: list[SettingKey], path: str) -> list[Finding]:
+def check_written(
+    effective: EffectivePolicy, keys: list[SettingKey], path: str, profile: str
+) -> list[Finding]:
     findings = []
     for resolved in effective.resolution.settings:
         winner, name = resolved.setting, resolved.setting.name
         if winner.key not in keys:
             continue
-        is_ours = winner.origin.file == path and not winner.in_rule
+        is_ours = winner.origin.file == path and not winner.in_rule and winner.profile == profile
         if winner.key in effective.plan.yielded:
             problem = f"your own value of {name} stands in this shell"
             findings.append(

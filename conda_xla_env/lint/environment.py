@@ -10,6 +10,7 @@ from conda_xla_env.flags import XLA_FLAGS, advice, variable_key
 from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.lint.jax_variables import check_jax_variables, check_memory_settings
+from conda_xla_env.lint.unused import check_hook, check_project
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
 
@@ -30,6 +31,7 @@ def check_environment(effective: EffectivePolicy) -> list[Finding]:
 def check_policy(effective: EffectivePolicy) -> list[Finding]:
     findings = [finding for finding in effective.findings if finding.code != USERS_OWN]
     findings += _config_vars_in_the_way(effective)
+    findings += check_hook(effective.prefix) + check_project(effective.prefix)
     jaxlib = effective.facts.jaxlib.or_newest()
     for setting in effective.compiled.settings:
         name, words = setting.key.name, effective.plan.words.get(setting.key)

@@ -28,7 +28,7 @@ def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
     return (
         is_active(effective)
         and not effective.is_hypothetical
-        and not startup_files.is_installed(effective.prefix)
+        and not startup_files.is_in_effect(effective.prefix)
     )
 
 
@@ -36,6 +36,8 @@ def check_shell(effective: EffectivePolicy) -> list[Finding]:
     prefix, recorded = effective.prefix, effective.plan.previous
     if effective.is_hypothetical or effective.plan.is_frozen or (recorded and recorded.pinned):
         return []
+    if startup_files.is_in_effect(prefix) and (recorded is None or not is_wired(prefix)):
+        return []  # as under `uv run`: each Python applies the policy itself
     if is_active(effective) and recorded and not target.is_same(recorded.prefix, prefix):
         remedy = AGAIN if is_wired(prefix) else f"`{PROGRAM} init` gives this environment its own"
         problem = f"this shell holds the policy of {recorded.prefix}"

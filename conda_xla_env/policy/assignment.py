@@ -1,6 +1,7 @@
 """A NAME=VALUE from the command line, checked and spelt as a policy is to hold it."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from conda_xla_env.environment.facts import Facts
@@ -9,7 +10,7 @@ from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import template, values
 from conda_xla_env.policy import names
 from conda_xla_env.policy.layers import Choice
-from conda_xla_env.policy.model import Origin, Setting, Value
+from conda_xla_env.policy.model import Origin, Policy, Rule, Setting, Value
 from conda_xla_env.policy.resolve import confirmed, refusal_of_name, vet
 
 
@@ -42,6 +43,15 @@ def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignme
     except Mistake as mistake:
         problem = f"cannot set {written}: {mistake.problem}"
         raise RefusedError(problem, mistake.remedy, setting=written) from None
+
+
+def as_policy(assignments: Sequence[Assignment], presets: Sequence[str]) -> Policy:
+    """The last layer, from a command's options."""
+    settings = [
+        Setting(name.key, None if value is None else (Value(value),), Origin("--set"))
+        for name, value in assignments
+    ]
+    return Policy(dict.fromkeys(presets, Origin("--preset")), [Rule({}, settings)], {})
 
 
 def _accepted(setting: Setting, text: str | None, facts: Facts, force: bool) -> str:

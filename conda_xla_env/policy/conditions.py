@@ -9,6 +9,7 @@ from conda_xla_env.environment.packages import normalized
 from conda_xla_env.errors import Mistake
 from conda_xla_env.flags import values
 from conda_xla_env.releases import in_range, read_range
+from conda_xla_env.wildcards import HOST, Question, answer
 
 _SYSTEMS = ("linux", "darwin", "osx", "macos", "win")
 
@@ -32,9 +33,23 @@ def read_platform(text: str) -> str:
     return text.lower()
 
 
+def read_wildcards(text: str) -> str:
+    if re.search(r"\[.+\]", text):
+        raise Mistake(f"{text!r} has a [range], which is not read", "write a list, or use * and ?")
+    return text
+
+
+def read_variable(name: str) -> str:
+    """A condition on a variable goes by $NAME."""
+    if not (name.isascii() and name.isidentifier()):
+        raise Mistake(f"{name!r} is no variable's name", "write one such as SLURM_JOB_PARTITION")
+    return f"${name}"
+
+
 # Cheapest first: the GPU is looked up only if all before it hold.
 READERS: dict[str, Callable[[str], str]] = {
     "platform": read_platform,
+    "hostname": lambda text: read_wildcards(text.lower()),
     "jaxlib": read_range,
     "jax": read_range,
     "package": read_package,
@@ -46,9 +61,18 @@ READERS: dict[str, Callable[[str], str]] = {
 def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:
     return all(
         any(_holds(name, wanted, facts) for wanted in when[name])
-        for name in READERS
+        for name in (*(name for name in when if name not in READERS), *READERS)
         if name in when
     )
+
+
+def questions_in(when: Mapping[str, tuple[str, ...]]) -> list[Question]:
+    return [
+        (HOST if name == "hostname" else name.removeprefix("$"), pattern)
+        for name, patterns in when.items()
+        if name == "hostname" or name not in READERS
+        for pattern in patterns
+    ]
 
 
 def describe(when: Mapping[str, tuple[str, ...]]) -> str:
@@ -56,6 +80,8 @@ def describe(when: Mapping[str, tuple[str, ...]]) -> str:
 
 
 def _holds(name: str, wanted: str, facts: Facts) -> bool:
+    if asked := questions_in({name: (wanted,)}):
+        return answer(asked[0], facts.environ)
     if name == "platform":
         return any(fnmatchcase(platform, wanted) for platform in facts.platform_names)
     if name == "package":

@@ -22,7 +22,7 @@ _LOOKALIKES = {
         "\u200b\u200c\u200d\u2060\ufeff", ("an invisible character", "retype the line")
     ),
 }
-_PROSE_KEYS = ("reason", "summary")
+_PROSE_KEYS = ("reason", "reasons", "summary")
 _CURLY_QUOTES = ("“", "”", "‘", "’", "„")
 # What a line that does not parse looks like, and what to write.
 _SYNTAX_HINTS = (
@@ -113,7 +113,8 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
         elif isinstance(event, yaml.NodeEvent):
             node = _node_for(file, event, anchors)
             siblings = open_nodes[-1][0].children if open_nodes else documents
-            if not (siblings and siblings[-1].text in _PROSE_KEYS):
+            outer = open_nodes[-2][0].children[-2:-1] if len(open_nodes) > 1 else []
+            if not any(key.text in _PROSE_KEYS for key in [*siblings[-1:], *outer]):
                 _refuse_lookalikes(node)
             anchor = None if node.is_alias else event.anchor
             count += node.size

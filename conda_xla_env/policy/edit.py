@@ -1,7 +1,7 @@
 """Edits of a policy file: one at a time, checked before they are saved, and saved atomically."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import FLAG, VARIABLE, SettingKey, grammar
 from conda_xla_env.policy import document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
-from conda_xla_env.policy.model import Policy, PolicyError
+from conda_xla_env.policy.model import Policy, PolicyError, Rule
 
 LOCK_SECONDS = 60
 ABSENT = object()
@@ -23,19 +23,31 @@ STARTER = (
     "jax:\n#     enable_x64: true\n#   env:\n#     XLA_PYTHON_CLIENT_PREALLOCATE: false\nversion: "
     "1\n"
 )
+PROJECT_STARTER = """\
+# The XLA and JAX settings of this project. Commit it, and every clone runs under it.
+# Edit by hand or with `conda-xla set`. For example:
+#
+#   presets: [deterministic]
+#   profiles:                     # choose one with CONDA_XLA_PROFILE=debug
+#     debug: {presets: [debug]}
+version: 1
+program_flags: merge  # the policy stays when a program assigns XLA_FLAGS
+"""
 Values = Sequence[str] | None  # one value, the items of a list, or None to withdraw
 
 
 @contextmanager
-def editing(path: str, *, dry_run: bool = False) -> Iterator["Editor"]:
-    """Saves on the way out, unless an exception is raised. A missing file starts as STARTER."""
+def editing(
+    path: str, *, profile: str = "", dry_run: bool = False, starter: str = STARTER
+) -> Iterator["Editor"]:
+    """Saves on the way out, unless an exception is raised. A missing file starts as `starter`."""
     try:
         with nullcontext() if dry_run else files.locked(path, LOCK_SECONDS):
             exists = os.path.lexists(path)
             saved = (
-                document.text_of(locations.read_policy("", path)) if exists else files.Text(STARTER)
+                document.text_of(locations.read_policy("", path)) if exists else files.Text(starter)
             )
-            editor = Editor(path, saved.content)
+            editor = Editor(path, saved.content, profile)
             unedited = editor.text
             yield editor
             if not dry_run and (not exists or editor.text != unedited):
@@ -63,10 +75,19 @@ class Occurrence(NamedTuple):
 
 
 class Editor:
-    def __init__(self, path: str, text: str) -> None:
-        self.path = path
+    def __init__(self, path: str, text: str, profile: str = "") -> None:
+        """With `profile`, edits go to that profile of the file, which is made if need be."""
+        self.path, self.scope = path, ["profiles", profile] if profile else []
         self.text = text if text.endswith("\n") or not text else text + "\n"
-        self.policy = load.load(path, self.text)
+        self.file = load.load(path, self.text)
+
+    @property
+    def policy(self) -> Policy:
+        return (
+            self.file.profiles.get(self.scope[1], Policy({}, [Rule({}, [])], {}))
+            if self.scope
+            else self.file
+        )
 
     def set(self, name: names.Name, values: Values) -> None:
         wanted = None if values is None else [*values]
@@ -85,16 +106,36 @@ class Editor:
             self._take_out(key)
             if found and not any(key == s.key for r in self.policy.rules[1:] for s in r.settings):
                 self._remove_word("enforce", key, lambda word: names.classify(word).key)
+                self._remove_reason(key)
         return found
+
+    def enforce(self, key: SettingKey) -> None:
+        if key not in self.policy.enforce:
+            self._add_word("enforce", _unambiguous(key), map(_unambiguous, self.policy.enforce))
+
+    def give_reason(self, key: SettingKey, reason: str) -> None:
+        with self._expecting({}):
+            self._remove_reason(key)
+            entry = f"{_unambiguous(key)}: {splice.scalar(reason)}"
+            self._add_entry("reasons", MAPPING, entry, entry)
+
+    def _remove_reason(self, key: SettingKey) -> None:
+        if reasons := self._section("reasons"):
+            for name, text in reasons[1].pairs():
+                if names.classify(name.text).key.identity == key.identity:
+                    self.text = splice.remove(self.text, self._root(), reasons[1], name, text)
 
     def add_preset(self, name: str) -> None:
         if name not in self.policy.presets:
-            with self._expecting({}):
-                node = self._section("presets")
-                if node and node[1].kind == SEQUENCE:
-                    self.text = splice.append(self.text, node[1], name)
-                else:
-                    self._put("presets", f"[{', '.join([*self.policy.presets, name])}]")
+            self._add_word("presets", name, self.policy.presets)
+
+    def _add_word(self, section: str, word: str, present: Iterable[str]) -> None:
+        with self._expecting({}):
+            node = self._section(section)
+            if node and node[1].kind == SEQUENCE:
+                self.text = splice.append(self.text, node[1], word)
+            else:
+                self._put(section, f"[{', '.join([*present, word])}]")
 
     def remove_preset(self, name: str) -> bool:
         found = name in self.policy.presets
@@ -116,18 +157,20 @@ class Editor:
     @contextmanager
     def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:
         """Anchors and rare layouts can make a splice mean something else, so read it back."""
-        expected = _summary(self.policy) | changes
-        expected = {name: value for name, value in expected.items() if value is not ABSENT}
-        rules = [_summary(self.policy, index) for index in range(1, len(self.policy.rules))]
+        before, scope = _summaries(self.file), "".join(self.scope[1:])
+        edited = {key: v for key, v in (_summary(self.policy) | changes).items() if v is not ABSENT}
+        new_rule = (scope, len(self.policy.rules)) if new_rules else None
         try:
             yield
-            policy = load.load(self.path, self.text)
+            file = load.load(self.path, self.text)
         except PolicyError as error:
             why = error.problem
         else:
-            now = [_summary(policy, index) for index in range(1, len(policy.rules) - new_rules)]
-            if _summary(policy) == expected and now == rules:
-                self.policy = policy
+            after = {place: rule for place, rule in _summaries(file).items() if place != new_rule}
+            if after == {
+                place: rule for place, rule in (before | {(scope, 0): edited}).items() if rule
+            }:
+                self.file = file
                 return
             why = "an anchor or its layout ties this setting to others"
         raise Error(f"cannot change {self.path} safely ({why})", "make this change by hand")
@@ -139,13 +182,26 @@ class Editor:
             return self._root()
         return root
 
+    def _descend(self, path: Sequence[str]) -> tuple[Node, Sequence[str]]:
+        """The innermost mapping with entries on the path, and the keys that lead on from it."""
+        node = self._root()
+        while (
+            path and (pair := _pair(node, path[0])) and pair[1].kind == MAPPING and pair[1].children
+        ):
+            node, path = pair[1], path[1:]
+        return node, path
+
+    def _is_flow(self) -> bool:
+        return self._descend(self.scope)[0].is_flow
+
     def _section(self, name: str) -> tuple[Node, Node] | None:
-        return next((pair for pair in self._root().pairs() if pair[0].text.lower() == name), None)
+        node, missing = self._descend(self.scope)
+        return None if missing else _pair(node, name)
 
     def _occurrences(self, setting: SettingKey) -> list[Occurrence]:
         found = []
-        root = self._root()
-        for key, node in root.pairs():
+        root, missing = self._descend(self.scope)
+        for key, node in [] if missing else root.pairs():
             section = key.text.lower()
             if section == names.GC_GUARD:
                 found.append(Occurrence(root, key, node, names.GC_GUARD_KEY))
@@ -177,7 +233,7 @@ class Editor:
         section = self._section(names.FLAGS)
         if section and section[1].kind == SCALAR and not section[1].is_null:
             items = [splice.scalar(token.raw) for token in grammar.tokenize(section[1].text)]
-            if items and self._root().is_flow:
+            if items and self._is_flow():
                 self._put(names.FLAGS, f"[{', '.join(items)}]")
             elif items:
                 self._put(names.FLAGS, "".join(f"\n- {item}" for item in items))
@@ -207,7 +263,7 @@ class Editor:
         present = self._section(section)
         if present and present[1].children:
             self.text = splice.append(self.text, present[1], flow if present[1].is_flow else block)
-        elif self._root().is_flow:
+        elif self._is_flow():
             self._put(section, f"{{{flow}}}" if kind == MAPPING else f"[{flow}]")
         else:
             self._put(
@@ -215,11 +271,20 @@ class Editor:
             )
 
     def _put(self, section: str, new: str) -> None:
-        if present := self._section(section):
+        node, missing = self._descend(self.scope)
+        first, *inner = *missing, section
+
+        def entry(key: str, value: str) -> str:
+            return f"{key}:" + (
+                value.replace("\n", "\n  ") if value.startswith("\n") else f" {value}"
+            )
+
+        for key in reversed(inner):
+            new = f"{{{entry(key, new)}}}" if node.is_flow else "\n" + entry(key, new)
+        if present := _pair(node, first):
             self.text = splice.set_value(self.text, self._root(), *present, new)
         else:
-            value = new.replace("\n", "\n  ") if new.startswith("\n") else f" {new}"
-            self.text = splice.append(self.text, self._root(), f"{section}:{value}")
+            self.text = splice.append(self.text, node, entry(first, new))
 
     def _remove_word(self, section: str, name: object, read: Callable[[str], object]) -> None:
         while present := self._section(section):
@@ -236,6 +301,15 @@ class Editor:
                 self.text = splice.remove(self.text, self._root(), node, item, item)
 
 
+def _pair(mapping: Node, name: str) -> tuple[Node, Node] | None:
+    return next((pair for pair in mapping.pairs() if pair[0].text.lower() == name), None)
+
+
+def _unambiguous(key: SettingKey) -> str:
+    """For a place where no section says what kind a name is."""
+    return f"--{key.name}" if key.is_flag and not key.name.startswith("xla_") else key.name
+
+
 def _yaml(values: Values) -> str:
     if values is None:
         return "null"
@@ -247,4 +321,14 @@ def _summary(policy: Policy, rule: int = 0) -> dict[SettingKey, object]:
     return {
         s.key.identity: None if s.values is None else [value.text for value in s.values]
         for s in policy.rules[rule].settings
+    }
+
+
+def _summaries(file: Policy) -> dict[tuple[str, int], dict[SettingKey, object]]:
+    """Of each rule that sets something, by its profile and its number."""
+    return {
+        (profile, number): _summary(policy, number)
+        for profile, policy in {"": file, **file.profiles}.items()
+        for number, rule in enumerate(policy.rules)
+        if rule.settings
     }

@@ -11,6 +11,7 @@ from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Setting, Value
 from conda_xla_env.spelling import nearest
+from conda_xla_env.wildcards import Question
 
 
 class Choice(NamedTuple):
@@ -34,21 +35,44 @@ class Layers:
         self.blocked: list[tuple[Setting, Choice]] = []  # what an enforced setting beat
         self.findings: list[Finding] = []
         self.invalid: list[Source] = []
+        self.program_flags = load.PROGRAM_FLAGS[0]
+        self.chosen_profiles = (
+            facts.environ.get(locations.PROFILE, "").lower().replace(",", " ").split()
+        )
+        self.known_profiles: set[str] = set()
+        self.questions: list[Question] = []
+        self.may_ask_about_gpus = False  # on some host, if not on this one
         self._mentioned: set[SettingKey] = set()
 
     def add_file(self, source: Source) -> None:
         try:
             policy = load.load(source.path, document.text_of(source).content)
         except PolicyError as error:
-            self.findings.append(Finding.of(error))
+            found = Finding.of(error)._replace(code=source.code)
+            is_gone = source.code == locations.MISSING_PROJECT
+            self.findings.append(found._replace(severity="warning") if is_gone else found)
             self.invalid.append(source)
-        else:
-            self.add(source.layer, policy)
+            return
+        self.add(source.layer, policy)
+        self.known_profiles.update(policy.profiles)
+        for name in self.chosen_profiles:
+            if name in policy.profiles:
+                self.add(source.layer, policy.profiles[name], name)
 
-    def add(self, layer: str, policy: Policy) -> None:
+    def check_profiles(self) -> None:
+        known = ", ".join(sorted(self.known_profiles))
+        for name in self.chosen_profiles:
+            if name not in self.known_profiles and not self.invalid:  # it may be in that file
+                remedy = f"choose from {known}" if known else "the policy has no profiles"
+                problem = f"there is no profile {name!r}"
+                self.findings.append(Finding("unknown-profile", "error", problem, remedy))
+
+    def add(self, layer: str, policy: Policy, profile: str = "") -> None:
+        self.program_flags = policy.program_flags or self.program_flags
         for preset, origin in policy.presets.items():
-            self._add_rules(load.load_preset(preset), layer=layer, preset=preset, origin=origin)
-        self._add_rules(policy, layer=layer)
+            rules = load.load_preset(preset)
+            self._add_rules(rules, layer=layer, profile=profile, preset=preset, origin=origin)
+        self._add_rules(policy, layer=layer, profile=profile)
         for enforced, origin in policy.enforce.items():
             key, name = enforced.identity, enforced.name
             if key in self.choices:
@@ -65,6 +89,9 @@ class Layers:
     def _add_rules(self, policy: Policy, **provenance: str | Origin) -> None:
         for rule in policy.rules:
             self._mentioned.update(setting.key.identity for setting in rule.settings)
+            if questions := conditions.questions_in(rule.when):
+                self.questions += questions
+                self.may_ask_about_gpus |= bool({"gpu", "compute_capability"} & rule.when.keys())
             if conditions.hold(rule.when, self.facts):
                 for setting in rule.settings:
                     self._choose(setting._replace(**provenance))  # type: ignore[arg-type]
@@ -101,9 +128,15 @@ def _has_items(setting: Setting, spec: Spec) -> bool:
     return any(respell(spec, value.text or "") for value in setting.values or ())
 
 
+def beats(setting: Setting, layer: str) -> bool:
+    """Whether it wins over the keys and rules of that layer."""
+    order = locations.LAYERS.index
+    return (order(setting.layer), bool(setting.profile)) > (order(layer), False)
+
+
 def applicable(sources: list[Source], facts: Facts) -> list[Source]:
     """Site and user layers skip an environment with neither jaxlib nor a policy, such as base."""
-    own = (locations.PACKAGES, locations.ENVIRONMENT)
+    own = (locations.PACKAGES, locations.PROJECT, locations.ENVIRONMENT)
     present = [source for source in sources if not source.is_absent]
     if any(source.layer in own for source in present) or facts.version("jaxlib"):
         return present

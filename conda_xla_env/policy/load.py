@@ -16,7 +16,17 @@ from conda_xla_env.spelling import suggestion
 VERSION = 1
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
 _SETTING_KEYS = (names.GC_GUARD, names.FLAGS, names.JAX, names.ENV)
-_TOP_KEYS = ("version", "presets", *_SETTING_KEYS, "enforce", "rules", "summary")
+_PROFILE_KEYS = (
+    "presets",
+    *_SETTING_KEYS,
+    "enforce",
+    "reasons",
+    "rules",
+    "program_flags",
+    "summary",
+)
+_TOP_KEYS = ("version", *_PROFILE_KEYS, "profiles")
+PROGRAM_FLAGS = ("warn", "merge", "allow")
 _RULE_KEYS = ("when", "reason", "source", *_SETTING_KEYS)
 T = TypeVar("T")
 Entries = dict[str, tuple[Node, Node]]  # the key's node and the value's
@@ -32,7 +42,35 @@ def load(file: str, text: str) -> Policy:
         )
     _check_version(root)
     top = _keyed(root, _TOP_KEYS)
-    rules = [Rule({}, _settings(top))]
+    named = _entries(top["profiles"][1], profile_name) if "profiles" in top else {}
+    profiles = {name: _policy(_keyed(node, _PROFILE_KEYS)) for name, (_, node) in named.items()}
+    return _policy(top)._replace(profiles=profiles)
+
+
+def profile_name(written: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", written, re.ASCII):
+        raise Mistake(f"{written!r} is no profile name", "write letters, digits, - and _")
+    return written.lower()
+
+
+def _program_flags(entries: Entries) -> str:
+    written = _text(entries, "program_flags")
+    if "program_flags" in entries and written.lower() not in PROGRAM_FLAGS:
+        remedy = suggestion(written, PROGRAM_FLAGS)
+        raise entries["program_flags"][1].error(f"program_flags cannot be {written!r}", remedy)
+    return written.lower()
+
+
+def _with_reasons(settings: list[Setting], entries: Entries) -> list[Setting]:
+    if "reasons" not in entries:
+        return settings
+    pairs = _entries(entries["reasons"][1], lambda name: names.classify(name).key.identity)
+    reasons = {key: _text({"": pair}, "") for key, pair in pairs.items()}
+    return [setting._replace(reason=reasons.get(setting.key.identity, "")) for setting in settings]
+
+
+def _policy(top: Entries) -> Policy:
+    rules = [Rule({}, _with_reasons(_settings(top), top))]
     if "rules" in top and not _is_empty(listed := top["rules"][1]):
         rules += map(_rule, _expect(listed, SEQUENCE, "start each rule with `- when:`").children)
     enforce = {
@@ -40,7 +78,7 @@ def load(file: str, text: str) -> Policy:
         for word, node in _words(top, "enforce")
     }
     presets = {_checked(node, preset_name, w): node.origin for w, node in _words(top, "presets")}
-    return Policy(presets, rules, enforce, _text(top, "summary"))
+    return Policy(presets, rules, enforce, _text(top, "summary"), program_flags=_program_flags(top))
 
 
 def preset_names() -> list[str]:
@@ -149,10 +187,13 @@ def _rule(node: Node) -> Rule:
     if "when" in entries:
         if entries["when"][1].is_blank:
             raise entries["when"][0].error("when has no conditions", "indent them under it")
-        for name, (key, value) in _keyed(entries["when"][1], tuple(conditions.READERS)).items():
+        written = _keyed(entries["when"][1], (*conditions.READERS, "env"))
+        if "env" in written and not _is_empty(written["env"][1]):
+            written |= _entries(written.pop("env")[1], conditions.read_variable)
+        for name, (key, value) in written.items():
             if _is_empty(value):
-                raise key.error(f"the condition {name} has no value", "give one or delete it")
-            read = conditions.READERS[name]
+                raise key.error(f"the condition {key.text} has no value", "give one or delete it")
+            read = conditions.READERS.get(name, conditions.read_wildcards)
             when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
     reason, source = _text(entries, "reason"), _text(entries, "source")
     return Rule(

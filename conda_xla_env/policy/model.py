@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from conda_xla_env.errors import Error
@@ -33,6 +34,7 @@ class Setting(NamedTuple):
     in_rule: bool = False
     layer: str = ""
     preset: str = ""
+    profile: str = ""
     reason: str = ""
     source: str = ""
 
@@ -51,3 +53,5 @@ class Policy(NamedTuple):
     rules: list[Rule]  # the first holds the file's own keys, and has no conditions
     enforce: dict[SettingKey, Origin]
     summary: str = ""
+    profiles: Mapping[str, "Policy"] = {}
+    program_flags: str = ""

@@ -12,6 +12,7 @@ from conda_xla_env.flags.template import Template
 from conda_xla_env.locations import Source
 from conda_xla_env.policy.layers import Choice, Layers, applicable
 from conda_xla_env.policy.model import Policy, Setting, Value
+from conda_xla_env.wildcards import Question
 
 
 class Resolved(NamedTuple):
@@ -42,6 +43,10 @@ class Resolution(NamedTuple):
     invalid: list[Source]
     settings: list[Resolved]
     findings: list[Finding]
+    program_flags: str
+    profiles: list[str]  # all that are defined
+    questions: list[Question]  # all that rules hold about the host and the variables
+    asks_about_gpus: bool
 
 
 def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) -> Resolution:
@@ -50,6 +55,7 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
     used = applicable(sources, facts)
     for source in used:
         layers.add_file(source)
+    layers.check_profiles()
     if extra:
         layers.add(locations.JOB, extra)
     settings = confirmed([vet(choice, facts) for choice in layers.choices.values()], facts)
@@ -62,7 +68,18 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
             findings.append(
                 Finding("enforced", "warning", problem, remedy, loser.name, str(loser.origin))
             )
-    return Resolution(facts, sources, used, layers.invalid, settings, findings)
+    return Resolution(
+        facts,
+        sources,
+        used,
+        layers.invalid,
+        settings,
+        findings,
+        layers.program_flags,
+        sorted(layers.known_profiles),
+        layers.questions,
+        layers.may_ask_about_gpus or facts.was_used("driver"),
+    )
 
 
 def troubles(facts: Facts) -> list[Finding]:

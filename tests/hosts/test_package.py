@@ -1,11 +1,14 @@
 """The conda package, built by rattler-build and installed from a local channel, and the QA suite."""
 
+import json
 import os
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 import yaml
 from support import environments
+from support.projects import DEBUG, PLAIN, fresh_clone, jax_path, seen_by_jax
 from support.tools import DEV, NEWEST, ROOT, SCATTER_BUG, run, tool
 
 from conda_xla_env import __version__
@@ -133,3 +136,32 @@ def test_the_qa_suite_passes_and_leaves_the_shell_as_it_found_it(tmp_path):
     assert [text.count("--xla_gpu_autotune_level=0") for text in notebooks] == [0, 0, 1]
     suite = ElementTree.parse(tmp_path / f"doctor-{SCATTER_BUG}.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("22", "0")
+
+
+@pytest.mark.xdist_group("package")
+def test_a_pixi_project_whose_environments_choose_their_profiles(channel, tmp_path):
+    platform = json.loads(run(tool("pixi"), "info", "--json").stdout)["platform"]
+    local = next(word for word in channel.split() if word.startswith("file:"))
+    manifest = f"""
+        [workspace]
+        channels = ["{local}", "conda-forge"]
+        platforms = ["{platform}"]
+        [dependencies]
+        python = "3.12.*"
+        conda-xla-env = "*"
+        [feature.debug.activation.env]
+        CONDA_XLA_PROFILE = "debug"
+        CONDA_XLA_POLICY = "$PIXI_PROJECT_ROOT/job.yaml"
+        [environments]
+        debug = ["debug"]
+    """
+    clone = fresh_clone(tmp_path, {"pixi.toml": manifest, "job.yaml": "env: {NCCL_A: job}"})
+    os.environ["PIXI_CACHE_DIR"] = str(DEV / "rattler")
+    pixi = [tool("pixi"), "run", "--manifest-path", clone / "pixi.toml"]
+    for _ in range(2):
+        shutil.rmtree(clone / ".pixi", ignore_errors=True)
+        assert seen_by_jax(*pixi, "python", clone / "train.py", **jax_path()) == PLAIN
+        assert (
+            seen_by_jax(*pixi, "-e", "debug", "python", clone / "train.py", **jax_path()) == DEBUG
+        )
+    assert seen_by_jax(*pixi, "-e", "debug", "printenv", "NCCL_A", "JAX_DEBUG_NANS") == "job\ntrue"

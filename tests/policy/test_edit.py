@@ -115,3 +115,22 @@ def test_a_set_that_is_killed_leaves_the_old_file_and_blocks_no_one(env, step):
     assert env.policy.read_text() == old
     env.cli("set", "NCCL_B=2")
     assert env.policy.read_text() == old + "env:\n  NCCL_B: 2\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [*LAYOUTS, "profiles:  # one\n", "profiles:\n  P:  # one\n  q: {}\n", "profiles: {p: {}}"],
+)
+def test_a_profile_can_be_made_and_edited_in_any_layout(text):
+    editor = Editor("p", text, "p")
+    for name, value in (("xla_a", "1"), ("NCCL_A", "2"), ("xla_b", "3"), ("xla_a", "4")):
+        editor.set(names.classify(name), [value])
+    editor.add_preset("dali")
+    editor.enforce(flag_key("xla_a"))
+    editor.give_reason(flag_key("xla_a"), "why")
+    assert editor.unset(flag_key("xla_b"))
+    profile = load.load("p", editor.text).profiles["p"]
+    found = [(s.name, s.values[0].text, s.reason) for s in profile.rules[0].settings]
+    assert found == [("xla_a", "4", "why"), ("NCCL_A", "2", "")]
+    assert ([*profile.presets], [*profile.enforce]) == (["dali"], [flag_key("xla_a")])
+    assert (settings_of(editor.text), comments(editor.text)) == (settings_of(text), comments(text))

@@ -11,6 +11,7 @@ from conda_xla_env.cli.call import (
     Call,
     add_card_option,
     add_command_argument,
+    add_job_options,
     add_preset_option,
     positive,
 )
@@ -30,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=positive, metavar="S", help="a run that takes longer has failed")
     add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
     add_preset_option(parser, "add this preset's settings")
+    add_job_options(parser)
     add_card_option(parser)
     add_command_argument(parser)
 
@@ -38,10 +40,11 @@ def execute(call: Call) -> int:
     options = call.options
     if options.repeat < 1:
         raise UsageError("--repeat takes a count from 1 up")
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets, card=call.card)
+    effective = call.effective()
     subject = _subject(call, effective)
     if isinstance(subject, CheckTrial):
         effective = subject.context.effective
+    output.refuse_unknown_profile(effective.findings)
     output.print_findings(effective.resolution.findings)
     processes.interrupt_on_termination()
     if options.logs:

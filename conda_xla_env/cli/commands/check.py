@@ -2,8 +2,7 @@ import argparse
 import sys
 
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_card_option, add_strict_option
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import UsageError
 from conda_xla_env.flags.catalog import catalog
@@ -18,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jaxlib", metavar="V", help="judge by this release, or `latest`, installed or not"
     )
+    add_job_options(parser)
     add_card_option(parser)
     add_strict_option(parser)
 
@@ -37,9 +37,7 @@ def execute(call: Call) -> int:
         )
     if call.options.flags is None:
         folders = remembered_config_folders()
-        effective = EffectivePolicy(
-            call.prefix, call.environ, assume=assume, card=call.card, folders=folders
-        )
+        effective = call.effective(assume=assume, folders=folders)
         facts, findings = effective.facts, check_environment(effective)
     else:
         facts = Facts(call.prefix, call.environ, assume, call.card)

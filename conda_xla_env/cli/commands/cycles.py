@@ -3,10 +3,9 @@ import sys
 
 from conda_xla_env import processes
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_command_argument, add_strict_option
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.cli.call import Call, add_command_argument, add_job_options, add_strict_option
 from conda_xla_env.findings import printable
-from conda_xla_env.gc_cycles.watch import Cycles, LeakingLine, find_cycles
+from conda_xla_env.gc_cycles.leaking_lines import Cycles, LeakingLine, find_cycles
 from conda_xla_env.trials.command import UsersCommand
 
 ADVICE = (
@@ -20,12 +19,14 @@ ADVICE = (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_strict_option(parser, "exit 1 if a line of your own code is found")
+    add_job_options(parser)
     add_command_argument(parser)
 
 
 def execute(call: Call) -> int:
-    effective = EffectivePolicy(call.prefix, call.environ, pinned=True)
+    effective = call.effective(pinned=True)
     words = call.runnable(effective.child_environ())
+    output.refuse_unknown_profile(effective.findings)
     output.print_findings(effective.findings)
     processes.interrupt_on_termination()
     stdout = sys.stderr.fileno() if call.wants_json else None

@@ -8,6 +8,7 @@ from conda_xla_env.cli import doctor_report, output
 from conda_xla_env.cli.call import (
     Call,
     add_card_option,
+    add_job_options,
     add_preset_option,
     add_strict_option,
     positive,
@@ -19,10 +20,10 @@ from conda_xla_env.doctor.declarations import Static
 from conda_xla_env.doctor.examine import examine
 from conda_xla_env.doctor.fix import Examination, fix
 from conda_xla_env.doctor.result import WARN, Result
-from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment.description import describe
 from conda_xla_env.errors import UsageError
 from conda_xla_env.findings import Finding
+from conda_xla_env.locations import ENVIRONMENT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for each check, and for ranks to arrive (default: %(default)g)",
     )
     add_preset_option(parser, "examine the environment with this preset added")
+    add(
+        "--local",
+        dest="layer",
+        action="store_const",
+        const=ENVIRONMENT,
+        help="with --fix, into the environment's own",
+    )
+    add_job_options(parser)
     add_card_option(parser)
     add_strict_option(parser)
     cluster = parser.add_argument_group(
@@ -102,8 +111,11 @@ def _chosen(call: Call) -> list[str]:
 
 
 def _context(call: Call) -> Context:
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets, card=call.card)
-    return Context(effective, call.options.require_gpu, call.options.timeout, _named(call))
+    effective = call.effective()
+    output.refuse_unknown_profile(effective.findings)
+    return Context(
+        effective, call.options.require_gpu, call.options.timeout, _named(call), call.options.layer
+    )
 
 
 def _on_every_rank(call: Call, ids: list[str]) -> int:

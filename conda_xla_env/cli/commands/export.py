@@ -1,9 +1,9 @@
 import argparse
 
 from conda_xla_env.activation import shells, state
+from conda_xla_env.activation.plan import Plan
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_preset_option, add_strict_option
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.cli.call import Call, add_job_options, add_preset_option, add_strict_option
 from conda_xla_env.errors import UsageError
 from conda_xla_env.exporter import variable_formats
 from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS
@@ -12,6 +12,7 @@ from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=(*shells.DIALECTS, *variable_formats.FORMATS))
     add_preset_option(parser, "add this preset to what is exported")
+    add_job_options(parser)
     add_strict_option(parser, "export nothing, and exit 1, on a warning")
 
 
@@ -19,12 +20,16 @@ def execute(call: Call) -> int:
     format_name = call.options.format or ("json" if call.wants_json else None)
     if format_name is None:
         raise UsageError("name a format, as in --format sh", "--help lists them")
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets)
+    effective = call.effective()
     if format_name in ("dotenv", "dockerfile"):  # these outlive the caller's shell
         addressed = {*FLAG_VARIABLES, *SYNONYMS, "CONDA_XLA_DISABLE", state.VARIABLE}
         addressed.update(key.variable for key in effective.plan.words)
-        others = {name: value for name, value in effective.own.items() if name not in addressed}
-        effective = EffectivePolicy(call.prefix, others, presets=call.presets)
+        others = {
+            name: value
+            for name, value in Plan(call.environ).environ.items()
+            if name not in addressed
+        }
+        effective = call.effective(others)
     if output.exit_status(call, effective.findings):
         if format_name in shells.DIALECTS and not call.wants_json:  # eval "$(...)" drops our status
             output.say(
@@ -39,6 +44,7 @@ def execute(call: Call) -> int:
         for name in [state.VARIABLE]
         if name in effective.plan.environ
     }
+    record |= call.chosen_variables
     if format_name in shells.DIALECTS:
         text = shells.render(format_name, {**variables, **effective.plan.changes(), **record})
     else:

@@ -15,7 +15,6 @@ from conda_xla_env.importer import formats
 from conda_xla_env.importer.convert import Converter
 from conda_xla_env.importer.found import Found
 from conda_xla_env.policy import document
-from conda_xla_env.policy.edit import editing
 
 MAX_SETTINGS = 500  # each edit is read back, so the time grows with the square
 
@@ -33,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    options, path = call.options, call.policy_path
+    options, path = call.options, edits.place(call)
     facts = Facts(call.prefix, call.environ)
     converted = Converter(_find(call), facts.jaxlib.or_newest(), facts.jax.or_newest())
     remarks = converted.found.remarks
@@ -44,7 +43,7 @@ def execute(call: Call) -> int:
         refusal = Finding("nothing-imported", "error", f"{why}, so the policy is as it was")
         return output.finish(call, {"imported": {}}, [], [*remarks, refusal])
 
-    with editing(path, dry_run=options.dry_run) as editor:
+    with call.editing(dry_run=options.dry_run) as editor:
         before = editor.text
         for setting in converted.settings:
             editor.set(*setting)

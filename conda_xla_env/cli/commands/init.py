@@ -1,45 +1,63 @@
 import argparse
 import os
 
+from conda_xla_env import locations, project
 from conda_xla_env.cli import edits, output
 from conda_xla_env.cli.call import Call, add_preset_option
 from conda_xla_env.errors import UsageError
 from conda_xla_env.installer import startup_files, wiring
 from conda_xla_env.lint import shell_state
-from conda_xla_env.policy.edit import editing
+from conda_xla_env.policy.edit import PROJECT_STARTER, STARTER, editing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_preset_option(parser, "add this preset to the policy")
+    summary = (
+        "link the environment to the xla.yaml in DIR (default: here), and create that if need be"
+    )
+    parser.add_argument("--project", nargs="?", const=".", metavar="DIR", help=summary)
     parser.add_argument("--remove", action="store_true", help="take out all but the policy")
     parser.add_argument(
         "--startup-hook",
         action=argparse.BooleanOptionalAction,
-        help="apply the policy in a Python that skipped activation (default: in a venv only)",
+        help="apply the policy in a Python that skipped activation (default: in a venv or project)",
     )
 
 
 def execute(call: Call) -> int:
-    prefix, path, presets = call.prefix, call.policy_path, call.presets
+    prefix, presets, folder = call.prefix, call.presets, call.options.project
     if call.options.remove:
         return _remove(call)
+    linked = "" if folder is None else _project_file(folder)
+    path, starter = linked or call.policy_path, PROJECT_STARTER if linked else STARTER
     if presets:
         with editing(path, dry_run=True):  # a broken policy must stop this before anything is wired
             pass
-    changed = wiring.wire(prefix, startup_hook=call.options.startup_hook)
+    changed = wiring.wire(prefix, startup_hook=call.options.startup_hook, project_file=linked)
     if presets or not os.path.lexists(path):
-        with editing(path) as editor:
+        with editing(path, starter=starter) as editor:
             for preset in presets:
                 editor.add_preset(preset)
-    has_hook = startup_files.is_installed(prefix)
+    has_hook = startup_files.is_in_effect(prefix)
     when = "on activation, and whenever its Python starts" if has_hook else "on activation"
     lines = [f"{prefix} applies its policy {when}.", f"Policy: {path}"]
     return edits.conclude(call, {"prefix": prefix, "changed": changed}, lines)
 
 
+def _project_file(written: str) -> str:
+    folder = os.path.abspath(os.path.expanduser(written))
+    if os.path.basename(folder) in project.FILE_NAMES:
+        folder = os.path.dirname(folder)
+    if not os.path.isdir(folder):
+        raise UsageError(f"{folder} is no folder", "give --project the project's folder")
+    return project.file_in(folder) or f"{folder}/{project.FILE_NAMES[0]}"
+
+
 def _remove(call: Call) -> int:
-    if call.options.preset or call.options.startup_hook:
-        raise UsageError("--remove takes no --preset or --startup-hook", "run them separately")
+    if call.options.preset or call.options.startup_hook or call.options.project:
+        raise UsageError(
+            "--remove takes no --preset, --project or --startup-hook", "run them separately"
+        )
     changed = wiring.unwire(call.prefix)
     lines = [f"Took the hooks out of {call.prefix}." if changed else "init has left nothing here."]
     if shell_state.is_wired(call.prefix):
@@ -48,6 +66,10 @@ def _remove(call: Call) -> int:
         )
     elif changed and call.environ.get("CONDA_XLA_STATE"):
         lines.append("A shell that is active now keeps its variables; open a new one.")
-    if os.path.lexists(call.policy_path):
-        lines.append(f"The policy stays: {call.policy_path}")
+    own = locations.specific_sources(call.prefix, {})
+    lines += [
+        f"The policy stays: {s.path}"
+        for s in own
+        if s.content is not None and s.layer != locations.PACKAGES
+    ]
     return output.finish(call, {"prefix": call.prefix, "changed": changed}, lines)

@@ -7,7 +7,6 @@ from conda_xla_env.errors import UsageError
 from conda_xla_env.exporter import markdown
 from conda_xla_env.findings import Finding
 from conda_xla_env.policy import conditions, load
-from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.model import Policy
 
 
@@ -40,13 +39,13 @@ def _edit(call: Call, action: str, names: list[str]) -> int:
     if not names:
         raise UsageError(f"name a preset to {action}", f"`{call.program} preset list` shows them")
     path = call.policy_path
-    with editing(path, dry_run=action == "remove" and not os.path.lexists(path)) as editor:
+    with call.editing(dry_run=action == "remove" and not os.path.lexists(path)) as editor:
         absent = [name for name in names if action == "remove" and not editor.remove_preset(name)]
         for name in names if action == "add" else ():
             editor.add_preset(name)
     remarks = [Finding("not-set", "warning", f"{path} has no preset {name}") for name in absent]
     now = list(editor.policy.presets)
-    line = f"Presets in {path}: {', '.join(now) or 'none'}"
+    line = f"Presets in {edits.place(call)}: {', '.join(now) or 'none'}"
     return edits.conclude(call, {"presets": now}, [line], remarks)
 
 

@@ -7,15 +7,25 @@ import time
 
 from conda_xla_env import __version__, files
 from conda_xla_env.cli import output
-from conda_xla_env.cli.call import Call, add_command_argument, add_preset_option, add_strict_option
+from conda_xla_env.cli.call import (
+    Call,
+    add_command_argument,
+    add_job_options,
+    add_preset_option,
+    add_strict_option,
+)
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment.description import describe
 from conda_xla_env.errors import Error
 from conda_xla_env.findings import Finding
+from conda_xla_env.lint.edited import check_written
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_preset_option(parser, "add this preset for this run")
+    summary = "add this setting for this run, written as for `set`"
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=summary)
+    add_job_options(parser)
     add_strict_option(parser, "refuse to run on a warning, such as a withheld setting")
     parser.add_argument(
         "--record", metavar="FILE", help="save the variables, versions and GPUs as JSON"
@@ -25,13 +35,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     command = call.command
-    effective = EffectivePolicy(call.prefix, call.environ, presets=call.presets, pinned=True)
-    if output.exit_status(call, effective.findings):
+    effective = call.effective(pinned=True)
+    asked = (
+        [setting.key for setting in effective.extra.rules[0].settings] if effective.extra else []
+    )
+    findings = effective.findings + check_written(effective, asked, "--set", "")
+    if effective.refuses_jobs or output.exit_status(call, findings):
         refusal = Finding(
             "refused", "error", f"{command[0]} was not started", "mend the above first"
         )
-        return output.finish(call, {}, [], [*effective.findings, refusal])
-    output.print_findings(effective.findings)
+        return output.finish(call, {}, [], [*findings, refusal])
+    output.print_findings(findings)
     environ = effective.child_environ()
     if call.options.record:
         _record(call.options.record, command, effective)

@@ -6,13 +6,16 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import UsageError
 from conda_xla_env.lint.edited import check_written
 from conda_xla_env.policy.assignment import read_assignment
-from conda_xla_env.policy.edit import editing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     summary = "an XLA flag, a JAX option, a VARIABLE or gc_guard; NAME=null withdraws it"
     add_words_argument(parser, "NAME=VALUE", summary)
     add_layer_options(parser)
+    parser.add_argument(
+        "--enforce", action="store_true", help="beat stronger layers and users' own values"
+    )
+    parser.add_argument("--reason", metavar="TEXT", help="why; `show` prints it")
     parser.add_argument(
         "--force", action="store_true", help="take a name that no known release has"
     )
@@ -23,10 +26,16 @@ def execute(call: Call) -> int:
         raise UsageError("there is nothing to set", "write NAME=VALUE, such as gc_guard=log")
     facts = Facts(call.prefix, call.environ)
     assignments = [read_assignment(w, facts, force=call.options.force) for w in call.options.words]
-    with editing(call.policy_path) as editor:
+    with call.editing() as editor:
         for name, value in assignments:
             editor.set(name, None if value is None else [value])
+            if call.options.enforce:
+                editor.enforce(name.key)
+            if call.options.reason:
+                editor.give_reason(name.key, call.options.reason)
     written = {name.key.name: value for name, value in assignments}
     shown = ", ".join(f"{name}={'null' if v is None else v}" for name, v in written.items())
-    remarks = check_written(call.edited, [name.key for name, _ in assignments], call.policy_path)
-    return edits.conclude(call, {"set": written}, [f"Set {shown} in {call.policy_path}"], remarks)
+    remarks = check_written(
+        call.edited, [name.key for name, _ in assignments], call.policy_path, call.profile
+    )
+    return edits.conclude(call, {"set": written}, [f"Set {shown} in {edits.place(call)}"], remarks)

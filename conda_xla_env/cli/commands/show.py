@@ -3,7 +3,7 @@ import os
 from typing import Any
 
 from conda_xla_env.cli import output, tables
-from conda_xla_env.cli.call import Call, add_card_option, add_strict_option
+from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.exporter import markdown
 from conda_xla_env.findings import PROGRAM
@@ -15,18 +15,21 @@ from conda_xla_env.policy.resolve import Resolved
 
 def configure(parser: argparse.ArgumentParser) -> None:
     tables.add_format_options(parser)
+    add_job_options(parser)
     add_card_option(parser)
     add_strict_option(parser)
 
 
 def execute(call: Call) -> int:
     as_markdown = tables.wants_markdown(call)
-    effective = EffectivePolicy(call.prefix, call.environ, card=call.card)
+    effective = call.effective()
     if as_markdown:
         return tables.deliver(call, _markdown(effective), effective.findings)
     document: dict[str, Any] = {
         "prefix": effective.prefix,
         "jaxlib": effective.facts.version("jaxlib"),
+        "profiles": effective.resolution.profiles,
+        "program_flags": effective.resolution.program_flags,
         "settings": [_describe(resolved, effective) for resolved in effective.resolution.settings],
         "variables": effective.variables(),
         "searched": [
@@ -54,6 +57,7 @@ def _provenance(setting: Setting) -> dict[str, Any]:
         "file": setting.origin.file,
         "line": setting.origin.line,
         "preset": setting.preset or None,
+        "profile": setting.profile or None,
     }
 
 
@@ -78,8 +82,10 @@ def _describe(resolved: Resolved, effective: EffectivePolicy) -> dict[str, Any]:
 
 def _place(described: dict[str, Any], prefix: str) -> str:
     file = described["file"].removeprefix(prefix + "/")
-    preset = f" (preset {described['preset']})" if described["preset"] else ""
-    return f"{file}:{described['line']}{preset}"
+    within = ", ".join(
+        f"{kind} {described[kind]}" for kind in ("profile", "preset") if described[kind]
+    )
+    return f"{file}:{described['line']}" + f" ({within})" * bool(within)
 
 
 def _shown(value: str | None) -> str:
@@ -109,6 +115,8 @@ def _print(document: dict[str, Any]) -> None:
         output.say(f"No settings. `{PROGRAM} set NAME=VALUE` or `{PROGRAM} preset add P` adds one.")
     if document["variables"]:
         output.say("", "Variables:", *(f"  {n}={v}" for n, v in document["variables"].items()))
+    if document["profiles"]:
+        output.say("", f"Profiles: {', '.join(document['profiles'])}")
     output.say("", "Searched:")
     for source in document["searched"]:
         why = " (this environment has no jaxlib or policy)" * (source["status"] == "skipped")

@@ -8,7 +8,6 @@ from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.lint.edited import check_taken_out
 from conda_xla_env.policy import names
-from conda_xla_env.policy.edit import editing
 from conda_xla_env.spelling import nearest
 
 
@@ -21,7 +20,7 @@ def execute(call: Call) -> int:
     if not call.options.words:
         raise UsageError("there is nothing to unset", "name a setting, such as gc_guard")
     path = call.policy_path
-    with editing(path, dry_run=not os.path.lexists(path)) as editor:
+    with call.editing(dry_run=not os.path.lexists(path)) as editor:
         present = {setting.name: setting.key for setting in editor.policy.rules[0].settings}
         wanted = [_key(word.partition("=")[0], present) for word in call.options.words]
         removed = [key.name for key in wanted if editor.unset(key)]
@@ -32,9 +31,12 @@ def execute(call: Call) -> int:
             remarks.append(still_set)
         elif key.name not in removed:
             close = nearest(key.name, present)
-            problem, remedy = f"{path} does not set {key.name}", close and f"did you mean {close}?"
+            problem, remedy = (
+                f"{edits.place(call)} does not set {key.name}",
+                close and f"did you mean {close}?",
+            )
             remarks.append(Finding("not-set", "warning", problem, remedy or "", key.name))
-    lines = [f"Took {', '.join(removed)} out of {path}"] if removed else []
+    lines = [f"Took {', '.join(removed)} out of {edits.place(call)}"] if removed else []
     return edits.conclude(call, {"unset": removed}, lines, remarks)
 
 

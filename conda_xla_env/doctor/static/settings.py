@@ -27,6 +27,8 @@ def applied(context: Context) -> Result:
     findings = shell_state.check_shell(effective)
     if not findings and not shell_state.is_active(effective):
         return skipped("the environment is not active in this shell")
+    if not findings and effective.plan.previous is None and effective.compiled.settings:
+        return judged([], "the start-up hook applies the policy to each Python")
     # The reproducers run under a fresh plan, so only this check sees a shell that differs.
     differs = shell_state.sees_the_shell_as_it_is(effective) and effective.plan.changes().keys() - {
         state.VARIABLE

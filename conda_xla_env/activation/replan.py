@@ -1,0 +1,81 @@
+"""Planning again for variables that were changed after the policy was applied."""
+
+from conda_xla_env.activation import state
+from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
+from conda_xla_env.activation.plan import Plan
+from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, flag_key, variable_key
+from conda_xla_env.flags.grammar import tokenize
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def recorded_settings(
+    record: state.State, known: list[CompiledSetting]
+) -> dict[SettingKey, CompiledSetting]:
+    """What the record says was applied, with the types and enforcement that are `known`."""
+    recorded: dict[SettingKey, tuple[str, ...]] = {}
+    for change in record.changes:
+        if change.name in FLAG_VARIABLES:
+            for token in tokenize((change.after or "")[: change.ours]):
+                key = flag_key(token.name, change.name)
+                recorded[key] = (*recorded.get(key, ()), token.raw)
+        elif change.after is not None:
+            recorded[variable_key(change.name)] = (change.after,)
+    by_key = {setting.key: setting for setting in known}
+    return {
+        key: by_key.get(key, CompiledSetting(key, (), None, ""))._replace(words=words)
+        for key, words in recorded.items()
+    }
+
+
+def as_applied(policy: CompiledPolicy, record: state.State) -> CompiledPolicy:
+    """A pinned record may hold settings of a command's options. The findings are old news."""
+    settings = policy.settings
+    if record.pinned:
+        enforced = {setting.key: setting for setting in settings if setting.enforced_at}
+        settings = list((enforced | recorded_settings(record, settings)).values())
+    return policy._replace(settings=settings, findings=[])
+
+
+def _applied_over(policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]") -> Plan:
+    """Takes all that is there, ours included, for the user's own."""
+    plan = Plan({name: value for name, value in environ.items() if name != state.VARIABLE})
+    plan.apply(policy, prefix, "")
+    plan.environ.pop(state.VARIABLE, None)
+    return plan
+
+
+def lost_settings(
+    policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]"
+) -> list[CompiledSetting]:
+    """Flags that are gone with no value in their place, and enforced settings that do not hold."""
+    plan = _applied_over(policy, prefix, environ)
+    overruled = {finding.setting for finding in plan.findings if finding.code == "enforced"}
+    lost = []
+    for setting in policy.settings:
+        key, words = setting.key, plan.words.get(setting.key)
+        if words is None or key in plan.yielded:
+            continue
+        if not key.is_flag:
+            is_lost = setting.enforced_at and (
+                key.name in overruled or (words and key.name not in environ)
+            )
+            lost += [setting] * bool(is_lost)
+            continue
+        there = [
+            t.raw for t in tokenize(environ.get(key.variable, "")) if t.live and t.name == key.name
+        ]
+        if there != words and (key.name in overruled or not set(words) <= set(there)):
+            lost.append(setting)
+    return lost
+
+
+def with_enforced_put_back(
+    policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]"
+) -> Plan:
+    """Leaves all else as it is, the record included."""
+    enforced = policy._replace(settings=[s for s in policy.settings if s.enforced_at])
+    lost = enforced._replace(settings=lost_settings(enforced, prefix, environ))
+    return _applied_over(lost, prefix, environ)
