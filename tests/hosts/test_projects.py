@@ -47,9 +47,7 @@ def test_with_no_project_the_packages_hook_loads_nothing(tmp_path):
 
 
 def test_conda_env_create_and_update_link_the_project(tmp_path):
-    specification = (
-        "name: train\nchannels: [conda-forge, nodefaults]\ndependencies: [python=3.12]\n"
-    )
+    specification = "name: train\nchannels: [conda-forge]\ndependencies: [python=3.12]\n"
     clone = fresh_clone(tmp_path, {"environment.yml": specification})
     os.environ["CONDA_ENVS_PATH"] = str(tmp_path / "envs")
     conda, prefix = tool("conda", "conda-plugin"), tmp_path / "envs/train"
