@@ -21,7 +21,18 @@ def cache_dir(environ: "Mapping[str, str]") -> str:
     chosen = environ.get("XDG_CACHE_HOME", "").strip()
     if not chosen.startswith("/"):
         chosen = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
-    return os.path.join(chosen, APP)
+    return (
+        os.path.join(chosen, APP) if chosen.startswith("/") else os.devnull
+    )  # if there is no home
+
+
+def may_write_in(folder: str) -> bool:
+    """sudo can keep HOME, and a folder of root's there would lock its owner out."""
+    while os.geteuid() == 0:
+        if found := stat(folder):
+            return found[3] == 0
+        folder = os.path.dirname(folder)
+    return True
 
 
 def entry_path(kind: str, identity: object, environ: "Mapping[str, str]") -> str:
@@ -58,6 +69,8 @@ def read_entry(path: str) -> "Any":
 
 def write_entry(path: str, payload: "Any") -> None:
     """Whole or not at all. A failure only costs time."""
+    if not may_write_in(os.path.dirname(path)):
+        return
     data = marshal.dumps(payload, MARSHAL_VERSION)
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:

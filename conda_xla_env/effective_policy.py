@@ -31,13 +31,16 @@ class EffectivePolicy:
         card: "Card | None" = None,
         pinned: bool = False,
         folders: locations.ConfigFolders | None = None,
+        drafts: Mapping[str, bytes] | None = None,
     ) -> None:
-        """`extra` is a last layer, from a command's options."""
+        """`extra` is a last layer, from a command's options. `drafts` stand in for files."""
         self.prefix, self.extra = prefix, extra
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
         self.facts = Facts(prefix, self.own, assume, card)
         sources = locations.policy_sources(prefix, self.own, folders)
+        if drafts:
+            sources = [s._replace(content=drafts.get(s.path, s.content)) for s in sources]
         self.resolution = resolve(self.facts, sources, extra)
         self.compiled = compile_policy(self.resolution)
         if not is_disabled(environ):

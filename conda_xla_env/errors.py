@@ -28,5 +28,16 @@ class TooLateError(Error, RuntimeError):
     """JAX has already read the setting."""
 
 
+def remedy_for(error: OSError, otherwise: str) -> str:
+    import errno
+
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return "free some space there, as the disk or your quota is full" if is_full else otherwise
+
+
+def cannot_write(path: str, error: OSError, remedy: str) -> Error:
+    return Error(f"cannot write {path} ({error.strerror})", remedy_for(error, remedy))
+
+
 def sentence(origin: str, problem: str, remedy: str) -> str:
     return (f"{origin}: " if origin else "") + str(problem) + (f"; {remedy}" if remedy else "")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from conda_xla_env.errors import Error, Mistake
+from conda_xla_env.errors import Mistake, cannot_write
 
+UNREADABLE_LOCK_SECONDS = 10  # longer than an edit takes, so its holder has gone
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -84,7 +85,7 @@ def save(path: str, text: str) -> None:
         else:
             write_atomically(path, data)
     except OSError as error:
-        raise Error(f"cannot write {path} ({error.strerror})", "name another file") from None
+        raise cannot_write(path, error, "name another file") from None
 
 
 @contextmanager
@@ -106,8 +107,27 @@ def locked(path: str, seconds: float) -> Iterator[None]:
         os.close(lock)
 
 
+def _open_lock(path: str) -> int | None:
+    """Whoever may write in the folder must be able to take over a lock that another user left."""
+    try:
+        lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    except PermissionError:
+        if not os.access(os.path.dirname(path), os.W_OK):
+            raise
+        with suppress(FileNotFoundError):
+            with suppress(PermissionError):
+                return os.open(path, os.O_RDONLY)
+            if time.time() - os.stat(path).st_mtime > UNREADABLE_LOCK_SECONDS:
+                os.unlink(path)
+        return None
+    with suppress(OSError):
+        os.fchmod(lock, 0o666)
+    return lock
+
+
 def _try_lock(path: str) -> int | None:
-    lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    if (lock := _open_lock(path)) is None:
+        return None
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if os.path.samestat(os.fstat(lock), os.stat(path)):  # its last holder unlinks it

@@ -42,7 +42,12 @@ class ConfigFolders(Record):
 def config_folders() -> ConfigFolders:
     import platformdirs  # too slow for a warm activation, whose cache entry holds the answer
 
-    return ConfigFolders(platformdirs.site_config_dir(APP), platformdirs.user_config_dir(APP))
+    try:
+        user = platformdirs.user_config_dir(APP)
+    except (RuntimeError, KeyError):
+        user = ""
+    # With no home, it would be a folder named ~ in the current one.
+    return ConfigFolders(platformdirs.site_config_dir(APP), user if user[:1] == "/" else os.devnull)
 
 
 def remembered_config_folders() -> ConfigFolders:

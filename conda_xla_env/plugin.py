@@ -30,9 +30,20 @@ def _after_change(command: str) -> None:
     from conda_xla_env.cli import conda_hooks
 
     prefix = str(context.target_prefix)
-    if command.startswith("env_"):
-        files = context._argparse_args.get("file") or []
-        conda_hooks.link_project(prefix, [files] if isinstance(files, str) else files)
+    if command not in ("install", "update"):  # newer releases of conda run `env create` as `create`
+        options = context._argparse_args
+        given = options.get("file") or []
+        files = [given] if isinstance(given, str) else given
+        files = [path for path in files if path.lower().endswith((".yml", ".yaml"))]
+        if not files:
+            return
+        if not (options.get("name") or options.get("prefix")):  # the context has the active one
+            from conda.base.context import locate_prefix_by_name
+
+            prefix = conda_hooks.prefix_named_in(files[0], locate_prefix_by_name, prefix)
+        if not prefix:
+            return
+        conda_hooks.link_project(prefix, files)
     conda_hooks.warn_of_losses(prefix)
 
 
@@ -51,7 +62,7 @@ def conda_subcommands() -> Iterator[CondaSubcommand]:
 
 @hookimpl  # type: ignore[untyped-decorator]
 def conda_post_commands() -> Iterator[CondaPostCommand]:
-    commands = {"install", "update", "env_create", "env_update"}
+    commands = {"install", "update", "create", "env_create", "env_update"}
     yield CondaPostCommand(name="conda-xla-env", action=_after_change, run_for=commands)
 
 

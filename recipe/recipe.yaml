@@ -31,6 +31,7 @@ requirements:
     - nvidia-ml-py >=12
     - packaging >=23
     - platformdirs >=3.10
+    - python-dotenv >=1
     - pyyaml >=6
     - rich >=13
     - tomli >=2

@@ -146,10 +146,39 @@ def cycles(table: Table, folder: Path) -> None:
     table.row("its memory on 100,000", many.peak_mib(), " MiB", 100)
 
 
+def growth(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    policy = prefix / "etc/xla/policy.yaml"
+
+    def importing(script: str, start: str = POLICY) -> Command:
+        path = folder / f"{len(script)}.sh"
+        path.write_text(script)
+        words = [prefix / "bin/conda-xla", "import", "-p", prefix, path]
+        return Command(words, before_each=lambda: policy.write_text(start))
+
+    def exports(count: int) -> str:
+        return "".join(f"export NCCL_{n}=value-{n}\n" for n in range(count))
+
+    def checking(aliases: int) -> Command:
+        text = f"env:\n  NCCL_A: &a {'x' * 10_000}\n"
+        text += "".join(f"  NCCL_{n}: *a\n" for n in range(aliases))
+        words = [prefix / "bin/conda-xla", "check", "-p", prefix]
+        return Command(words, before_each=lambda: policy.write_text(text))
+
+    Command([prefix / "bin/conda-xla", "init", "--no-startup-hook", "-p", prefix]).run()
+    for title, start in (("", POLICY), (", into a policy with an é", "# é\n" + POLICY)):
+        many, few = (importing(exports(count), start) for count in (500, 5))
+        table.compare(f"importing 500 settings / 5{title}", many, few, 3, 10)
+    for kind, line in (("blank lines", "\n"), ("commands", "n=1; echo $n\n")):
+        many, few = (importing(exports(1) + line * count) for count in (50_000, 5_000))
+        table.compare(f"importing 50,000 {kind} / 5,000", many, few, 10, 5)
+    table.compare("check on 800 aliases of 10 KB / 80", checking(800), checking(80), 10, 5)
+
+
 def main() -> None:
     groups = {
         group.__name__: group
-        for group in (activation, plugin, check, hook, doctor, cardless, cycles)
+        for group in (activation, plugin, check, hook, doctor, cardless, cycles, growth)
     }
     if unknown := set(sys.argv[1:]) - set(groups):
         sys.exit(f"no group is named {unknown.pop()}; choose from {', '.join(groups)}")

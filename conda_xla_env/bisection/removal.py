@@ -5,6 +5,7 @@ import shlex
 from conda_xla_env import locations
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.flags import SettingKey
+from conda_xla_env.masking import is_secret
 from conda_xla_env.trials.variation import words_of
 
 
@@ -38,5 +39,10 @@ def removal_commands(
     for variable in dict.fromkeys(key.variable for key in keys if effective.is_users_own(key)):
         words = words_of(variable, effective.own[variable])
         rest = " ".join(word.text for word in words if word.key not in keys)
-        commands.append(f"export {variable}={shlex.quote(rest)}" if rest else f"unset {variable}")
+        if is_secret(variable, rest):
+            commands.append(f"# take it out of your own {variable}")
+        else:
+            commands.append(
+                f"export {variable}={shlex.quote(rest)}" if rest else f"unset {variable}"
+            )
     return commands

@@ -23,6 +23,7 @@ class Call:
         self.program, self.layout, self.wants_json = program, layout, wants_json
         self.environ = dict(os.environ)
         self.options = argparse.Namespace()
+        self.draft: str | None = None  # the edited policy, if `edited` is asked before it is saved
 
     @cached_property
     def prefix(self) -> str:
@@ -33,7 +34,8 @@ class Call:
         """The target once an edit is saved. It is worked out once, so do not ask before then."""
         from conda_xla_env.effective_policy import EffectivePolicy
 
-        return EffectivePolicy(self.prefix, self.environ | self.chosen_variables)
+        drafts = {} if self.draft is None else {self.policy_path: self.draft.encode()}
+        return EffectivePolicy(self.prefix, self.environ | self.chosen_variables, drafts=drafts)
 
     @property
     def target_option(self) -> str:
@@ -131,6 +133,8 @@ class Call:
         source = next(source for source in sources if source.layer == layer)
         if layer == locations.PROJECT and source.content is None:
             raise Error(source.problem, source.remedy, origin=source.path)
+        if source.path.startswith(os.devnull):
+            raise Error("you have no home folder", "set HOME or XDG_CONFIG_HOME")
         return source.path
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from conda_xla_env import locations, project
@@ -18,6 +19,16 @@ _RELEASE_CODES = (
 
 def _has_policy(prefix: str) -> bool:
     return not all(source.is_absent for source in locations.policy_sources(prefix, os.environ))
+
+
+def prefix_named_in(environment_file: str, locate: Callable[[str], object], otherwise: str) -> str:
+    """Empty if that cannot be told, since no other environment may be linked in its place."""
+    import yaml
+
+    with suppress(Exception), open(environment_file, "rb") as file:
+        name = yaml.load(file, yaml.BaseLoader).get("name")
+        return str(locate(name)) if name else otherwise
+    return ""
 
 
 def link_project(prefix: str, environment_files: list[str]) -> None:

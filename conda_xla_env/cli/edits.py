@@ -14,25 +14,29 @@ def place(call: Call) -> str:
     return f"the profile {call.profile} of {call.policy_path}" if call.profile else call.policy_path
 
 
+def doubts(call: Call) -> list[Finding]:
+    """About the edited policy. None is an error of the edit itself."""
+    effective = call.edited
+    spelling = check_spelling(effective.variables())
+    return [
+        finding._replace(severity="warning")
+        for finding in effective.findings + spelling + check_memory_settings(effective.plan.environ)
+        if finding.code not in (USERS_OWN, "unknown-profile")
+    ]
+
+
 def conclude(
     call: Call,
     document: Mapping[str, object],
     lines: Sequence[str],
     remarks: Sequence[Finding] = (),
+    *,
+    is_saved: bool = True,
 ) -> int:
-    """Reports a saved edit, with whatever stands between it and the next program."""
-    effective = call.edited
-    ours = effective.variables()
-    doubts = (
-        effective.findings + check_spelling(ours) + check_memory_settings(effective.plan.environ)
-    )
-    findings = [*remarks, *(finding._replace(severity="warning") for finding in doubts)]
-    findings = [
-        finding for finding in findings if finding.code not in (USERS_OWN, "unknown-profile")
-    ]
-    lines = list(lines)
-    for finding in shell_state.check_shell(effective):
-        if finding.code == "stale-state" and not call.profile:
+    """Reports an edit, with whatever stands between it and the next program."""
+    findings, lines = list(dict.fromkeys([*remarks, *doubts(call)])), list(lines)
+    for finding in shell_state.check_shell(call.edited):
+        if finding.code == "stale-state" and is_saved and not call.profile:
             command = activation_command(call.prefix, call.environ)
             lines.append(f"To apply it in this shell: {command}")
         elif finding.code == "not-wired":

@@ -64,16 +64,13 @@ def main(
     output.prepare()
     call = Call(program, layout, wants_json="--json" in _before_dashes(arguments))
     try:
-        try:
-            status = _dispatch(call, arguments)
-        except (Error, OSError) as error:
-            if isinstance(error, BrokenPipeError):
-                raise
-            status = output.fail(call, error)
+        status = _dispatch(call, arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.give_up_stdout()
         return 141
+    except (Error, OSError) as error:
+        return output.fail(call, error)
     except KeyboardInterrupt:
         output.fail(call, Error("interrupted"))
         return 130

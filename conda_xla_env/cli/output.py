@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from conda_xla_env.cli.call import Call
-from conda_xla_env.errors import Error
+from conda_xla_env.errors import Error, remedy_for
 from conda_xla_env.findings import Finding, printable
 
 if TYPE_CHECKING:
@@ -19,8 +19,17 @@ _CODES = {"red": 31, "green": 32, "yellow": 33, "dim": 2}
 
 
 def prepare() -> None:
+    """A closed stream becomes /dev/null, lest a file take its number. Children see it closed."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode, errors="replace"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def give_up_stdout() -> None:
+    """After a write has failed, or else Python would try it again on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -128,13 +137,18 @@ def exit_status(call: Call, findings: Sequence[Finding]) -> int:
 
 def fail(call: Call, error: Error | OSError) -> int:
     if isinstance(error, OSError):
-        error = Error(
-            f"{error.filename or 'system'}: {error.strerror}", "check the path and its permissions"
-        )
+        remedy = remedy_for(error, "check the path and its permissions")
+        error = Error(f"{error.filename or 'cannot write'}: {error.strerror}", remedy)
     finding = Finding.of(error)
-    if call.wants_json:
-        as_json({"error": finding.message}, [finding])
-    else:
+    try:
+        if call.wants_json:
+            as_json({"error": finding.message}, [finding])
+        sys.stdout.flush()
+        is_told = call.wants_json
+    except OSError:
+        give_up_stdout()
+        is_told = False
+    if not is_told:
         print_findings([finding])
     return error.exit_status
 

@@ -2,9 +2,9 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
 from conda_xla_env.doctor.context import Context
@@ -14,6 +14,8 @@ from conda_xla_env.doctor.result import ERROR, FAIL, WARN, Result
 from conda_xla_env.doctor.scheduler import reproduce
 from conda_xla_env.doctor.standalone import standalone_script
 from conda_xla_env.doctor.views import MAX_PROBLEMS
+from conda_xla_env.findings import Finding
+from conda_xla_env.masking import masked_text
 
 
 class Watcher(NamedTuple):
@@ -42,7 +44,23 @@ def examine(
             if check.pass_finder and result.status == FAIL and context.gpus:
                 _name_the_pass(context, check.pass_finder, result)
             find_cure(check.context_for(context), check, result)
-    return [results[name] for name in ids]
+    return [_masked(results[name], context.environ) for name in ids]
+
+
+def _masked(result: Result, environ: Mapping[str, str]) -> Result:
+    """Logs and error messages repeat the variables, and reports are posted in public."""
+
+    def of(found: Finding) -> Finding:
+        names = ("problem", "remedy", "expected", "got")
+        texts: dict[str, Any] = {n: masked_text(getattr(found, n), environ) for n in names}
+        return found._replace(**texts)
+
+    result.summary, result.log = (masked_text(t, environ) for t in (result.summary, result.log))
+    result.findings, result.leading = (
+        [*map(of, result.findings)],
+        result.leading and of(result.leading),
+    )
+    return result
 
 
 def _name_the_pass(context: Context, finder: str, result: Result) -> None:

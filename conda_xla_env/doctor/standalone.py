@@ -7,7 +7,7 @@ from conda_xla_env import processes
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Reproducer
 from conda_xla_env.environment.description import stack_variables
-from conda_xla_env.masking import is_secret
+from conda_xla_env.masking import masked_variables
 
 _IMPORT = re.compile(r"^from ([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 
@@ -15,9 +15,7 @@ _IMPORT = re.compile(r"^from ([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 def standalone_script(context: Context, check: Reproducer) -> str:
     variables = stack_variables(check.environments[0](context))
     settings = "".join(
-        f"os.environ[{name!r}] = {value!r}\n"
-        for name, value in variables.items()
-        if not is_secret(name, value)
+        f"os.environ[{name!r}] = {value!r}\n" for name, value in masked_variables(variables).items()
     )
     sources: dict[str, str] = {}
     _add_source(f"reproducers.{check.module}", sources)

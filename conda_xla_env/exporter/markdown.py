@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from conda_xla_env import files
-from conda_xla_env.errors import Error
+from conda_xla_env.errors import Error, remedy_for
 from conda_xla_env.findings import printable
 
 BEGIN, END = "<!-- conda-xla:begin -->", "<!-- conda-xla:end -->"
@@ -53,7 +53,9 @@ def update(path: str, content: str, *, write: bool) -> bool:
         if write and fresh != saved.content:
             files.write_atomically(path, saved.encode(fresh))
     except OSError as error:
-        raise Error(f"cannot update {path} ({error.strerror})", "check the path") from None
+        raise Error(
+            f"cannot update {path} ({error.strerror})", remedy_for(error, "check the path")
+        ) from None
     except files.UndecodableError as error:
         raise Error(
             error.problem, error.remedy, origin=f"{path}:{error.line}:{error.column}"

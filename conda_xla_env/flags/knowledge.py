@@ -45,7 +45,8 @@ class Knowledge:
         python, metadata, environ = self.installation
         build = f"{__version__} {metadata} {os.stat(metadata).st_mtime_ns}"
         name = f"{self.package}-{cache_files.digest(os.fsencode(build)):x}.json"
-        self.answer_path = f"{cache_files.cache_dir(environ)}/{name}"
+        folder = cache_files.cache_dir(environ)
+        self.answer_path = f"{folder if cache_files.may_write_in(folder) else os.devnull}/{name}"
         try:
             answer = ask.ask_once(python, self.package, environ, self.answer_path)
         except ask.NoAnswerError as error:

@@ -16,6 +16,8 @@ _MAX_DEPTH = 32
 
 def parse(text: str) -> Template:
     """Raises a Mistake for a ${ that is malformed."""
+    if text and "$" not in text and "}" not in text and not text.startswith("~/"):
+        return (text,)
     return _parse(text, 0, 0)[0]
 
 
@@ -41,6 +43,8 @@ def expand(template: Template, environ: "Mapping[str, str]") -> str:
             texts.append(part)
         elif part[0] == _HOME:
             texts.append(environ.get("HOME") or os.path.expanduser("~"))
+            if texts[-1] == "~":  # the user has no passwd entry either
+                raise KeyError("HOME")
         elif part[1] is None or environ.get(part[0]):
             texts.append(environ[part[0]])
         else:

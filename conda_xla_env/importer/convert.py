@@ -18,8 +18,8 @@ from conda_xla_env.flags import (
 )
 from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.importer.found import Found
-from conda_xla_env.importer.shell_words import UNKNOWABLE
+from conda_xla_env.importer.found import NOWHERE, UNKNOWABLE, Found, FoundValue, inside_container
+from conda_xla_env.importer.mentions import name_the_unaccounted
 from conda_xla_env.masking import is_secret
 from conda_xla_env.policy import load, names
 
@@ -38,31 +38,57 @@ class Converter:
     def __init__(self, found: Found, jaxlib: Knowledge, jax: Knowledge) -> None:
         self.found, self.jaxlib, self.jax = found, jaxlib, jax
         self.settings: list[Imported] = []
-        foreign = []
-        for name, (value, origin) in found.variables.items():
+        foreign = {}
+        for name, (value, where) in self._outside_and_in_containers().items():
             if name in FLAG_VARIABLES:
-                self._flags(value, origin)
-            elif self._is_setting(name) and not is_secret(name, value):
-                self._variable(name, value, origin)
-            else:
-                foreign.append(name)
+                self._flags(value, where)
+            elif self._is_setting(name):
+                self._variable(name, value, where)
+            elif name not in found.local or variables.is_allowed(name):
+                foreign[name] = where.start
         if foreign:
-            listed = ", ".join(foreign)
-            found.remark("", f"not imported, as they are no known settings of the stack: {listed}")
+            numbers = [str(line) for line in dict.fromkeys(foreign.values()) if line]
+            place = f" (line{'s' * (len(numbers) > 1)} {', '.join(numbers)})" * bool(numbers)
+            problem = (
+                f"not imported, as they are no known settings of the stack: {', '.join(foreign)}"
+            )
+            found.remark(NOWHERE, problem + place)
+        name_the_unaccounted(found, self._is_mention)
+
+    def _outside_and_in_containers(self) -> dict[str, FoundValue]:
+        """APPTAINERENV_NAME is NAME in the container, and beats the host's own."""
+        found = self.found.variables
+        merged = {name: one for name, one in found.items() if inside_container(name) == name}
+        for name in sorted(found.keys() - merged.keys(), reverse=True):
+            inner = inside_container(name)
+            if inner in merged and merged[inner].value != found[name].value:
+                self.found.passed_over(inner, merged[inner], f"{name} replaces it in the container")
+            merged[inner] = found[name]
+        return merged
+
+    def _is_mention(self, word: str) -> bool:
+        if "_" not in word and word not in variables.WHOLE_NAMES:
+            return False
+        if word.startswith("xla_"):
+            return self.jaxlib.spec(word) is not None
+        name = word.upper() if word.startswith("jax_") else inside_container(word)
+        return name in FLAG_VARIABLES or self._is_setting(name)
 
     def _is_setting(self, name: str) -> bool:
         if name.startswith("JAX") and self.jax.entries is not None:
             return self.jax.spec(name) is not None or name in variables.PLUGIN_VARIABLES
         return variables.is_setting(name) and not _BOOKKEEPING.fullmatch(name)
 
-    def _variable(self, name: str, value: str, origin: str) -> None:
+    def _variable(self, name: str, value: str, where: range) -> None:
         if UNKNOWABLE in value:
-            self._needs_running(origin, name, name)
+            self._needs_running(where, name, name)
         elif value == f"${{{name}}}":
             return
-        elif any(setting.name.key.name == SYNONYMS.get(name) for setting in self.settings):
+        elif objection := _objection_to(name, value):
+            self.found.remark(where, f"{name} is left out, as {objection[0]}", objection[1], name)
+        elif name in SYNONYMS and any(s.name.key.name == SYNONYMS[name] for s in self.settings):
             problem = f"{name} is left out, as {SYNONYMS[name]} sets the same"
-            self.found.remark(origin, problem, setting=name)
+            self.found.remark(where, problem, setting=name)
         else:
             if value.startswith(f"${{{name}:-") and value.endswith("}"):
                 value = value[len(name) + 4 : -1]  # a policy yields to the user's value anyway
@@ -70,30 +96,32 @@ class Converter:
             section = names.GC_GUARD if name == variables.GC_GUARD else section
             self.settings.append(Imported(names.Name(section, variable_key(name)), [value]))
 
-    def _flags(self, text: str, origin: str) -> None:
-        path = template.constant(template.parse(text))
+    def _flags(self, text: str, where: range) -> None:
+        path = None if "$" in text.replace("$$", "") else text.replace("$$", "$")
         if path and grammar.names_a_file(path):
             text = template.escape(grammar.inlined(path))
         repeats: dict[SettingKey, list[str]] = {}
         for token in grammar.tokenize(text):
             if UNKNOWABLE in token.raw or token.raw.startswith("${"):
                 what = f"--{token.name}" if token.name else "part of XLA_FLAGS"
-                self._needs_running(origin, what, token.name)
+                self._needs_running(where, what, token.name)
                 continue
             try:
                 key = load.pasted_flag_key(token)
                 if not token.live:
                     problem = "XLA stops at a word before it, and so never read it"
                     raise Mistake(problem, f"`{PROGRAM} set {token.raw}` puts it into effect")
+                if objection := _objection_to(key.name, token.value or ""):
+                    raise Mistake(*objection)
                 value = self._value(key.name, token.value)
             except Mistake as mistake:
                 problem = f"{token.raw} is left out: {mistake.problem}"
-                self.found.remark(origin, problem, mistake.remedy, token.name)
+                self.found.remark(where, problem, mistake.remedy, token.name)
                 continue
             if value.startswith("~/"):
                 problem = f"XLA took the ~ in {token.raw} for a folder's name, and it is kept so"
                 remedy = "delete the $ before it to mean your home"
-                self.found.remark(origin, problem, remedy, key.name)
+                self.found.remark(where, problem, remedy, key.name)
             repeats.setdefault(key, []).append("$" * value.startswith("~/") + value)
         for key, written in repeats.items():
             folded = fold(self.jaxlib.spec(key.name), written)
@@ -110,6 +138,19 @@ class Converter:
         spelled = values.spell(spec, value)
         return "true" if spelled is None else spelled
 
-    def _needs_running(self, origin: str, what: str, setting: str) -> None:
+    def _needs_running(self, where: range, what: str, setting: str) -> None:
         problem = f"{what} is left out, as only running the file would give its value"
-        self.found.remark(origin, problem, f"add it with `{PROGRAM} set`", setting)
+        self.found.remark(where, problem, f"add it with `{PROGRAM} set`", setting)
+
+
+def _objection_to(name: str, value: str) -> tuple[str, str] | None:
+    """Why the value should not go into a policy, and what to do."""
+    if is_secret(name, value):
+        return "it looks like a secret", "keep it out of the policy, which others may read"
+    if any(mark in value for mark in "“”‘’\xa0\u200b"):
+        return "it holds a curly quote or an invisible character", "retype it in the file"
+    try:
+        template.parse(value)
+    except Mistake as mistake:
+        return mistake.problem, mistake.remedy
+    return None

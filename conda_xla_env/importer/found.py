@@ -1,25 +1,116 @@
 """What a reader found in a file: variables, and remarks on what it could not take."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from conda_xla_env.errors import Error
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import template
+from conda_xla_env.flags.variables import is_allowed
+from conda_xla_env.masking import masked_text
+
+UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
+CONTAINER_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")
+NOWHERE = range(0)
+MAX_EXPANDED = 2**27  # characters of all values together, which aliases and repeats multiply
+_COST_OF_A_VALUE = 512
+
+
+def lines(first: int, last: int | None = None) -> range:
+    return range(first, (last or first) + 1)
+
+
+def inside_container(name: str) -> str:
+    return name.partition("_")[2] if name.startswith(CONTAINER_PREFIXES) else name
+
+
+def is_of_the_stack(name: str) -> bool:
+    return is_allowed(inside_container(name))
 
 
 class FoundValue(NamedTuple):
     value: str  # in a policy's own syntax
-    origin: str
+    lines: range
 
 
 class Found:
-    def __init__(self) -> None:
+    def __init__(self, label: str, text: str = "") -> None:
+        self.label, self.text = label, text
+        self.place_of: Callable[[int], str] = lambda line: f"{label}:{line}"
         self.variables: dict[str, FoundValue] = {}
+        self.local: set[str] = set()  # a script's own variables, which no program sees
         self.remarks: list[Finding] = []
+        # What the check of mentions goes by.
+        self.assignments: list[tuple[str, FoundValue]] = []
+        self.explained: dict[str, set[range]] = defaultdict(set)
+        self._expanded = 0
 
-    def remark(self, origin: str, problem: str, remedy: str = "", setting: str = "") -> None:
+    def origin(self, where: range) -> str:
+        return self.place_of(where.start) if where else self.label
+
+    def remark(self, where: range, problem: str, remedy: str = "", setting: str = "") -> None:
+        problem, remedy, origin = masked_text(problem), masked_text(remedy), self.origin(where)
         self.remarks.append(Finding("not-imported", "warning", problem, remedy, setting, origin))
+        self.explained[setting].add(where)
 
-    def add_literals(self, origin: str, variables: Mapping[str, object]) -> None:
+    def only_reads(self, name: str, where: range) -> None:
+        """These lines hold the name, and set nothing by it."""
+        self.explained[name].add(where)
+
+    def saw(self, name: str, new: FoundValue) -> None:
+        """For an assignment that was understood, whether or not its value is kept."""
+        self._expanded += len(new.value) + _COST_OF_A_VALUE
+        if self._expanded > MAX_EXPANDED:
+            problem = f"the values in {self.label} expand past the limit of 128 MiB"
+            raise Error(problem, "import the part that sets variables")
+        self.assignments.append((name, new))
+
+    def assign(self, name: str, value: str, where: range, scope: str = "") -> None:
+        """`scope` says when the value holds, if not always. Such a value replaces no other."""
+        new, old = FoundValue(value, where), self.variables.get(name)
+        self.saw(name, new)
+        if scope and old and not builds_on(value, old.value) and UNKNOWABLE not in old.value:
+            self.passed_over(
+                name, new, f"it holds only {scope}, and line {old.lines.start} differs"
+            )
+            return
+        self.variables[name] = new
+        if scope and not (old and old.value == value):
+            self.always_applies(name, new, scope)
+
+    def always_applies(self, name: str, kept: FoundValue, scope: str) -> None:
+        if is_of_the_stack(name) and UNKNOWABLE not in kept.value:
+            problem = f"{name} is set {scope}, but in the policy it always applies"
+            remedy = "unset it, or move it into a rule or a profile, if that is wrong"
+            self.remark(kept.lines, problem, remedy, name)
+
+    def passed_over(self, name: str, lost: FoundValue, why: str) -> None:
+        if is_of_the_stack(name):
+            problem = f"this value of {name} is left out, as {why}"
+            self.remark(lost.lines, problem, "put it in a rule or a profile if it matters", name)
+
+    def add_literals(self, variables: Mapping[str, object], where: range = NOWHERE) -> None:
         for name, value in variables.items():
-            self.variables[name] = FoundValue(template.escape(str(value)), origin)
+            self.assign(name, template.escape(str(value)), where)
+
+
+def builds_on(new: str, old: str) -> bool:
+    """Whether the new value still has all the words of the old one."""
+    return f" {old.strip()} " in f" {new} " or new == old or not old.strip()
+
+
+def with_literal_tilde(value: str) -> str:
+    """Readers write a ~ that their tool expands as ${HOME}, so one that is left is plain text."""
+    return "$" + value if value.startswith("~/") else value
+
+
+def or_default(value: str, default: str) -> str:
+    """`value`, or `default` if that is empty, where `value` may still hold a ${NAME}."""
+    if value.startswith("${") and value[2:-1].isidentifier():
+        return (
+            f"{value[:-1]}:-{default}}}"
+            if "}" not in default.replace("${HOME}", "")
+            else UNKNOWABLE
+        )
+    return value or default

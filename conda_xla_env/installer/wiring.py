@@ -8,7 +8,7 @@ from conda_xla_env import files
 from conda_xla_env.activation.hook import has_shims
 from conda_xla_env.activation.startup import SWITCHED_OFF
 from conda_xla_env.environment import config_vars, packages, target
-from conda_xla_env.errors import Error
+from conda_xla_env.errors import Error, remedy_for
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.installer import shims, startup_files, venv
 from conda_xla_env.installer.shims import Files
@@ -111,7 +111,10 @@ def _write_all(wanted: Files) -> list[str]:
             raise
         raise Error(
             f"cannot write {path} ({error.strerror}), so nothing was changed",
-            f"ask the owner of the environment to run this, or start programs with `{PROGRAM} run`",
+            remedy_for(
+                error,
+                f"ask the environment's owner to run this, or start programs with `{PROGRAM} run`",
+            ),
         ) from None
     return list(done)
 

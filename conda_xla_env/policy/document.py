@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
@@ -13,6 +14,7 @@ from conda_xla_env.policy.model import Origin, PolicyError
 
 MAX_DEPTH = 32
 MAX_NODES = 10_000
+MAX_CHARACTERS = 2**23  # four times what a process's whole environment can hold
 SCALAR, SEQUENCE, MAPPING = "a single value", "a list", "a mapping"
 _FAST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -23,7 +25,7 @@ _LOOKALIKES = {
     ),
 }
 _PROSE_KEYS = ("reason", "reasons", "summary")
-_CURLY_QUOTES = ("“", "”", "‘", "’", "„")
+CURLY_QUOTES = ("“", "”", "‘", "’", "„")
 # What a line that does not parse looks like, and what to write.
 _SYNTAX_HINTS = (
     (r"\t", "indent with spaces, not tabs"),
@@ -47,11 +49,18 @@ class Node:
         self.end: int = event.end_mark.index
         self.text: str = getattr(event, "value", "")
         self.style: str = getattr(event, "style", "") or ""
+        if self.is_block:  # its last line break is the file's, not the value's
+            self.text = self.text.rstrip("\n")
         self.is_plain = kind == SCALAR and not self.style and not getattr(event, "tag", None)
         self.is_flow = bool(getattr(event, "flow_style", False))
         self.is_alias = False
         self.children: list[Node] = []
         self.size = self.height = 1
+        self.characters = len(self.text)
+
+    @property
+    def is_block(self) -> bool:
+        return self.style in ("|", ">")
 
     @property
     def is_blank(self) -> bool:
@@ -85,8 +94,28 @@ def text_of(source: Source) -> Text:
 
 def parse(file: str, text: str, *, for_editing: bool = False) -> Node | None:
     """Only PyYAML's slower parser is sure to count positions in characters, which edits need."""
-    try:
+    with _errors_explained(file, text):
         return _build(file, yaml.parse(text, yaml.SafeLoader if for_editing else _FAST_LOADER))
+
+
+def compose_all(file: str, text: str) -> list[yaml.Node]:
+    """PyYAML's own trees, for other tools' files, which may have tags and many documents."""
+    with _errors_explained(file, text):
+        depth = 0
+        for event in yaml.parse(text, _FAST_LOADER):  # its composer crashes on deep nesting
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > 2 * MAX_DEPTH:
+                raise Node("", file, event).error(
+                    f"nested more than {depth - 1} deep", "flatten it"
+                )
+        return list(yaml.compose_all(text, _FAST_LOADER))
+
+
+@contextmanager
+def _errors_explained(file: str, text: str) -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(file, text, error) from None
     except yaml.reader.ReaderError as error:
@@ -102,13 +131,14 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
     documents: list[Node] = []
     open_nodes: list[tuple[Node, str | None]] = []
     anchors: dict[str, Node] = {}
-    count = 0
+    count = characters = 0
     for event in events:
         end = event.end_mark.index
         if isinstance(event, yaml.CollectionEndEvent):
             node, anchor = open_nodes.pop()
             node.end = end if node.is_flow else node.children[-1].end
             node.size += sum(child.size for child in node.children)
+            node.characters += sum(child.characters for child in node.children)
             node.height += max((child.height for child in node.children), default=0)
         elif isinstance(event, yaml.NodeEvent):
             node = _node_for(file, event, anchors)
@@ -117,7 +147,9 @@ def _build(file: str, events: Iterator[Any]) -> Node | None:
             if not any(key.text in _PROSE_KEYS for key in [*siblings[-1:], *outer]):
                 _refuse_lookalikes(node)
             anchor = None if node.is_alias else event.anchor
-            count += node.size
+            count, characters = count + node.size, characters + node.characters
+            if characters > MAX_CHARACTERS:
+                raise node.error("more than 8 MiB of text, counting aliases", "shorten the policy")
             if count > MAX_NODES:
                 raise node.error("more than 10,000 nodes, counting aliases", "shorten the policy")
             if len(open_nodes) + node.height > MAX_DEPTH:
@@ -156,7 +188,7 @@ def _node_for(file: str, event: Any, anchors: dict[str, Node]) -> Node:
 def _refuse_lookalikes(node: Node) -> None:
     """Pasted from a web page, they would change a value in silence. Quotes say they are meant."""
     if node.is_plain and not node.text.isascii():
-        if node.text.startswith(_CURLY_QUOTES):
+        if node.text.startswith(CURLY_QUOTES):
             raise node.error("these are curly quotes", 'retype them as "straight" ones')
         if found := _lookalike_in(node.text):
             raise node.error(

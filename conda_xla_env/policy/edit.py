@@ -1,12 +1,12 @@
 """Edits of a policy file: one at a time, checked before they are saved, and saved atomically."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from conda_xla_env import files, locations
-from conda_xla_env.errors import Error
+from conda_xla_env.errors import Error, cannot_write
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import FLAG, VARIABLE, SettingKey, grammar
 from conda_xla_env.policy import document, load, names, splice
@@ -50,7 +50,7 @@ def editing(
             editor = Editor(path, saved.content, profile)
             unedited = editor.text
             yield editor
-            if not dry_run and (not exists or editor.text != unedited):
+            if not (dry_run or editor.is_abandoned) and (not exists or editor.text != unedited):
                 if exists and not os.access(path, os.W_OK):
                     raise PermissionError(0, "it is read-only")
                 new = saved.encode(editor.text)
@@ -62,7 +62,7 @@ def editing(
             "ask its owner, or put your settings in a file of your own and name that in "
             "CONDA_XLA_POLICY, which beats every other file"
         )
-        raise Error(f"cannot write {path} ({error.strerror})", remedy) from None
+        raise cannot_write(path, error, remedy) from None
 
 
 class Occurrence(NamedTuple):
@@ -80,6 +80,10 @@ class Editor:
         self.path, self.scope = path, ["profiles", profile] if profile else []
         self.text = text if text.endswith("\n") or not text else text + "\n"
         self.file = load.load(path, self.text)
+        self.is_abandoned = False
+
+    def abandon(self) -> None:
+        self.is_abandoned = True
 
     @property
     def policy(self) -> Policy:
@@ -90,20 +94,26 @@ class Editor:
         )
 
     def set(self, name: names.Name, values: Values) -> None:
-        wanted = None if values is None else [*values]
-        with self._expecting({name.key.identity: wanted}):
-            found = next(iter(self._occurrences(name.key)), None)
-            if found and found.key and found.setting == name.key:  # in place, beside its comment
-                new = _yaml(values)
-                self.text = splice.set_value(self.text, self._root(), found.key, found.value, new)
-            else:
-                self._take_out(name.key)
-                self._add(name.section, name.key.name, values)
+        self.set_all({name: values})
+
+    def set_all(self, settings: Mapping[names.Name, Values]) -> None:
+        """The text is parsed a few times in all, however many settings there are."""
+        wanted = {n.key.identity: None if v is None else [*v] for n, v in settings.items()}
+        with self._expecting(dict(wanted)):
+            root, rest = self._root(), {name.key: name for name in settings}
+            for _, key, node, setting in reversed(self._occurrences(rest)):
+                if key and setting in rest:  # in place, beside its comment
+                    new = _yaml(settings[rest.pop(setting)])
+                    self.text = splice.set_value(self.text, root, key, node, new)
+            self._take_out(rest)
+            for section in dict.fromkeys(name.section for name in rest.values()):
+                chosen = (name for name in rest.values() if name.section == section)
+                self._add(section, {name.key.name: settings[name] for name in chosen})
 
     def unset(self, key: SettingKey) -> bool:
-        found = key.identity in _summary(self.policy)
+        found = key.identity in _summary(self.policy) or bool(self._occurrences([key]))
         with self._expecting({key.identity: ABSENT}):
-            self._take_out(key)
+            self._take_out([key])
             if found and not any(key == s.key for r in self.policy.rules[1:] for s in r.settings):
                 self._remove_word("enforce", key, lambda word: names.classify(word).key)
                 self._remove_reason(key)
@@ -117,7 +127,7 @@ class Editor:
         with self._expecting({}):
             self._remove_reason(key)
             entry = f"{_unambiguous(key)}: {splice.scalar(reason)}"
-            self._add_entry("reasons", MAPPING, entry, entry)
+            self._add_entries("reasons", MAPPING, [entry])
 
     def _remove_reason(self, key: SettingKey) -> None:
         if reasons := self._section("reasons"):
@@ -152,7 +162,7 @@ class Editor:
             pairs = [f"{key.name}: {_yaml(v)}" for key, v in settings.items() if key.kind == kind]
             parts += [f"{section}: {{{', '.join(pairs)}}}"] if pairs else []
         with self._expecting({}, new_rules=1):
-            self._add_entry("rules", SEQUENCE, "\n".join(parts), f"{{{', '.join(parts)}}}")
+            self._add_entries("rules", SEQUENCE, ["\n".join(parts)], f"{{{', '.join(parts)}}}")
 
     @contextmanager
     def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:
@@ -198,8 +208,8 @@ class Editor:
         node, missing = self._descend(self.scope)
         return None if missing else _pair(node, name)
 
-    def _occurrences(self, setting: SettingKey) -> list[Occurrence]:
-        found = []
+    def _occurrences(self, settings: Collection[SettingKey]) -> list[Occurrence]:
+        found, wanted = [], {setting.identity for setting in settings}
         root, missing = self._descend(self.scope)
         for key, node in [] if missing else root.pairs():
             section = key.text.lower()
@@ -212,63 +222,71 @@ class Editor:
                 found += [
                     Occurrence(node, None, item, load.pasted_flag_key(token))
                     for item in (node.children if node.kind == SEQUENCE else [node])
-                    for token in grammar.tokenize(item.text)
+                    for token in load.pasted_tokens(item)
                 ]
-        return [one for one in found if one.setting.identity == setting.identity]
+        return [one for one in found if one.setting.identity in wanted]
 
-    def _take_out(self, setting: SettingKey) -> None:
-        while occurrences := self._occurrences(setting):
-            collection, key, node, _ = occurrences[0]
-            if collection.kind == SCALAR:
+    def _take_out(self, settings: Collection[SettingKey]) -> None:
+        flags = {setting.name for setting in settings}
+        while occurrences := self._occurrences(settings):
+            if any(one.collection.kind == SCALAR for one in occurrences):
                 self._pasted_as_list()
                 continue
-            pasted = [] if key else grammar.tokenize(node.text)
-            if others := [token for token in pasted if token.name.lower() != setting.name]:
-                rest = splice.scalar(" ".join(token.raw for token in others))
-                self.text = splice.replace(self.text, self._root(), node.start, node.end, rest)
-            else:
-                self.text = splice.remove(self.text, self._root(), collection, key or node, node)
+            root, untouched = self._root(), len(self.text) + 1  # from the end, so positions hold
+            for collection, key, node, _ in reversed(occurrences):
+                if node.end >= untouched:
+                    continue
+                pasted = [] if key else load.pasted_tokens(node)
+                if others := [token for token in pasted if token.name.lower() not in flags]:
+                    rest = splice.scalar(" ".join(token.raw for token in others))
+                    new = splice.replace(self.text, root, node.start, node.end, rest)
+                else:
+                    new = splice.remove(self.text, root, collection, key or node, node)
+                self.text = new
+                untouched = collection.start if collection.is_flow else (key or node).start
 
     def _pasted_as_list(self) -> None:
         section = self._section(names.FLAGS)
         if section and section[1].kind == SCALAR and not section[1].is_null:
-            items = [splice.scalar(token.raw) for token in grammar.tokenize(section[1].text)]
+            items = [splice.scalar(token.raw) for token in load.pasted_tokens(section[1])]
             if items and self._is_flow():
                 self._put(names.FLAGS, f"[{', '.join(items)}]")
             elif items:
                 self._put(names.FLAGS, "".join(f"\n- {item}" for item in items))
 
-    def _add(self, section: str, name: str, values: Values) -> None:
+    def _add(self, section: str, settings: Mapping[str, Values]) -> None:
         if section == names.GC_GUARD:
-            self._put(section, _yaml(values))
+            self._put(section, _yaml(*settings.values()))
             return
         if section == names.FLAGS:
             self._pasted_as_list()
         present = self._section(section)
         if present and present[1].kind == SEQUENCE and present[1].children:
-            if values is None:
+            if None in settings.values():
                 raise Error(
                     f"{self.path} lists its flags, and a list cannot withdraw one",
                     "rewrite xla_flags as lines of `name: value`",
                 )
-            for value in values:
-                item = splice.scalar(grammar.write_flag(name, value))
-                self._add_entry(section, SEQUENCE, item, item)
+            flags = (
+                grammar.write_flag(n, v) for n, values in settings.items() for v in values or ()
+            )
+            self._add_entries(section, SEQUENCE, [*map(splice.scalar, flags)])
             return
-        key = name.lower().removeprefix("jax_") if section == names.JAX else name
-        entry = f"{key}: {_yaml(values)}"
-        self._add_entry(section, MAPPING, entry, entry)
+        if section == names.JAX:
+            settings = {name.lower().removeprefix("jax_"): v for name, v in settings.items()}
+        entries = [f"{name}: {_yaml(values)}" for name, values in settings.items()]
+        self._add_entries(section, MAPPING, entries)
 
-    def _add_entry(self, section: str, kind: str, block: str, flow: str) -> None:
-        present = self._section(section)
+    def _add_entries(self, section: str, kind: str, entries: list[str], flow: str = "") -> None:
+        """`flow` is how they are written within brackets, if that differs."""
+        present, flow = self._section(section), flow or ", ".join(entries)
         if present and present[1].children:
-            self.text = splice.append(self.text, present[1], flow if present[1].is_flow else block)
+            new = [flow] if present[1].is_flow else entries
+            self.text = splice.append(self.text, present[1], *new)
         elif self._is_flow():
             self._put(section, f"{{{flow}}}" if kind == MAPPING else f"[{flow}]")
         else:
-            self._put(
-                section, "\n" + (block if kind == MAPPING else "- " + block.replace("\n", "\n  "))
-            )
+            self._put(section, splice.block(kind, entries))
 
     def _put(self, section: str, new: str) -> None:
         node, missing = self._descend(self.scope)

@@ -88,6 +88,7 @@ class Layers:
 
     def _add_rules(self, policy: Policy, **provenance: str | Origin) -> None:
         for rule in policy.rules:
+            self.findings += rule.findings
             self._mentioned.update(setting.key.identity for setting in rule.settings)
             if questions := conditions.questions_in(rule.when):
                 self.questions += questions

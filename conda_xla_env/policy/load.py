@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from conda_xla_env.errors import Mistake
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import SettingKey, grammar, template, values, variables
 from conda_xla_env.policy import conditions, document, names
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
@@ -70,7 +70,7 @@ def _with_reasons(settings: list[Setting], entries: Entries) -> list[Setting]:
 
 
 def _policy(top: Entries) -> Policy:
-    rules = [Rule({}, _with_reasons(_settings(top), top))]
+    rules = [_without_curly_quotes(Rule({}, _with_reasons(_settings(top), top)))]
     if "rules" in top and not _is_empty(listed := top["rules"][1]):
         rules += map(_rule, _expect(listed, SEQUENCE, "start each rule with `- when:`").children)
     enforce = {
@@ -196,9 +196,26 @@ def _rule(node: Node) -> Rule:
             read = conditions.READERS.get(name, conditions.read_wildcards)
             when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
     reason, source = _text(entries, "reason"), _text(entries, "source")
-    return Rule(
-        when, [s._replace(in_rule=True, reason=reason, source=source) for s in _settings(entries)]
-    )
+    settings = [s._replace(in_rule=True, reason=reason, source=source) for s in _settings(entries)]
+    if when and not entries.keys() & _SETTING_KEYS:
+        problem = "this rule sets nothing, so its conditions guard nothing"
+        remedy = "delete the dash before the settings that belong to it, or delete the rule"
+        return Rule(
+            when, [], (Finding("empty-rule", "warning", problem, remedy, "", str(node.origin)),)
+        )
+    return _without_curly_quotes(Rule(when, settings))
+
+
+def _without_curly_quotes(rule: Rule) -> Rule:
+    """Around a pasted flag's value, they would become part of it."""
+    problem, remedy = "these are curly quotes", 'retype them as "straight" ones'
+    findings = {
+        s.key: Finding("invalid-policy", "error", problem, remedy, s.name, str(s.origin), True)
+        for s in rule.settings
+        if any(v.pasted.partition("=")[2].startswith(document.CURLY_QUOTES) for v in s.values or ())
+    }
+    settings = [setting for setting in rule.settings if setting.key not in findings]
+    return Rule(rule.when, settings, tuple(findings.values()))
 
 
 def _settings(entries: Entries) -> list[Setting]:
@@ -241,19 +258,30 @@ def _setting(setting_key: SettingKey, key: Node, node: Node) -> Setting:
 
 
 def _pasted_flags(nodes: list[Node]) -> list[Setting]:
-    settings: dict[SettingKey, Setting] = {}
+    written: dict[SettingKey, list[Value]] = {}
+    origins: dict[SettingKey, tuple[Node, int]] = {}
     for node in nodes:
-        for token in grammar.tokenize(node.text):
-            origin = _origin_within(node, token.start)
+        for token in pasted_tokens(node):
             try:
                 key = pasted_flag_key(token)
                 template.parse(token.value or "")
             except Mistake as mistake:
+                origin = _origin_within(node, token.start)
                 raise PolicyError(origin, mistake.problem, mistake.remedy) from None
-            earlier = settings[key].values or () if key in settings else ()
             pasted = f"--{key.name}{token.raw[2 + len(token.name) :]}"
-            settings[key] = Setting(key, (*earlier, Value(token.value, pasted)), origin)
-    return list(settings.values())
+            written.setdefault(key, []).append(Value(token.value, pasted))
+            origins[key] = node, token.start
+    return [Setting(key, (*some,), _origin_within(*origins[key])) for key, some in written.items()]
+
+
+def pasted_tokens(node: Node) -> list[grammar.Token]:
+    """A backslash that ends a flag is a shell's line continuation, and no part of the value."""
+    tokens = grammar.tokenize(node.text)
+    for token in tokens:
+        is_continued = node.is_block or token.end < len(node.text)
+        if is_continued and token.value and token.closed and token.raw.endswith("\\"):
+            token.raw, token.value = token.raw[:-1], token.value[:-1]
+    return tokens
 
 
 def pasted_flag_key(token: grammar.Token) -> SettingKey:

@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from conda_xla_env.errors import Error
+from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey
 
 
@@ -46,6 +47,8 @@ class Setting(NamedTuple):
 class Rule(NamedTuple):
     when: dict[str, tuple[str, ...]]  # all conditions must hold; one alternative of each is enough
     settings: list[Setting]
+    # Slips that leave the rest of the file in force.
+    findings: tuple[Finding, ...] = ()
 
 
 class Policy(NamedTuple):

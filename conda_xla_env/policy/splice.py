@@ -5,7 +5,7 @@ A load-and-dump library would respell values and drop the comments next to a del
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import yaml
 
@@ -22,7 +22,8 @@ def replace(text: str, root: Node, start: int, end: int, new: str) -> str:
     """Comments within the span move to the line above it."""
     line_start = _line_start(text, start)
     indent = _indent_at(text, start)
-    saved = "".join(f"{indent}{c}\n" for at, c in _comments(text, root) if start <= at < end)
+    comments = _comments(text, root) if "#" in text[start:end] else ()
+    saved = "".join(f"{indent}{comment}\n" for at, comment in comments if start <= at < end)
     return text[:line_start] + saved + text[line_start:start] + new + text[end:]
 
 
@@ -31,21 +32,26 @@ def set_value(text: str, root: Node, key: Node, value: Node, new: str) -> str:
     end = _end_of(text, value)
     if not new.startswith("\n"):
         return replace(text, root, key.end, end, f": {new}")
-    block = new.replace("\n", f"\n{_indent_at(text, key.start)}  ")
+    lines = new.replace("\n", f"\n{_indent_at(text, key.start)}  ")
     line_end = _line_end(text, end)
-    return replace(text[:line_end] + block + text[line_end:], root, key.end, end, ":")
+    return replace(text[:line_end] + lines + text[line_end:], root, key.end, end, ":")
 
 
-def append(text: str, collection: Node, entry: str) -> str:
-    """Adds `key: value` to a mapping, or an item to a list."""
+def block(kind: str, entries: Iterable[str]) -> str:
+    """Each entry on a new line."""
+    if kind != MAPPING:
+        entries = ("- " + entry.replace("\n", "\n  ") for entry in entries)
+    return "".join(f"\n{entry}" for entry in entries)
+
+
+def append(text: str, collection: Node, *entries: str) -> str:
+    """Adds `key: value` to a mapping, or items to a list."""
     if collection.is_flow:
         at = collection.children[-1].end if collection.children else collection.end - 1
-        return text[:at] + (", " if collection.children else "") + entry + text[at:]
-    is_mapping = collection.kind == MAPPING
+        return text[:at] + (", " if collection.children else "") + ", ".join(entries) + text[at:]
     indent = _indent_at(text, collection.children[0].start)
-    lines = entry if is_mapping else "- " + entry.replace("\n", "\n  ")
     at = _line_end(text, _end_of(text, collection))
-    return text[:at] + f"\n{lines}".replace("\n", f"\n{indent}") + text[at:]
+    return text[:at] + block(collection.kind, entries).replace("\n", f"\n{indent}") + text[at:]
 
 
 def remove(text: str, root: Node, collection: Node, first: Node, last: Node) -> str:

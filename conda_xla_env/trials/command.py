@@ -1,17 +1,21 @@
 """The user's command, as the subject of trials."""
 
+import math
 import os
+import select
 import signal
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from conda_xla_env import processes
+from conda_xla_env.trials.job import WrappedJob, running
 from conda_xla_env.trials.runner import Output
 
-GRACE_SECONDS = 3  # for an attached program to end by itself after Ctrl-C
+GRACE_SECONDS = 3  # for a program to end by itself after SIGINT
 
 
 class Exit(NamedTuple):
@@ -29,22 +33,47 @@ class UsersCommand:
     def __call__(self, environ: Mapping[str, str], output: Output) -> Exit:
         streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         if self.is_attached:
-            streams = {"stdin": None, "stdout": self.stdout, "stderr": subprocess.PIPE}
-        with processes.supervised(self.words, environ, **streams) as process:
-            pipe = process.stdout or process.stderr
-            assert pipe
-            try:
-                for data in processes.output_of(process, pipe, self.seconds):
-                    output(data)
-            except TimeoutError:
-                return Exit(-signal.SIGKILL, f"ran for more than {self.seconds:g} s")
-            except KeyboardInterrupt:
-                if not self.is_attached:
-                    raise
-                with suppress(TimeoutError, KeyboardInterrupt, ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGINT)
-                    for data in processes.output_of(process, pipe, GRACE_SECONDS):
-                        output(data)
-                return Exit(-signal.SIGINT, "was interrupted")
-        status = process.returncode
+            streams = {"stdout": self.stdout, "stderr": subprocess.PIPE}
+        stdin = None if self.is_attached else subprocess.DEVNULL
+        is_interactive = self.is_attached and os.isatty(0)
+        with running(
+            self.words, environ, is_interactive=is_interactive, stdin=stdin, **streams
+        ) as job:
+            has_ended = self._follow(job, output)
+        if not self.is_attached and (job.received or job.saw_ctrl_c):
+            raise KeyboardInterrupt
+        if not has_ended and signal.SIGINT in job.received:
+            return Exit(-signal.SIGINT, "was interrupted")
+        if not has_ended:
+            return Exit(-signal.SIGKILL, f"ran for more than {self.seconds:g} s")
+        status = job.process.returncode
         return Exit(status, processes.describe_exit(status) if status else None)
+
+    def _follow(self, job: WrappedJob, output: Output) -> bool:
+        """False if its time ran out. After a signal, what it started may finish too, since a shell
+        script dies at once while the program under it saves its work."""
+        pipe = job.process.stdout or job.process.stderr
+        assert pipe
+        deadline, is_open = time.monotonic() + (self.seconds or math.inf), True
+        while time.monotonic() < deadline:
+            has_ended = job.process.poll() is not None  # first, so that its last words are read
+            job.follow_terminal()
+            if signal.SIGINT in job.received or (job.saw_ctrl_c and not self.is_attached):
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+            if has_ended and not (job.received or job.saw_ctrl_c):
+                job.send(signal.SIGKILL)
+                deadline = math.inf
+            elif has_ended and not job.received:
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+            if not is_open:
+                with suppress(subprocess.TimeoutExpired):
+                    job.process.wait(0.05)
+            elif select.select([pipe], [], [], 0.05)[0]:
+                data = os.read(pipe.fileno(), 2**16)
+                is_open = bool(data)
+                if data:
+                    output(data)
+                continue
+            if has_ended and not (is_open and (job.received or job.saw_ctrl_c)):
+                return True
+        return job.process.poll() is not None

@@ -56,6 +56,7 @@ def test_conda_env_create_and_update_link_the_project(tmp_path):
     for verb, is_deleted in (("create", True), ("create", False), ("update", False)):
         said = run(conda, "env", verb, "--quiet", cwd=clone).stderr
         assert f"this environment runs under {clone}/xla.yaml" in said
+        assert not installed("conda-plugin").joinpath("etc/xla").exists()
         assert (
             seen_by_jax(conda, "run", "-n", "train", "python", clone / "train.py", **jax_path())
             == PLAIN

@@ -16,15 +16,20 @@ from conda_xla_env.importer.convert import Converter
 from conda_xla_env.importer.found import Found
 from conda_xla_env.policy import document
 
-MAX_SETTINGS = 500  # each edit is read back, so the time grows with the square
+MAX_SETTINGS = 500
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     summary = (
-        "a shell script, Dockerfile, environment.yml, or what docker inspect, skopeo inspect or "
+        "a shell script, Python file, notebook, Dockerfile, dotenv file, environment.yml, Compose "
+        "file, Kubernetes manifest or GitHub workflow, or what docker inspect, skopeo inspect or "
         "`conda env config vars list` prints; - is stdin (default: this shell's own variables)"
     )
     parser.add_argument("file", nargs="?", metavar="FILE", help=summary)
+    summary = f"read FILE as one of {', '.join(formats.READERS)} (default: by name and structure)"
+    parser.add_argument(
+        "--format", choices=formats.READERS, type=str.lower, metavar="FORMAT", help=summary
+    )
     parser.add_argument("--flags", metavar="TEXT", help="a value of XLA_FLAGS")
     parser.add_argument("--dry-run", action="store_true", help="print the change, and save nothing")
     add_layer_options(parser)
@@ -38,41 +43,51 @@ def execute(call: Call) -> int:
     remarks = converted.found.remarks
     if len(converted.settings) > MAX_SETTINGS:
         raise Error(f"that is more than the limit of {MAX_SETTINGS} settings", "import it in parts")
-    if not converted.settings or (remarks and options.strict):
-        why = "not all of it can be carried over" if converted.settings else "no setting was found"
-        refusal = Finding("nothing-imported", "error", f"{why}, so the policy is as it was")
-        return output.finish(call, {"imported": {}}, [], [*remarks, refusal])
+    if not converted.settings:
+        return _refuse(call, "no setting was found", remarks)
 
     with call.editing(dry_run=options.dry_run) as editor:
         before = editor.text
-        for setting in converted.settings:
-            editor.set(*setting)
-    imported = {
-        "imported": {name.key.name: ",".join(values) for name, values in converted.settings}
-    }
-    diff = difflib.unified_diff(before.splitlines(), editor.text.splitlines(), n=0)
+        editor.set_all(dict(converted.settings))
+        after = call.draft = editor.text
+        names = {name.key.name for name, _ in converted.settings}
+        remarks += [found for found in edits.doubts(call) if found.setting in names]
+        if is_refused := bool(remarks and options.strict):
+            editor.abandon()
+    if is_refused:
+        return _refuse(call, "not all of it can be carried over", remarks)
+    imported = {name.key.name: ",".join(values) for name, values in converted.settings}
+    diff = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)
     lines = [line for line in list(diff)[2:] if not line.startswith("@@")]
     tally = output.count(len(converted.settings), "setting")
-    if options.dry_run:
-        return output.finish(call, imported, [*lines, f"Would write {tally} to {path}"], remarks)
-    options.strict = False  # it is saved, so the policy's other warnings are no failure
-    return edits.conclude(call, imported, [*lines, f"Wrote {tally} to {path}"], remarks)
+    lines.append(f"{'Would write' if options.dry_run else 'Wrote'} {tally} to {path}")
+    options.strict = False  # the policy's other warnings are no failure
+    return edits.conclude(
+        call, {"imported": imported}, lines, remarks, is_saved=not options.dry_run
+    )
+
+
+def _refuse(call: Call, why: str, remarks: list[Finding]) -> int:
+    refusal = Finding("nothing-imported", "error", f"{why}, so the policy is as it was")
+    return output.finish(call, {"imported": {}}, [], [*remarks, refusal])
 
 
 def _find(call: Call) -> Found:
-    file, found = call.options.file, Found()
-    if file is not None and call.options.flags is not None:
+    file, flags = call.options.file, call.options.flags
+    if file is not None and flags is not None:
         raise UsageError("give FILE or --flags, not both", "import them one after the other")
-    if call.options.flags is not None:
-        found.add_literals("--flags", {"XLA_FLAGS": call.options.flags})
-    elif file is None:
-        own = Plan(call.environ).environ
-        found.add_literals(
-            "this shell", {n: own[n] for n in sorted(own) if variables.is_allowed(n)}
-        )
-    else:
+    if file is not None:
         label = "stdin" if file == "-" else file
-        found = formats.read(label, document.decode(label, _read(file)).content)
+        text = document.decode(label, _read(file)).content
+        return formats.read(label, text, call.options.format)
+    if call.options.format:
+        raise UsageError("--format needs a FILE", "name one, or - for stdin")
+    if flags is not None:
+        found = Found("--flags")
+        found.add_literals({"XLA_FLAGS": flags})
+    else:
+        found, own = Found("this shell"), Plan(call.environ).environ
+        found.add_literals({name: own[name] for name in sorted(own) if variables.is_allowed(name)})
     return found
 
 

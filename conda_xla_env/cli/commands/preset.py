@@ -66,7 +66,7 @@ def _describe(name: str, preset: Policy, in_full: bool) -> dict[str, object]:
 
 def _print(name: str, preset: Policy) -> None:
     output.say(f"{name}: {preset.summary}")
-    for when, settings in preset.rules:
+    for when, settings, _ in preset.rules:
         for setting in settings:
             value = tables.written_value(setting)
             condition = f"  (when {conditions.describe(when)})" if when else ""
@@ -79,7 +79,7 @@ def _print(name: str, preset: Policy) -> None:
 def _markdown(name: str, preset: Policy) -> str:
     rows = [
         [*tables.setting_cells(setting), markdown.code(conditions.describe(when)) or "always"]
-        for when, settings in preset.rules
+        for when, settings, _ in preset.rules
         for setting in settings
     ]
     table = markdown.table(["Setting", "Value", "Why", "When"], rows)

@@ -19,6 +19,7 @@ from conda_xla_env.environment.description import describe
 from conda_xla_env.errors import Error
 from conda_xla_env.findings import Finding
 from conda_xla_env.lint.edited import check_written
+from conda_xla_env.masking import masked_command
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +67,7 @@ def _record(path: str, command: list[str], effective: EffectivePolicy) -> None:
     record = {
         "conda_xla_env": __version__,
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        "command": command,
+        "command": masked_command(command),
         **describe(effective.facts, effective.plan.environ),
     }
     files.save(path, json.dumps(record, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""A reader for each format. None of them runs what it reads."""

@@ -1,0 +1,23 @@
+"""Leads the process group of a wrapped program, and ends it if the wrapper dies.
+
+It runs as a script. It writes the number of each signal that the group gets, as one byte.
+"""
+
+import os
+import signal
+
+RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "TSTP", "TTIN", "TTOU")
+
+if __name__ == "__main__":
+    os.setpgid(0, 0)
+    for name in RELAYED:
+        signal.signal(getattr(signal, f"SIG{name}"), lambda *_: None)
+    os.set_blocking(1, False)
+    signal.set_wakeup_fd(1, warn_on_full_buffer=False)
+    os.write(1, b"\0")
+    with open(0, "rb") as from_wrapper:
+        program = from_wrapper.read()  # its id, once the wrapper has gone
+    try:
+        os.killpg(int(program), signal.SIGKILL)  # it may have made a group of its own
+    finally:
+        os.killpg(0, signal.SIGKILL)

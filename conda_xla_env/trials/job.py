@@ -1,0 +1,99 @@
+"""A user's program, run as a shell runs a job: in a process group of its own, on our terminal."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from conda_xla_env.trials import group_leader
+
+FORWARDED = (
+    *(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP),
+)
+
+
+class WrappedJob:
+    def __init__(self, leader: "subprocess.Popen[bytes]", terminal: int | None) -> None:
+        self.leader, self.terminal = leader, terminal
+        self.process: subprocess.Popen[bytes]
+        self.received: list[int] = []  # by the wrapper, and passed on
+        self.saw_ctrl_c = False
+        self.wants_terminal = False
+
+    def forward(self, number: int, frame: object = None) -> None:
+        if number != signal.SIGTSTP:
+            self.received.append(number)
+        self.send(number)
+
+    def send(self, number: int) -> None:
+        for group in (self.leader.pid, self.process.pid):  # it may have made a group of its own
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+
+    def follow_terminal(self) -> None:
+        """Stops when the program is stopped, and hands it the terminal when it reads from it."""
+        assert self.leader.stdout
+        numbers = set(self.leader.stdout.read(256) or b"")
+        self.saw_ctrl_c |= signal.SIGINT in numbers
+        if not numbers & {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}:
+            return
+        self.wants_terminal |= signal.SIGTSTP not in numbers
+        if signal.SIGTSTP in numbers or not self.hand_terminal(os.getpgrp(), self.leader.pid):
+            had_terminal = self.hand_terminal(self.leader.pid, os.getpgrp())
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            os.kill(0 if had_terminal else os.getpid(), signal.SIGTSTP)  # returns on `fg` or `bg`
+            signal.signal(signal.SIGTSTP, handler)
+            if self.wants_terminal:
+                self.hand_terminal(os.getpgrp(), self.leader.pid)
+        self.send(signal.SIGCONT)
+
+    def hand_terminal(self, holder: int, taker: int) -> bool:
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
+        try:
+            if self.terminal is None or os.tcgetpgrp(self.terminal) not in (holder, taker):
+                return False
+            os.tcsetpgrp(self.terminal, taker)
+        except OSError:  # it was hung up
+            return False
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        return True
+
+
+@contextmanager
+def running(
+    command: Sequence[str], environ: Mapping[str, str], *, is_interactive: bool, **streams: Any
+) -> Iterator[WrappedJob]:
+    """Passes on the signals that we get, and ends the whole group on the way out."""
+    with ExitStack() as stack:
+        words = [sys.executable, "-I", "-S", group_leader.__file__]
+        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+        leader = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=quiet, bufsize=0)
+        stack.enter_context(leader)
+        assert leader.stdin
+        assert leader.stdout
+        leader.stdout.read(1)  # it is ready
+        os.set_blocking(leader.stdout.fileno(), False)
+        terminal = None
+        with suppress(OSError):
+            terminal = os.open("/dev/tty", os.O_RDWR)
+            stack.callback(os.close, terminal)
+        job = WrappedJob(leader, terminal)
+        stack.callback(job.hand_terminal, leader.pid, os.getpgrp())
+        if is_interactive:
+            job.wants_terminal = job.hand_terminal(os.getpgrp(), leader.pid)
+        job.process = stack.enter_context(
+            subprocess.Popen(
+                command, env=environ, preexec_fn=lambda: os.setpgid(0, leader.pid), **streams
+            )
+        )
+        stack.callback(job.send, signal.SIGKILL)
+        leader.stdin.write(b"%d" % job.process.pid)
+        for number in FORWARDED:
+            if signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
+                stack.callback(signal.signal, number, signal.signal(number, job.forward))
+        yield job
