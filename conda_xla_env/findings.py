@@ -57,7 +57,7 @@ def warn_on_stderr(findings: "Iterable[Finding]") -> None:
     for finding in findings:
         line = f"conda-xla: {finding.severity}: {printable(finding.message)}\n"
         try:
-            os.write(2, os.fsencode(line))
+            os.write(2, line.encode(errors="backslashreplace"))
         except OSError:
             return
 

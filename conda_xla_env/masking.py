@@ -1,7 +1,6 @@
 """Hides secrets in what is printed or saved for others to read."""
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping, Sequence
 
@@ -90,4 +89,4 @@ def _digest(value: str) -> str:
     """Four digits tell two ranks' values apart, and are too few to confirm a guess."""
     if _HIDDEN.fullmatch(value) or re.fullmatch(r"\$\{\w+\}", value):
         return value
-    return f"<hidden:{hashlib.sha256(os.fsencode(value)).hexdigest()[:4]}>"
+    return f"<hidden:{hashlib.sha256(value.encode(errors='backslashreplace')).hexdigest()[:4]}>"

@@ -134,7 +134,7 @@ class Plan:
             except (KeyError, ValueError) as error:
                 self._withhold(setting, error)
                 return False
-        self.words[key] = words
+        self.words[key] = [word if word.isascii() else _encodable(word) for word in words]
         return True
 
     def _withhold(self, setting: "CompiledSetting", error: Exception) -> None:
@@ -195,3 +195,12 @@ class Plan:
         problem = f"{name} would pass the kernel's limit of 128 KiB, so {effect}"
         self.findings.append(Finding("too-long", "error", problem, "shorten the values", name))
         return False
+
+
+def _encodable(word: str) -> str:
+    """What the locale's encoding cannot hold is passed on as UTF-8."""
+    try:
+        os.fsencode(word)
+    except UnicodeEncodeError:
+        return os.fsdecode(word.encode(errors="surrogateescape"))
+    return word

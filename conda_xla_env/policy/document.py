@@ -209,6 +209,8 @@ def _syntax_error(file: str, text: str, error: yaml.MarkedYAMLError) -> PolicyEr
     content = "".join(text.split("\n")[line : line + 1])
     hints = (hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, content[:500]))
     hint = next(hints, "check the indentation, quotes and brackets here")
-    if found := _lookalike_in(content):
-        hint = "this line holds {}, so {}".format(*found)
+    above = "".join(text.split("\n")[max(line - 1, 0) : line])
+    for which, words in (("the line above", above), ("this line", content)):
+        if found := _lookalike_in(words):
+            hint = "{} holds {}, so {}".format(which, *found)
     return PolicyError(Origin(file, line + 1, column + 1), f"invalid YAML ({error.problem})", hint)

@@ -95,3 +95,9 @@ def test_with_no_home_nothing_is_named_tilde(env, tmp_path, monkeypatch, capsys)
     with pytest.raises(KeyError, match="HOME"):
         template.expand(template.parse("~/dumps"), {})
     assert not (tmp_path / "~").exists()
+
+
+def test_an_ascii_locale_passes_other_text_on_as_utf_8(env):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    env.cli("import", "-", input="export NCCL_A=Maë", env=ascii_only)
+    assert env.cli("run", "--", "printenv", "NCCL_A", env=ascii_only).stdout == "Maë\n"

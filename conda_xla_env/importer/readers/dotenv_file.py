@@ -38,6 +38,8 @@ def read_dotenv(found: Found) -> None:
 
 
 def _expanded(value: str, known: dict[str, str]) -> str:
+    if value.count("${") > 100:  # python-dotenv's time grows with their square too
+        return UNKNOWABLE
     parts, size = [], 0
     for atom in parse_variables(value):
         if isinstance(atom, Literal):

@@ -98,12 +98,14 @@ class Program:
                 inner = f"in the function {node.name}" if isinstance(node, _FUNCTIONS) else scope
                 if not isinstance(node, ast.If):  # a loop's body may have run before
                     self._forget(node)
-                before = dict(self.known.environ)
+                outer, changed = self.known.environ, set[str]()
                 for body in bodies:
+                    self.known.environ = outer.new_child()
                     self._block(body, inner or "under a condition")
-                    self.known.environ = dict(before)
+                    changed.update(self.known.environ.maps[0])
                     self._forget(*body)
-                self.known.environ |= {n: one.value for n, one in self.found.variables.items()}
+                self.known.environ, kept = outer, self.found.variables
+                outer.update({name: kept[name].value for name in changed if name in kept})
             else:
                 self._statement(node, scope)
 

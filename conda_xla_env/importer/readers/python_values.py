@@ -1,6 +1,7 @@
 """The value of a Python expression, as far as it is known without running the program."""
 
 import ast
+from collections import ChainMap
 
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import UNKNOWABLE, or_default
@@ -36,7 +37,7 @@ def added(left: Known, right: Known) -> Known:
 class Evaluator:
     def __init__(self) -> None:
         self.names: dict[str, Known] = {}
-        self.environ: dict[str, str | None] = {"XLA_FLAGS": None}  # None is unset
+        self.environ = ChainMap[str, str | None]({"XLA_FLAGS": None})  # None is unset
 
     def text(self, node: ast.AST) -> str:
         return as_text(self.value(node))
