@@ -160,8 +160,8 @@ def growth(table: Table, folder: Path) -> None:
         return "".join(f"export NCCL_{n}=value-{n}\n" for n in range(count))
 
     def checking(aliases: int) -> Command:
-        text = f"env:\n  NCCL_A: &a {'x' * 10_000}\n"
-        text += "".join(f"  NCCL_{n}: *a\n" for n in range(aliases))
+        text = f"profiles:\n unused:\n  env:\n   NCCL_A: &a {'x' * 10_000}\n"
+        text += "".join(f"   NCCL_{n}: *a\n" for n in range(aliases))
         words = [prefix / "bin/conda-xla", "check", "-p", prefix]
         return Command(words, before_each=lambda: policy.write_text(text))
 

@@ -33,7 +33,7 @@ CHECKS: dict[str, Static | Reproducer] = {
         f"checks versions, driver and libraries name the usual causes; see {versions.INSTALLING}",
     ),
     "indexing": Reproducer(
-        "indexed updates and gathers match NumPy", "indexing", parts=10, pass_finder="gpu-passes"
+        "indexed updates and gathers match NumPy", "indexing", parts=7, pass_finder="gpu-passes"
     ),
     "graph-capture": Reproducer(
         "CUDA graphs give right results, also while the device is synchronised",

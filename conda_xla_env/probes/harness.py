@@ -17,6 +17,8 @@ GUARDS_OFF = {
     "jax_numpy_dtype_promotion": "standard",
     "jax_array_garbage_collection_guard": "allow",
 }
+# Python stacks in a program's metadata change no result, and take time to lower and to compile.
+NO_STACKS = {"jax_traceback_in_locations_limit": 0}
 CONFIGURED = {name: jax.config.values.get(name) for name in GUARDS_OFF}
 
 
@@ -39,7 +41,7 @@ class Probe:
         self.device = device_name()
         self.fingerprint = ""
         self.random = np.random.default_rng(0)
-        for name, value in GUARDS_OFF.items():
+        for name, value in (GUARDS_OFF | NO_STACKS).items():
             if name in jax.config.values:
                 jax.config.update(name, value)
 

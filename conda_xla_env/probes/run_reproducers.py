@@ -48,6 +48,7 @@ def main() -> None:
         link.send(Finished([], raised=f"{type(error).__name__}: {error}"))
         return
     gc.freeze()
+    gc.set_threshold(100_000)
     gc.enable()
     while True:
         link.send(reproduce(link, request["module"], request["options"]))

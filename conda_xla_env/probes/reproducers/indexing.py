@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 from array_cases import Batch, Case
@@ -19,14 +20,20 @@ def compare(probe: Probe, cases: list[Case], is_eager: bool = False) -> None:
         probe.same(label, got, expected)
 
 
+def fused_and_unfused(shape: tuple[int, ...], unfused_dtypes: tuple[Any, ...]) -> list[Case]:
+    """In one program, where the kernels that they have in common are compiled once."""
+    return [*row_cases(shape, "jit"), *row_cases(shape, "unfused", unfused_dtypes)]
+
+
 def run(probe: Probe) -> str:
     smallest, larger = SHAPES[0], SHAPES[1:]
     # Eager mode compiles each operation apart, so most of its kernels are compiled unfused instead.
     parts: list[Callable[[], list[Case]]] = [
         lambda: [zeros_case("eager"), *row_cases(smallest, "eager", DTYPES[:1])],
-        lambda: [*reported_cases(), *row_cases(smallest, "unfused", DTYPES[1:])],
-        *(partial(row_cases, shape, mode) for mode in ("vmap", "jit") for shape in SHAPES),
-        *(partial(row_cases, shape, "unfused") for shape in larger),
+        *(partial(row_cases, shape, "vmap") for shape in larger),
+        *(partial(fused_and_unfused, shape, DTYPES) for shape in larger),
+        partial(fused_and_unfused, smallest, DTYPES[1:]),
+        lambda: [*reported_cases(), *row_cases(smallest, "vmap")],
     ]
     for number in probe.parts_to_run(len(parts)):
         compare(probe, parts[number](), is_eager=number == 0)
