@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from packaging.requirements import Requirement
-
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged
 from conda_xla_env.environment.packages import Package, conda_packages, normalized
@@ -32,6 +30,8 @@ def versions(context: Context) -> Result:
 
 def requirement_of(package: Package, name: str, *, extras: bool = False) -> str | None:
     """The range that the package asks of another, by its wheel's metadata or its conda record."""
+    from packaging.requirements import Requirement  # slow, so not before the workers start
+
     with suppress(OSError, ValueError):
         if package.metadata.endswith(".json"):
             with open(package.metadata, "rb") as record:

@@ -8,6 +8,6 @@ rules:
     source: https://github.com/jax-ml/jax/issues/27796
     xla_flags: {xla_gpu_enable_scatter_determinism_expander: false}
   - when: {jaxlib: ["==0.4.35", ">=0.10.2,<0.12"]}
-    reason: The same pass gives wrong numbers there too, and no flag of its own switches it off
+    reason: On these releases this pass makes indexed updates wrong, and no flag of its own switches it off
     source: https://github.com/openxla/xla/issues/47330
     xla_flags: {xla_disable_hlo_passes: scatter_determinism_expander}

@@ -45,11 +45,11 @@ def run(probe: Probe) -> str:
     kernel = probe.random.integers(-2, 3, (3, 3, 8, 16)).astype(np.float64)
 
     @jax.jit
-    def every_case(image: Any, kernel: Any) -> Any:
-        return [with_jax(image.astype(t), kernel.astype(t), s, p) for t, s, p, _ in CASES]
+    def every_case(inputs: list[Any]) -> Any:
+        return [with_jax(*pair, *case[1:3]) for pair, case in zip(inputs, CASES, strict=True)]
 
     with jax.default_matmul_precision("highest"):
-        results = every_case(image, kernel)
+        results = every_case([(image.astype(case[0]), kernel.astype(case[0])) for case in CASES])
     for (dtype, stride, padding, tolerance), got in zip(CASES, results, strict=True):
         expected = with_numpy(image, kernel, stride, padding)
         for part, value, wanted in zip(PARTS, got, expected, strict=True):
