@@ -46,7 +46,7 @@ def run(probe: Probe) -> str:
 
     @jax.jit
     def every_case(inputs: list[Any]) -> Any:
-        return [with_jax(*pair, *case[1:3]) for pair, case in zip(inputs, CASES, strict=True)]
+        return [with_jax(i, k, s, p) for (i, k), (_, s, p, _) in zip(inputs, CASES, strict=True)]
 
     with jax.default_matmul_precision("highest"):
         results = every_case([(image.astype(case[0]), kernel.astype(case[0])) for case in CASES])
