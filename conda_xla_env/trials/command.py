@@ -31,14 +31,15 @@ class UsersCommand:
     stdout: int | None = None  # where that of an attached one goes instead
 
     def __call__(self, environ: Mapping[str, str], output: Output) -> Exit:
-        streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        streams: dict[str, Any] = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
         if self.is_attached:
-            streams = {"stdout": self.stdout, "stderr": subprocess.PIPE}
-        stdin = None if self.is_attached else subprocess.DEVNULL
+            streams = {"stdin": None, "stdout": self.stdout, "stderr": subprocess.PIPE}
         is_interactive = self.is_attached and os.isatty(0)
-        with running(
-            self.words, environ, is_interactive=is_interactive, stdin=stdin, **streams
-        ) as job:
+        with running(self.words, environ, is_interactive=is_interactive, **streams) as job:
             has_ended = self._follow(job, output)
         if not self.is_attached and (job.received or job.saw_ctrl_c):
             raise KeyboardInterrupt

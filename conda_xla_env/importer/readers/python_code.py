@@ -20,28 +20,29 @@ _MAGIC = re.compile(r"([ \t]*)(?:%(?:set_)?env +(\w+)(?: *= *| +)(.*)|[%!].*)")
 _SIGNS = re.compile(
     r"^(import \w|from \S+ import |%(set_)?env )|environ\b|config\.update\(", re.MULTILINE
 )
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MAIN_GUARD = "__name__ == '__main__'"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def is_python(text: str) -> bool:
-    return bool(_SIGNS.search(text)) and isinstance(_parsed(text), ast.Module)
+    try:
+        return bool(_SIGNS.search(text) and _parsed(text))
+    except _UNPARSABLE:
+        return False
 
 
 def read_python(found: Found) -> None:
     Program(found).follow(found.text, 0)
 
 
-def _parsed(code: str) -> ast.Module | Exception:
-    failure = Exception()
-    for text in (code, "\n".join(map(_magic_as_python, code.split("\n")))):
+def _parsed(code: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            failure = error
-    return failure
+            return ast.parse(code)
+        except _UNPARSABLE:
+            return ast.parse("\n".join(map(_magic_as_python, code.split("\n"))))
 
 
 def _magic_as_python(line: str) -> str:
@@ -63,10 +64,9 @@ class Program:
         self.globals: set[str] = set()  # a call may change these at any time
 
     def follow(self, code: str, lines_before: int) -> None:
-        self.offset, tree = lines_before, _parsed(code)
+        self.offset = lines_before
         try:
-            if isinstance(tree, Exception):
-                raise tree
+            tree = _parsed(code)
             nodes = list(ast.walk(tree))
             self.globals.update(
                 n for one in nodes if isinstance(one, ast.Global) for n in one.names
@@ -77,7 +77,7 @@ class Program:
                     if "_" in word:
                         self.found.only_reads(word, self._lines(node))
             self._block(tree.body, "")
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        except _UNPARSABLE as error:
             where = lines(lines_before + (getattr(error, "lineno", None) or 1))
             problem = (
                 f"this code is not read, as Python cannot parse it ({getattr(error, 'msg', error)})"
@@ -150,16 +150,11 @@ class Program:
             self._forget(target)
 
     def _saw_local(self, value: Known, where: range) -> None:
-        items = (
-            value.values()
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, list)
-            else [value]
-        )
-        self.found.saw("", FoundValue(" ".join(map(as_text, items)), where))
         if isinstance(value, dict):
             self.literals[id(value)] = where
+            value = list(value.values())
+        items = value if isinstance(value, list) else [value]
+        self.found.saw("", FoundValue(" ".join(map(as_text, items)), where))
 
     def _call(self, call: ast.Call, where: range, scope: str) -> None:
         known, method = self.known, last_name(call.func)
