@@ -15,9 +15,12 @@ def wait_until(condition, seconds=60):
     return found
 
 
+def state_of(pid):
+    return run("ps", "-o", "stat=", "-p", pid, status=None).stdout.strip()[:1]
+
+
 def is_running(pid):
-    state = run("ps", "-o", "stat=", "-p", pid, status=None).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    return state_of(pid) not in ("", "Z")
 
 
 def pid_in(path):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support.processes import is_running, pid_in, started, wait_until
+from support.processes import is_running, pid_in, started, state_of, wait_until
 
 SAVES = """
 import os, signal, sys, time
@@ -84,8 +84,12 @@ def terminal(tmp_path):
 
 
 def test_a_debugger_survives_ctrl_c_and_ctrl_z(env, tmp_path, terminal):
-    (tmp_path / "a.py").write_text("breakpoint()\nprint('the', 'end')\n")
+    (tmp_path / "a.py").write_text(
+        "import os, pathlib\npathlib.Path('pid').write_text(str(os.getpid()))\nbreakpoint()\npass\n"
+    )
     terminal(" ".join(wrapped("cycles", env, sys.executable, "a.py")) + "\n", "(Pdb)")
+    # Python's readline misses a signal that comes between its prompt and its wait for a key.
+    wait_until(lambda: state_of(pid_in(tmp_path / "pid")) == "S")
     terminal("\x03", "KeyboardInterrupt")
     terminal("\x1a", "Stopped")
     terminal("fg\n", "cycles")
