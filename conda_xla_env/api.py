@@ -27,6 +27,7 @@ def apply(
     *,
     presets: str | Sequence[str] = (),
     xla_flags: str | Sequence[str] | Mapping[str, object] = (),
+    libtpu_flags: str | Sequence[str] | Mapping[str, object] = (),
     jax: Mapping[str, object] | None = None,
     env: Mapping[str, object] | None = None,
     gc_guard: str | None = None,
@@ -41,7 +42,8 @@ def apply(
     Raises TooLateError if JAX has already read a variable that would change, and Error if an
     argument or a policy file is invalid. Either way, nothing is changed.
     """
-    keys = {"presets": presets, "xla_flags": xla_flags, "jax": jax, "env": env}
+    flags = {"xla_flags": xla_flags, "libtpu_flags": libtpu_flags}
+    keys = {"presets": presets, **flags, "jax": jax, "env": env}
     call = _as_policy(keys | ({} if gc_guard is None else {"gc_guard": gc_guard}))
     plan = Plan(dict(os.environ))
     is_pinned = plan.previous is not None and plan.previous.pinned

@@ -81,13 +81,13 @@ class EffectivePolicy:
     def is_users_own(self, key: SettingKey) -> bool:
         if not key.is_flag:
             return key.name in self.own
-        tokens = grammar.tokenize(grammar.inlined(self.own.get(key.variable, "")))
-        return any(token.live and (token.name or token.raw) == key.name for token in tokens)
+        tokens = grammar.live_tokens(self.own.get(key.variable, ""), key.variable)
+        return any((token.name or token.raw) == key.name for token in tokens)
 
     def origin_of(self, key: SettingKey) -> str:
         """Both the policy and the user, for a flag that adds up."""
         is_applied = self.plan.words.get(key) and key not in self.plan.yielded
-        ours = [s for s in self.compiled.settings if s.key == key and is_applied]
+        ours = [s for s in self.plan.settings if s.key == key and is_applied]
         origins = [setting.origin for setting in ours]
         if self.is_users_own(key) and not any(setting.enforced_at for setting in ours):
             origins.append(f"your own {key.variable}")

@@ -77,7 +77,7 @@ def _hide_last_group(found: re.Match[str]) -> str:
 def _names_a_secret(name: str) -> bool:
     """XLA has flags about its passes and keys, and none that takes a secret."""
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    is_flag = name.startswith(("--xla_", "xla_gpu_", "xla_cpu_", "xla_dump_"))
+    is_flag = name.startswith(("--xla_", "xla_gpu_", "xla_cpu_", "xla_dump_", "xla_tpu_"))
     return not is_flag and bool(_SECRET_ANYWHERE.search(name) or _SECRET_AT_THE_END.search(name))
 
 

@@ -26,7 +26,16 @@ ORDER = [
         "policy",
         "activation",
     ),
-    *("installer", "effective_policy", "explanation", "lint", "importer", "exporter", "trials"),
+    *(
+        "installer",
+        "effective_policy",
+        "explanation",
+        "lint",
+        "logs",
+        "importer",
+        "exporter",
+        "trials",
+    ),
     *("bisection", "gc_cycles", "doctor", "api", "cli", "plugin", "launch", "__main__"),
 ]
 

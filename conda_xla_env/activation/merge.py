@@ -24,7 +24,7 @@ def merge(
 ) -> "tuple[list[CompiledSetting], str]":
     """The flags that go first, and the text that follows them."""
     text = plan.environ[variable]
-    if grammar.names_a_file(text):
+    if grammar.names_a_file(text, variable):
         try:
             text = (read_file or grammar.read_flags_file)(text)
         except OSError as error:
@@ -41,7 +41,7 @@ def merge(
             plan.warn("unmerged", problem, "put the flags in the variable itself", variable)
             return [], text
 
-    tokens = grammar.tokenize(text)
+    tokens = grammar.tokenize(text, variable)
     by_name: dict[str, list[grammar.Token]] = {}
     for token in tokens:
         if token.live:
@@ -53,12 +53,11 @@ def merge(
             beaten += losers
             plan.warn_of_overruled(flag, " ".join(token.raw for token in losers))
             theirs = [token for token in theirs if token not in losers]
-        if all(adds_to_earlier(flag.spec, token.value) for token in theirs):
+        if all(adds_to_earlier(flag.spec, t.value) and flag.key.is_xla_flag for t in theirs):
             kept.append(flag)
 
-    survivors = [token for token in tokens if token not in beaten]
-    specs = policy.specs_of(list(by_name)) if variable == XLA_FLAGS else None
-    for fault in faults_in(survivors, specs, f"jaxlib {policy.jaxlib}"):
+    judged = [token for token in tokens if token not in beaten and variable == XLA_FLAGS]
+    for fault in faults_in(judged, policy.specs_of(list(by_name)), f"jaxlib {policy.jaxlib}"):
         from conda_xla_env.findings import PROGRAM, USERS_OWN
 
         effect = "" if fault.code == DROPPED_TAIL else ", so JAX will not start"

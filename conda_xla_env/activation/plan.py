@@ -7,7 +7,14 @@ import os
 
 from conda_xla_env.activation import state
 from conda_xla_env.activation.state import Change, State, assign
-from conda_xla_env.flags import FLAG_VARIABLES, MAX_VARIABLE_BYTES, SYNONYMS, SettingKey
+from conda_xla_env.flags import (
+    FLAG_VARIABLES,
+    LIBTPU_FLAGS,
+    MAX_VARIABLE_BYTES,
+    SYNONYMS,
+    VARIABLE,
+    SettingKey,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +40,7 @@ class Plan:
         self.findings: list[Finding] = []
         self.previous: State | None = None
         self.is_frozen = False  # a newer release's record is left alone
+        self.settings: list[CompiledSetting] = []  # those that have words
         self.words: dict[SettingKey, list[str]] = {}  # of each setting, with $NAME expanded
         self.yielded: set[SettingKey] = set()  # those for which the user's own value stands
         self.withheld: dict[SettingKey, Finding] = {}
@@ -80,6 +88,11 @@ class Plan:
         if not policy.settings and not pinned:
             return
         settings = [setting for setting in policy.settings if self._expand(setting, prefix)]
+        if (VARIABLE, LIBTPU_FLAGS, LIBTPU_FLAGS) in self.words:
+            from conda_xla_env.activation.whole_variable import split_into_flags
+
+            settings = split_into_flags(self, settings, LIBTPU_FLAGS)
+        self.settings = settings
         changes = [
             self._flags_change(variable, settings, policy, read_file) for variable in FLAG_VARIABLES
         ]

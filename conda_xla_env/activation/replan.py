@@ -18,8 +18,10 @@ def recorded_settings(
     recorded: dict[SettingKey, tuple[str, ...]] = {}
     for change in record.changes:
         if change.name in FLAG_VARIABLES:
-            for token in tokenize((change.after or "")[: change.ours]):
-                key = flag_key(token.name, change.name)
+            # A variable that was set whole has no length recorded.
+            ours = (change.after or "")[: None if change.before is None else change.ours]
+            for token in tokenize(ours, change.name):
+                key = flag_key(token.name or token.raw, change.name)
                 recorded[key] = (*recorded.get(key, ()), token.raw)
         elif change.after is not None:
             recorded[variable_key(change.name)] = (change.after,)
@@ -54,9 +56,9 @@ def lost_settings(
     plan = _applied_over(policy, prefix, environ)
     overruled = {finding.setting for finding in plan.findings if finding.code == "enforced"}
     lost = []
-    for setting in policy.settings:
-        key, words = setting.key, plan.words.get(setting.key)
-        if words is None or key in plan.yielded:
+    for setting in plan.settings:
+        key, words = setting.key, plan.words[setting.key]
+        if key in plan.yielded:
             continue
         if not key.is_flag:
             is_lost = setting.enforced_at and (
@@ -64,9 +66,8 @@ def lost_settings(
             )
             lost += [setting] * bool(is_lost)
             continue
-        there = [
-            t.raw for t in tokenize(environ.get(key.variable, "")) if t.live and t.name == key.name
-        ]
+        tokens = tokenize(environ.get(key.variable, ""), key.variable)
+        there = [t.raw for t in tokens if t.live and (t.name or t.raw) == key.name]
         if there != words and (key.name in overruled or not set(words) <= set(there)):
             lost.append(setting)
     return lost

@@ -34,7 +34,7 @@ def at_backend_start(watch: Watch) -> None:
     _carry_out(with_enforced_put_back(policy, watch.prefix, os.environ))
     for name in watch.flag_variables if policy.program_flags == "warn" else ():
         if name in watch.changed_at and (
-            dropped := _dropped(watch.before[name], os.environ.get(name))
+            dropped := _dropped(name, watch.before[name], os.environ.get(name))
         ):
             problem = f"this assignment to {name} dropped {' '.join(dropped)}"
             remedy = "add to the variable instead, or write `program_flags: merge` in the policy"
@@ -69,11 +69,9 @@ def _carry_out(plan: Plan) -> None:
     plan.print_findings()
 
 
-def _dropped(before: str | None, now: str | None) -> list[str]:
+def _dropped(variable: str, before: str | None, now: str | None) -> list[str]:
     """A flag to which the program gave a value of its own is not dropped."""
-    old, new = (
-        [t for t in grammar.tokenize(grammar.inlined(x or "")) if t.live] for x in (before, now)
-    )
+    old, new = (grammar.live_tokens(text or "", variable) for text in (before, now))
     kept = {token.raw for token in new}
-    replaced = {token.name for token in new if not accumulates(flag_key(token.name))}
+    replaced = {token.name for token in new if not accumulates(flag_key(token.name, variable))}
     return [token.raw for token in old if token.raw not in kept and token.name not in replaced]

@@ -79,7 +79,7 @@ def _compiled_by_a_child(
 
 
 def _inputs(prefix: str, plan: Plan, entry: CacheEntry) -> Inputs | None:
-    if any(grammar.names_a_file(plan.environ.get(name, "")) for name in FLAG_VARIABLES):
+    if any(grammar.names_a_file(plan.environ.get(name, ""), name) for name in FLAG_VARIABLES):
         return None
     names = [*cache.KEY_VARIABLES, *FLAG_VARIABLES, state.VARIABLE, DISABLE]
     names += [change.name for change in plan.previous.changes] if plan.previous else []

@@ -23,8 +23,8 @@ def _subtract(plan: "Plan", change: Change, edited: str) -> str | None:
 
     applied, before = change.after or "", change.before or ""
     ours, theirs = applied[: change.ours], applied[change.ours + bool(change.ours) :]
-    tokens = tokenize(edited)
-    words, our_words = [t.raw for t in tokens], [t.raw for t in tokenize(ours)]
+    tokens = tokenize(edited, change.name)
+    words, our_words = [t.raw for t in tokens], [t.raw for t in tokenize(ours, change.name)]
     # Where our flags still stand together, a copy that the user put in front is not one of them.
     together = (at for at in range(len(words)) if words[at : at + len(our_words)] == our_words)
     taken = []
@@ -37,9 +37,11 @@ def _subtract(plan: "Plan", change: Change, edited: str) -> str | None:
     rest = without(edited, taken)
     if rest == theirs:
         return change.before
-    if theirs != before and not names_a_file(before):  # give back what `enforce` took out
-        kept = [token.raw for token in tokenize(theirs)]
-        removed = " ".join(token.raw for token in tokenize(before) if token.raw not in kept)
+    if theirs != before and not names_a_file(
+        before, change.name
+    ):  # give back what `enforce` took out
+        kept = [token.raw for token in tokenize(theirs, change.name)]
+        removed = " ".join(t.raw for t in tokenize(before, change.name) if t.raw not in kept)
         rest = rest.replace(theirs, before, 1) if theirs and theirs in rest else f"{removed} {rest}"
     return startable(plan, change.name, rest) or ("" if change.before == "" else None)
 
@@ -48,7 +50,7 @@ def startable(plan: "Plan", variable: str, text: str) -> str:
     """XLA takes text that starts with anything but a flag, a blank included, for a file's name."""
     from conda_xla_env.flags.grammar import names_a_file, tokenize
 
-    if not names_a_file(text):
+    if not names_a_file(text, variable):
         return text
     start = next((token.start for token in tokenize(text) if token.raw[0] == "-"), len(text))
     if dropped := text[:start].strip():

@@ -1,5 +1,7 @@
 """One whole bisection: both ends, the search, and a look for a second cause."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -9,8 +11,8 @@ from conda_xla_env.trials.runner import Runner
 
 
 class Bisection(NamedTuple):
-    outcome: Literal["found", "never-fails", "always-fails", "interrupted"]
-    suspects: list[SettingKey]  # the culprits, or after an interruption those not yet cleared
+    outcome: Literal["found", "never-fails", "always-fails", "interrupted", "out-of-time"]
+    suspects: list[SettingKey]  # the culprits, or after an early end those not yet cleared
     failure: str = ""  # how the last failing run failed
     has_second_cause: bool = False
 
@@ -19,14 +21,23 @@ class Bisection(NamedTuple):
         return self.suspects if self.outcome == "found" else []
 
 
+class _OutOfTimeError(Exception):
+    pass
+
+
 def find_culprits(
-    runner: Runner[Any], repeat: int = 1, on_trial: Callable[[int], None] = lambda settings: None
+    runner: Runner[Any],
+    repeat: int = 1,
+    on_trial: Callable[[int], None] = lambda settings: None,
+    deadline: float = math.inf,
 ) -> Bisection:
-    """A set of settings passes only if `repeat` runs do."""
+    """A set of settings passes only if `repeat` runs do. No run starts after the deadline."""
     everything, failures = runner.settings.keys, [""]
 
     def fails(keys: list[SettingKey]) -> bool:
         for _ in range(repeat):
+            if time.monotonic() >= deadline:
+                raise _OutOfTimeError
             on_trial(len(keys))
             if failure := runner.run(without=set(everything) - set(keys)).failure:
                 failures.append(failure)
@@ -44,3 +55,6 @@ def find_culprits(
         return found._replace(has_second_cause=search.fails(rest))
     except KeyboardInterrupt:
         return Bisection("interrupted", search.suspects + search.needed)
+    except _OutOfTimeError:
+        is_found = not search.suspects and search.needed
+        return Bisection("found" if is_found else "out-of-time", search.suspects + search.needed)

@@ -6,6 +6,7 @@ from conda_xla_env import locations
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.masking import is_secret
+from conda_xla_env.policy import names
 from conda_xla_env.trials.variation import words_of
 
 
@@ -33,9 +34,13 @@ def removal_commands(
             and not setting.preset
             and not (resolved.choice.overrode or resolved.choice.adds_to)
         ):
-            commands.append(f"{program} unset {where}{setting.name}")
+            commands.append(f"{program} unset {where}{names.unambiguous(setting.key)}")
         else:
-            commands.append(f"{program} set {where}{setting.name}=null")
+            commands.append(f"{program} set {where}{names.unambiguous(setting.key)}=null")
+    own_settings = {resolved.setting.key for resolved in effective.resolution.settings}
+    for part in effective.plan.settings:  # of a variable that the policy sets whole
+        if part.key in keys and part.key not in own_settings:
+            commands.append(f"# delete {part.key.name} at {part.origin}")
     for variable in dict.fromkeys(key.variable for key in keys if effective.is_users_own(key)):
         words = words_of(variable, effective.own[variable])
         rest = " ".join(word.text for word in words if word.key not in keys)

@@ -6,8 +6,10 @@ from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.environment.target import activation_command
 from conda_xla_env.findings import USERS_OWN, Finding
+from conda_xla_env.flags import advice
 from conda_xla_env.lint import shell_state
-from conda_xla_env.lint.jax_variables import check_memory_settings, check_spelling
+from conda_xla_env.lint.environment import check_settings
+from conda_xla_env.lint.jax_variables import check_memory_settings
 
 
 def place(call: Call) -> str:
@@ -17,10 +19,14 @@ def place(call: Call) -> str:
 def doubts(call: Call) -> list[Finding]:
     """About the edited policy. None is an error of the edit itself."""
     effective = call.edited
-    spelling = check_spelling(effective.variables())
+    keys, jaxlib = effective.plan.words, effective.facts.jaxlib
+    ours = {key.name for key in keys}
+    findings = [f for f in check_settings(effective) if f.setting in ours or f.code == "cancelled"]
+    flags = [key.name for key in keys if key.is_xla_flag and key.name in (jaxlib.entries or {})]
+    findings += filter(None, (advice.for_dead_flag(name, jaxlib) for name in flags))
     return [
         finding._replace(severity="warning")
-        for finding in effective.findings + spelling + check_memory_settings(effective.plan.environ)
+        for finding in effective.findings + findings + check_memory_settings(effective.plan.environ)
         if finding.code not in (USERS_OWN, "unknown-profile")
     ]
 

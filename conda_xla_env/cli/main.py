@@ -26,7 +26,7 @@ VERBS = {
     "preset": "list, show, add or remove presets",
     "show": "print each effective setting, and where it comes from",
     "check": "validate the policy and XLA_FLAGS without starting JAX",
-    "explain": "describe a flag or option, and its known issues",
+    "explain": "describe a setting and its known issues, or name the causes in a log",
     "import": "write existing settings into the policy",
     "export": "print the variables for a shell, a container or CI",
     "run": "run a command under the policy",

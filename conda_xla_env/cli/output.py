@@ -84,6 +84,22 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
+def paragraph(label: str, text: str | None, indent: int = 2) -> None:
+    import shutil
+    import textwrap
+
+    lead = " " * indent + (f"{label:<12}" if label else "")
+    wrapper = textwrap.TextWrapper(
+        min(shutil.get_terminal_size().columns, 100),
+        lead,
+        " " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    # A pipe gets whole lines, which grep can find.
+    say(*(wrapper.wrap(text or "") if sys.stdout.isatty() or not text else [lead + text]))
+
+
 def write_exactly(text: str) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(os.fsencode(text))

@@ -8,7 +8,7 @@ from conda_xla_env.doctor.probe_environments import (
     with_host_devices,
     without_a_card,
 )
-from conda_xla_env.doctor.static import driver, libraries, settings, versions
+from conda_xla_env.doctor.static import driver, imports, libraries, settings, versions
 from conda_xla_env.errors import UsageError
 from conda_xla_env.spelling import suggestion
 
@@ -16,7 +16,8 @@ CHECKS: dict[str, Static | Reproducer] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),
     "applied": Static("this shell matches the policy", settings.applied),
     "flags": Static("the real jaxlib takes XLA_FLAGS, and JAX its variables", settings.flags),
-    "versions": Static("jax, jaxlib and the GPU plugin belong together", versions.versions),
+    "versions": Static("JAX and the packages around it fit, by their metadata", versions.versions),
+    "imports": Static("the packages that build on JAX import", imports.imports, imports_jax=True),
     "driver": Static("the driver and the cards suit the CUDA build", driver.driver),
     "libraries": Static(
         "CUDA's libraries, ptxas and libdevice are the right ones", libraries.libraries
@@ -29,6 +30,7 @@ CHECKS: dict[str, Static | Reproducer] = {
         "backend",
         runs.backend,
         environments=(plain,),
+        judges_the_start=True,
         advice="Run on a GPU node, or set JAX_PLATFORMS=cpu if the CPU is meant. On one, the "
         f"checks versions, driver and libraries name the usual causes; see {versions.INSTALLING}",
     ),
@@ -97,6 +99,10 @@ def check_id(written: str) -> str:
     if name not in CHECKS:
         raise UsageError(f"there is no check {written!r}", suggestion(name, CHECKS))
     return name
+
+
+def is_static(name: str) -> bool:
+    return isinstance(check := CHECKS[name], Static) and not check.imports_jax
 
 
 def reproducers_among(ids: list[str]) -> dict[str, Reproducer]:

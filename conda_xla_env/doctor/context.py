@@ -9,11 +9,10 @@ from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.environment import packages
 from conda_xla_env.environment.cards import DEFAULT_CARD, Card, card_like, cards
 from conda_xla_env.environment.gpus import Gpu
-from conda_xla_env.flags import XLA_FLAGS, SettingKey, flag_key, values
-from conda_xla_env.flags.fold import final_value
-from conda_xla_env.flags.grammar import inlined
-from conda_xla_env.flags.issues import Issue
-from conda_xla_env.policy import conditions, names
+from conda_xla_env.environment.stack import Stack
+from conda_xla_env.flags import SettingKey, flag_key
+from conda_xla_env.lint.exposure import InEffect
+from conda_xla_env.policy import names
 
 CHECK_SECONDS = 120.0
 COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
@@ -55,34 +54,9 @@ class Context:
             return self
         return replace(self, effective=self.effective.on_card(self.card))
 
-    def value_of(self, key: SettingKey) -> str | None:
-        """What XLA or JAX ends up with, in lower case."""
-        if key.is_flag:
-            return final_value(key.name, self.flags_text, self.facts.jaxlib.or_newest())
-        return self.environ[key.name].lower() if key.name in self.environ else None
-
-    def is_on(self, key: SettingKey) -> bool:
-        return values.respell(values.SWITCH, self.value_of(key) or "") == "true"
-
-    def triggers(self, issue: Issue) -> list[str]:
-        """The settings that expose it to the issue, each with its origin. Empty if it is not."""
-        for exposure in issue.exposed:
-            when = {name: (conditions.READERS[name](text),) for name, text in exposure.when.items()}
-            found = [self._first_match(*item) for item in exposure.settings.items()]
-            is_cured = any(self._first_match(*item) for item in exposure.unless.items())
-            if all(found) and not is_cured and conditions.hold(when, self.facts):
-                return found or [conditions.describe(when)]
-        return []
-
-    def _first_match(self, alternatives: str, pattern: str) -> str:
-        for key in (names.classify(name).key for name in alternatives.split(" or ")):
-            if (value := self.value_of(key)) is not None and re.fullmatch(pattern, value):
-                return f"{key.name}={value} ({self.effective.origin_of(key)})"
-        return ""
-
     @cached_property
-    def flags_text(self) -> str:
-        return inlined(self.environ.get(XLA_FLAGS, ""))
+    def in_effect(self) -> InEffect:
+        return InEffect(self.effective, self.environ)
 
     @property
     def has_dali(self) -> bool:
@@ -101,14 +75,18 @@ class Context:
 
     @property
     def uses_graphs(self) -> bool:
-        text = self.flags_text
+        text = self.in_effect.flags_text
         level_0_is_last = text.rfind("--xla_gpu_graph_level=0") > text.rfind(COMMAND_BUFFERS.name)
-        return self.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
+        return self.in_effect.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
 
     @property
     def wants_cpu(self) -> bool:
         chosen = self.environ.get("JAX_PLATFORMS") or self.environ.get("JAX_PLATFORM_NAME", "")
         return chosen.split(",")[0].lower() == "cpu"
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack(self.facts)
 
     @cached_property
     def plugins(self) -> list[packages.Package]:

@@ -14,6 +14,7 @@ Options = dict[str, Any]
 class Static(NamedTuple):
     summary: str
     run: Callable[[Context], Result]
+    imports_jax: bool = False  # in a child, which takes too long for --static
 
 
 class Isolation(Enum):
@@ -30,8 +31,9 @@ class Reproducer(NamedTuple):
     parts: int = 1  # a long one comes in parts that any process may take
     environments: tuple[ProbeEnvironment, ...] = (plain, with_host_devices)  # any one will do
     isolation: Isolation = Isolation.SHARED
+    judges_the_start: bool = False  # so what JAX logs as it starts may explain a failure
     needs_gpu: bool = False  # under --require-gpu, a skip is a failure
-    advice: str = ""  # for a failure or warning that no known remedy cures
+    advice: str = ""  # for a case that is not as expected, if nothing cures it
     verdict: str = (
         "{} are wrong"  # the summary, where the probe names the kinds of program at fault
     )

@@ -1,20 +1,23 @@
 """One examination: static checks, reproducers, and a search for the remedy of each that fails."""
 
+import functools
 import time
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from conda_xla_env.doctor.causes import StaticResults, cause_of, unlisted_cause
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
 from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.declarations import Static
-from conda_xla_env.doctor.remedies import find_cure
-from conda_xla_env.doctor.result import ERROR, FAIL, WARN, Result
+from conda_xla_env.doctor.declarations import Reproducer, Static
+from conda_xla_env.doctor.remedies import RemedySearch
+from conda_xla_env.doctor.result import ERROR, FAIL, WARN, Cause, Result
 from conda_xla_env.doctor.scheduler import reproduce
 from conda_xla_env.doctor.standalone import standalone_script
 from conda_xla_env.doctor.views import MAX_PROBLEMS
 from conda_xla_env.findings import Finding
+from conda_xla_env.logs.message_search import find_messages
 from conda_xla_env.masking import masked_text
 
 
@@ -26,25 +29,48 @@ class Watcher(NamedTuple):
 def examine(
     context: Context, ids: list[str], watcher: Watcher, *, remedies: bool = True
 ) -> list[Result]:
-    results = {}
+    results, static = {}, static_results(context)
 
     def run_static_checks() -> None:
         for name in ids:
-            if isinstance(check := CHECKS[name], Static):
-                results[name] = _run_static(name, check, context)
+            if isinstance(CHECKS[name], Static):
+                results[name] = static(name)
                 watcher.on_result(results[name])
 
-    reproducers = reproducers_among(ids)
+    reproducers, search = reproducers_among(ids), RemedySearch(context.seconds)
     for result in reproduce(context, reproducers, watcher.on_result, run_static_checks):
         results[result.id] = result
-        if remedies and not result.unstarted and (result.is_bad or result.status == WARN):
+        check = reproducers[result.id]
+        if result.is_bad:
+            result.causes = _causes_in_log(context, check, result, static)
+        if remedies and (result.is_bad or result.status == WARN):
             watcher.on_remedy_search(result.id)
-            check = reproducers[result.id]
-            result.script = standalone_script(context, check)
-            if check.pass_finder and result.status == FAIL and context.gpus:
+            result.script = "" if result.unstarted else standalone_script(context, check)
+            if check.pass_finder and result.status == FAIL and context.gpus and result.findings:
                 _name_the_pass(context, check.pass_finder, result)
-            find_cure(check.context_for(context), check, result)
+            search.find_cure(check.context_for(context), check, result)
     return [_masked(results[name], context.environ) for name in ids]
+
+
+def static_results(context: Context) -> StaticResults:
+    """Runs each static check once, when it is first asked for."""
+    return functools.cache(lambda name: _run_static(name, context))
+
+
+def _causes_in_log(
+    context: Context, check: Reproducer, result: Result, static: StaticResults
+) -> list[Cause]:
+    """What is logged at every start explains no failure that came later."""
+    is_of_the_start = result.unstarted or check.judges_the_start
+    causes = [
+        cause_of(sighting, context, static)
+        for sighting in find_messages([result.log.encode(errors="replace")])
+        if not sighting.issue.is_harmless and (is_of_the_start or not sighting.issue.is_at_start)
+    ]
+    is_explained = any(cause.applies_here for cause in causes)
+    if result.unstarted and not is_explained:
+        causes += unlisted_cause(result, context, static)
+    return [cause for cause in causes if cause.applies_here] or causes
 
 
 def _masked(result: Result, environ: Mapping[str, str]) -> Result:
@@ -74,8 +100,9 @@ def _name_the_pass(context: Context, finder: str, result: Result) -> None:
     result.findings = [f._replace(after_pass=passes.get(f.problem, "")) for f in result.findings]
 
 
-def _run_static(name: str, check: Static, context: Context) -> Result:
-    start = time.monotonic()
+def _run_static(name: str, context: Context) -> Result:
+    start, check = time.monotonic(), CHECKS[name]
+    assert isinstance(check, Static)
     try:
         result = check.run(context)
     except Exception as error:

@@ -21,7 +21,7 @@ ProbeEnvironment = Callable[[Context], dict[str, str]]
 def plain(context: Context) -> dict[str, str]:
     """The policy's variables, less whatever would hurt a job next door or leave files behind."""
     environ = {name: value for name, value in context.environ.items() if name not in SYNONYMS}
-    tokens = grammar.tokenize(text := context.flags_text)
+    tokens = grammar.tokenize(text := context.in_effect.flags_text)
     if not grammar.names_a_file(text):
         specs = context.facts.jaxlib.specs or {}
         unwanted: tuple[str, ...] = ("xla_dump_", *_WRITE_FILES)
@@ -53,11 +53,11 @@ def with_graph_logging(context: Context) -> dict[str, str]:
     return plain(context) | {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": modules}
 
 
-def without_a_card(context: Context) -> dict[str, str]:
-    environ = plain(context.on_card)
+def on_the_cpu(context: Context) -> dict[str, str]:
+    environ = plain(context)
     environ.pop("JAX_PLATFORM_NAME", None)
-    return environ | {
-        "JAX_PLATFORMS": "cpu",
-        "CUDA_VISIBLE_DEVICES": "",
-        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
-    }
+    return environ | {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+
+
+def without_a_card(context: Context) -> dict[str, str]:
+    return on_the_cpu(context.on_card) | {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}

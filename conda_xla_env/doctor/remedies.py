@@ -1,9 +1,10 @@
-"""Finds which known remedy makes a failed reproducer pass."""
+"""Finds what makes a failed reproducer pass: a known remedy, or else one setting less."""
 
+import time
 from collections.abc import Mapping
 
 from conda_xla_env import locations
-from conda_xla_env.bisection.culprits import find_culprits
+from conda_xla_env.bisection.culprits import Bisection, find_culprits
 from conda_xla_env.doctor.check_trial import CheckTrial
 from conda_xla_env.doctor.context import Context, keyed
 from conda_xla_env.doctor.declarations import Reproducer
@@ -20,29 +21,88 @@ Fix = Mapping[SettingKey, str | None]
 DISABLED_PASSES = flag_key("xla_disable_hlo_passes")
 
 
-def find_cure(context: Context, check: Reproducer, result: Result) -> None:
-    runner = Runner(CheckTrial(context, result.id, check), context.environ)
-    tried: list[Fix] = []
-    for cure in _candidates(context, result):
-        if cure.settings not in tried:
-            tried.append(cure.settings)
-            if _is_cured(result, runner.run(changes=cure.settings)):
-                result.cure = cure
-                return
-    result.advice = check.advice
-    if result.is_bad and check.needs_a_culprit:
-        _blame_a_setting(context, runner, result)
-    elif result.is_bad and not check.advice:
-        result.advice = (
-            f"{'No known remedy made it pass' if tried else 'No remedy is known'}. `{PROGRAM} "
-            f"bisect --check {result.id}` looks for a setting at fault, and --markdown FILE writes "
-            f"a report for {ISSUES}"
-        )
+class RemedySearch:
+    """One for a whole examination, since its failures often have one culprit."""
+
+    def __init__(self, seconds: float) -> None:
+        """`seconds` is the budget of all bisecting together."""
+        self.budget = self.seconds_left = seconds
+        self.culprits: list[SettingKey] = []
+
+    def find_cure(self, context: Context, check: Reproducer, result: Result) -> None:
+        # Without JAX_PLATFORMS=cpu, a trial would take an accelerator that the user kept it from.
+        kept = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME") if context.wants_cpu else ()
+        runner = Runner(CheckTrial(context, result.id, check), context.environ, kept=kept)
+        tried: list[Fix] = []
+        for cure in [] if result.unstarted else _candidates(context, result):
+            if cure.settings not in tried:
+                tried.append(cure.settings)
+                if _is_cured(result, runner.run(changes=cure.settings)):
+                    result.cure = cure
+                    return
+        result.advice = check.advice if result.findings else ""
+        is_judged = result.status == FAIL or not check.needs_a_culprit
+        earlier = self.culprits if is_judged else []
+        if not result.is_bad or self._is_cured_without(earlier, context, runner, result):
+            return
+        found = self._bisect(runner)
+        if is_judged and self._is_cured_without(found.culprits, context, runner, result):
+            self.culprits += found.culprits
+        elif found.outcome == "out-of-time":
+            result.advice = (
+                f"The budget of {self.budget:g} s for finding a setting is spent. `{PROGRAM} "
+                f"bisect --check {result.id}` goes on, among {_listed(found.suspects)}."
+            )
+        elif check.needs_a_culprit and not result.unstarted:
+            _judge_without_a_card(result, _at_fault(found.culprits, context, runner))
+        elif not result.advice and not result.causes:
+            result.advice = (
+                f"{'No known remedy made it pass' if tried else 'No remedy is known'}"
+                f"{', and no setting is at fault' * (found.outcome == 'always-fails')}"
+                f"{', and it passed when run again' * (found.outcome == 'never-fails')}. "
+                f"--markdown FILE writes a report for {ISSUES}"
+            )
+
+    def _bisect(self, runner: Runner[Result]) -> Bisection:
+        if not runner.settings.keys:
+            return Bisection("always-fails", [])
+        start = time.monotonic()
+        found = find_culprits(runner, deadline=start + self.seconds_left)
+        self.seconds_left -= time.monotonic() - start
+        if found.outcome == "interrupted":
+            raise KeyboardInterrupt
+        return found
+
+    def _is_cured_without(
+        self, keys: list[SettingKey], context: Context, runner: Runner[Result], result: Result
+    ) -> bool:
+        for fix in ({key: None} for key in keys if key in runner.settings.keys):
+            if _is_cured(result, runner.run(changes=fix)):
+                together = keys if keys is not self.culprits else [*fix]
+                at_fault = _at_fault(together, context, runner)
+                result.cure = Cure(fix, result.summary, "", at_fault, _obstacle(context, fix))
+                result.advice = ""
+                return True
+        return False
+
+
+def _listed(keys: list[SettingKey]) -> str:
+    return ", ".join(key.name for key in keys)
+
+
+def _at_fault(keys: list[SettingKey], context: Context, runner: Runner[Result]) -> list[str]:
+    return [f"{runner.settings.shown(key)} ({context.effective.origin_of(key)})" for key in keys]
 
 
 def _candidates(context: Context, result: Result) -> list[Cure]:
     known = [
-        Cure(fix, issue.summary, issue.links[0], context.triggers(issue), _obstacle(context, fix))
+        Cure(
+            fix,
+            issue.summary,
+            issue.link,
+            context.in_effect.triggers(issue),
+            _obstacle(context, fix),
+        )
         for issue in known_issues()
         if result.id in issue.checks
         for fix in map(keyed, issue.fixes)
@@ -57,18 +117,9 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
     return known
 
 
-def _blame_a_setting(context: Context, runner: Runner[Result], result: Result) -> None:
+def _judge_without_a_card(result: Result, at_fault: list[str]) -> None:
     """A failure that no setting causes, or a crash, may be only for want of a card."""
-    found = find_culprits(runner)
-    if found.outcome == "interrupted":
-        raise KeyboardInterrupt
-    settings, origin_of = runner.settings, context.effective.origin_of
-    at_fault = [f"{settings.shown(key)} ({origin_of(key)})" for key in found.culprits]
     if result.status == FAIL:
-        for fix in ({key: None} for key in found.culprits):
-            if _is_cured(result, runner.run(changes=fix)):
-                result.cure = Cure(fix, result.summary, "", at_fault, _obstacle(context, fix))
-                return
         if at_fault:
             result.advice = f"It fails with {' and '.join(at_fault)}, and for a second cause."
         if at_fault or any(found.remedy for found in result.findings):
@@ -82,13 +133,15 @@ def _blame_a_setting(context: Context, runner: Runner[Result], result: Result) -
 def _is_cured(before: Result, after: Result) -> bool:
     """The very cases must then hold. A warning about another, such as TF32, does not matter."""
     cases = {found.problem for found in before.findings if found.is_error or not before.is_bad}
-    return cases <= set(after.held) and after.status in ((PASS, WARN) if cases else (PASS,))
+    return cases <= set(after.held) and after.status in (
+        (PASS, WARN) if cases or before.is_bad else (PASS,)
+    )
 
 
 def _is_a_change(context: Context, fix: Fix) -> bool:
     known = context.facts.jaxlib.entries or {}
     exists = all(key.name in known for key in fix if key.is_flag)
-    return exists and any(context.value_of(key) != value for key, value in fix.items())
+    return exists and any(context.in_effect.value_of(key) != value for key, value in fix.items())
 
 
 def _obstacle(context: Context, fix: Fix) -> str:

@@ -53,6 +53,21 @@ class Cure:
 
 
 @dataclass
+class Cause:
+    """A known message in a log."""
+
+    id: str
+    summary: str
+    line: int
+    message: str
+    applies_here: bool | None  # None if nothing here could tell
+    here: list[str]
+    remedy: str
+    links: list[str]
+    is_harmless: bool
+
+
+@dataclass
 class Result:
     id: str
     status: str
@@ -63,6 +78,7 @@ class Result:
     seconds: float = 0.0
     log: str = ""
     cure: Cure | None = None
+    causes: Sequence[Cause] = ()
     advice: str = ""
     script: str = ""
     leading: Finding | None = None  # the finding that the summary already states

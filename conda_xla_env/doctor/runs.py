@@ -28,16 +28,18 @@ def backend(context: Context) -> list[Options]:
 
 
 def determinism(context: Context) -> list[Options] | str:
-    if context.is_on(DETERMINISTIC):
+    if context.in_effect.is_on(DETERMINISTIC):
         return [{}, {}]
-    if context.is_on(NO_ATOMICS):  # this promises nothing between compilations
+    if context.in_effect.is_on(NO_ATOMICS):  # this promises nothing between compilations
         return [{}]
     return "nothing asks for it; the deterministic preset does"
 
 
 def precision(context: Context) -> list[Options]:
     asked = context.environ.get("JAX_DEFAULT_MATMUL_PRECISION")
-    return [{"matmul_precision": asked, "x64": context.is_on(variable_key("JAX_ENABLE_X64"))}]
+    return [
+        {"matmul_precision": asked, "x64": context.in_effect.is_on(variable_key("JAX_ENABLE_X64"))}
+    ]
 
 
 def gc_guard(context: Context) -> list[Options]:
@@ -45,8 +47,8 @@ def gc_guard(context: Context) -> list[Options]:
 
 
 def graph_settings(context: Context) -> Options:
-    kinds = (context.value_of(COMMAND_BUFFERS) or "").split(",")
-    smallest = context.value_of(SMALLEST_GRAPH) or ""
+    kinds = (context.in_effect.value_of(COMMAND_BUFFERS) or "").split(",")
+    smallest = context.in_effect.value_of(SMALLEST_GRAPH) or ""
     is_long_enough = smallest.isdecimal() and int(smallest) <= STEP_KERNELS
     driver, never_captures = context.facts.driver, ""
     if not {"cublas", "cublaslt"}.intersection(kinds) or not is_long_enough:

@@ -56,6 +56,12 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         yield from ((label, text) for label, text in fields.items() if text and has_details(found))
     if len(shown) < len(result.findings):
         yield "", f"and {len(result.findings) - len(shown)} more, which --json lists"
+    for cause in result.causes:
+        yield "cause", cause.summary
+        yield from (("here", text) for text in cause.here if cause.applies_here)
+        if cause.remedy:
+            yield "remedy", cause.remedy
+        yield from (("see", link) for link in cause.links[:1])
     if cure := result.cure:
         added = [write_setting(key, v) for key, v in cure.settings.items() if v is not None]
         dropped = [key.name for key, value in cure.settings.items() if value is None]
@@ -96,7 +102,8 @@ def _as_json(result: Result) -> dict[str, Any]:
     if result.cure:
         settings = {key.name: value for key, value in result.cure.settings.items()}
         cure = vars(result.cure) | {"settings": settings}
-    return {name: getattr(result, name) for name in names} | {"problems": problems, "cure": cure}
+    found = {"problems": problems, "cure": cure, "causes": [*map(vars, result.causes)]}
+    return {name: getattr(result, name) for name in names} | found
 
 
 def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool) -> str:

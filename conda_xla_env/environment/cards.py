@@ -5,7 +5,7 @@ import os
 from typing import NamedTuple
 
 from conda_xla_env.errors import UsageError
-from conda_xla_env.flags.advice import read_data
+from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.releases import release_of
 
 DEFAULT_CARD = "h100"

@@ -9,6 +9,7 @@ from conda_xla_env.flags.knowledge import Installation, Knowledge
 if TYPE_CHECKING:
     from conda_xla_env.environment.cards import Card
     from conda_xla_env.environment.gpus import Driver, DriverError
+    from conda_xla_env.environment.libtpu import Libtpu
 
 
 class Facts:
@@ -45,6 +46,12 @@ class Facts:
     @cached_property
     def jax(self) -> Knowledge:
         return self._knowledge("jax")
+
+    @cached_property
+    def libtpu(self) -> "Libtpu | None":
+        from conda_xla_env.environment.libtpu import find_libtpu
+
+        return find_libtpu(self.import_folders, self.environ)
 
     @cached_property
     def driver(self) -> "Driver | None":

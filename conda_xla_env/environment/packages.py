@@ -17,16 +17,6 @@ class Package(Record):
     version: str
     metadata: str
 
-    @property
-    def from_conda(self) -> bool:
-        if self.metadata.endswith(".json"):
-            return True
-        try:
-            with open(f"{self.metadata}/INSTALLER", "rb") as file:
-                return file.read().strip() == b"conda"
-        except OSError:
-            return False
-
 
 def normalized(name: str) -> str:
     return name.lower().replace("_", "-").replace(".", "-")
@@ -103,16 +93,22 @@ def installed(prefix: str, folders: list[str]) -> dict[str, Package]:
     """Python's metadata wins over conda's record, because pip can replace a conda package."""
     found = conda_packages(prefix)
     for folder in reversed(folders):
-        entries = [e for e in listing(folder) if e.endswith((".dist-info", ".egg-info"))]
         here: dict[str, Package] = {}
-        for entry in entries:
-            name, _, rest = entry.rpartition(".")[0].partition("-")
-            package = Package(normalized(name), rest.partition("-")[0], f"{folder}/{entry}")
+        for package in recorded_in(folder):
             rival = here.get(package.name)
-            if package.version and (rival is None or _written(package) > _written(rival)):
+            if rival is None or _written(package) > _written(rival):
                 here[package.name] = package
         found |= here
     return found
+
+
+def recorded_in(folder: str) -> list[Package]:
+    found = []
+    for entry in listing(folder):
+        if entry.endswith((".dist-info", ".egg-info")):
+            name, _, rest = entry.rpartition(".")[0].partition("-")
+            found.append(Package(normalized(name), rest.partition("-")[0], f"{folder}/{entry}"))
+    return [package for package in found if package.version]
 
 
 def _written(package: Package) -> int:

@@ -27,6 +27,16 @@ def is_venv(prefix: str) -> bool:
     return os.path.isfile(f"{prefix}/pyvenv.cfg")
 
 
+def is_pixi(prefix: str) -> bool:
+    folder = os.path.dirname(prefix)
+    return os.path.exists(f"{prefix}/conda-meta/pixi") or folder.endswith("/.pixi/envs")
+
+
+def conda_program(environ: Mapping[str, str]) -> str:
+    mamba = "" if environ.get("CONDA_EXE") else os.path.basename(environ.get("MAMBA_EXE", ""))
+    return mamba or "conda"
+
+
 def is_same(one: str, other: str) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
@@ -46,12 +56,11 @@ def activation_command(prefix: str, environ: Mapping[str, str]) -> str:
     if not is_conda(prefix):
         return f"source {shlex.quote(prefix + '/bin/activate')}"
     folder, name = os.path.split(prefix)
-    if os.path.exists(f"{prefix}/conda-meta/pixi") or folder.endswith("/.pixi/envs"):
+    if is_pixi(prefix):
         return "pixi shell" + (f" -e {shlex.quote(name)}" if name != "default" else "")
     if os.path.basename(folder) != "envs":
         name = "base" if os.path.isdir(f"{prefix}/condabin") else prefix
-    mamba = "" if environ.get("CONDA_EXE") else os.path.basename(environ.get("MAMBA_EXE", ""))
-    return f"{mamba or 'conda'} activate {shlex.quote(name)}"
+    return f"{conda_program(environ)} activate {shlex.quote(name)}"
 
 
 def find(

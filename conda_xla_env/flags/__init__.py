@@ -5,8 +5,9 @@ The types that every activation needs are in this module, since each further one
 
 from conda_xla_env.record import Record
 
-XLA_FLAGS = "XLA_FLAGS"
-FLAG_VARIABLES = (XLA_FLAGS,)  # the variables that hold flags, and are merged flag by flag
+XLA_FLAGS, LIBTPU_FLAGS = "XLA_FLAGS", "LIBTPU_INIT_ARGS"
+FLAG_VARIABLES = (XLA_FLAGS, LIBTPU_FLAGS)  # these hold flags, and are merged flag by flag
+TPU_PREFIXES = ("xla_tpu_", "xla_jf_", "xla_sc_", "megascale_")
 FLAG, VARIABLE = "flag", "variable"
 
 # Linux refuses to start a program that has a longer NAME=value in its environment.
@@ -29,6 +30,11 @@ class SettingKey(Record):
     @property
     def is_flag(self) -> bool:
         return self.kind == FLAG
+
+    @property
+    def is_xla_flag(self) -> bool:
+        """Only these are in jaxlib's catalog."""
+        return self.kind == FLAG and self.variable == XLA_FLAGS
 
     @property
     def identity(self) -> "SettingKey":

@@ -1,32 +1,49 @@
 """The way out for a flag or variable that a release does not know."""
 
-import functools
-import os
-from typing import Any, NamedTuple
-
-import yaml
+from typing import NamedTuple
 
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags.catalog import DATA
+from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, variables
+from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.releases import in_range
 from conda_xla_env.spelling import nearest
 
 _HOMES = (
-    (("xla_tpu_", "xla_jf_", "xla_sc_", "megascale_"), "tpu-flag", "LIBTPU_INIT_ARGS", "a TPU"),
+    (TPU_PREFIXES, "tpu-flag", f"{LIBTPU_FLAGS}, which in a policy is libtpu_flags:", "a TPU"),
     (("tf_xla_", "tf_mlir_"), "tensorflow-flag", "TF_XLA_FLAGS", "a TensorFlow"),
 )
 
 
-@functools.cache
-def read_data(name: str) -> Any:
-    with open(os.path.join(DATA, name), encoding="utf-8") as file:
-        return yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+THREAD_LIMITS = (
+    "NPROC=N or PJRT_NPROC=N sizes XLA's thread pools, and `taskset` limits the cores that all its "
+    "threads use"
+)
+_ADJECTIVES = {"experimental", "unsupported", "gpu", "enable"}
 
 
 def retired(name: str) -> dict[str, str] | None:
+    """What to write in place of a flag, from data/retired.yaml or else from the catalog."""
     record: dict[str, str] | None = read_data("retired.yaml").get(name)
+    if record is None and (successor := _renamed_to(name)):
+        advice = f"--{successor} took its place, so write that; `explain` shows what it takes"
+        return {"replacement": successor, "advice": advice}
     return record
+
+
+def _renamed_to(name: str) -> str | None:
+    """A flag that came as this one went, and differs from it only in words like `experimental`."""
+    flags = catalog("jaxlib")
+    if name not in flags.names:
+        return None
+    gone = flags.releases.index(flags.names[name][-1]["to"]) + 1
+    words = set(name.split("_")) - _ADJECTIVES
+    for other, spans in flags.names.items():
+        came = flags.releases.index(spans[0]["from"])
+        if came == gone and set(other.split("_")) - _ADJECTIVES == words:
+            return other
+    return None
 
 
 class Advice(NamedTuple):
@@ -38,9 +55,13 @@ def for_unknown_flag(name: str, jaxlib: Knowledge) -> Advice:
     for beginnings, code, variable, owner in _HOMES:
         if name.startswith(beginnings):
             return Advice(code, f"it is {owner} flag, so move it to {variable}")
+    if "parallelism_threads" in name:
+        return Advice("unknown-flag", f"delete it, as it is no XLA flag; {THREAD_LIMITS}")
+    if variables.described(name.upper()) or name.upper() in catalog("jax").names:
+        return Advice("unknown-flag", f"it is no flag, so set the variable {name.upper()} instead")
     spans = jaxlib.catalog.spans(name)
     lifetime = f"it is in {jaxlib.catalog.lifetime(name)}: " if spans else ""
-    if record := retired(name):
+    if (record := retired(name)) and not (spans and in_range(jaxlib.version, f"<{spans[0].first}")):
         return Advice("removed-flag", lifetime + record["advice"])
     if spans:
         is_yet_to_come = in_range(jaxlib.version, f"<{spans[0].first}")
@@ -62,3 +83,19 @@ def ignored_option(name: str) -> Finding:
     problem = f"JAX never reads {name} from the environment"
     remedy = f'call jax.config.update("{name.lower()}", ...) in the program'
     return Finding("ignored-variable", "warning", problem, remedy, name)
+
+
+def for_dead_flag(name: str, jaxlib: Knowledge) -> Finding | None:
+    """For a flag that the release accepts."""
+    traits, record = (jaxlib.entries or {})[name].spec.traits, retired(name) or {}
+    is_unread = "ignored_in" in record and in_range(jaxlib.version, record["ignored_in"])
+    if "no-effect" in traits or is_unread:
+        problem = f"--{name} has no effect on {jaxlib}"
+        problem += ", and XLA warns of it" * ("warned-of" in traits)
+        return Finding("dead-flag", "warning", problem, record.get("advice", "delete it"), name)
+    if "deprecated" in traits or "warned-of" in traits:
+        problem = f"{jaxlib} calls --{name} deprecated"
+        problem = problem if "deprecated" in traits else f"{jaxlib} warns of --{name}"
+        remedy = record.get("advice", "it may do nothing already, so try without it")
+        return Finding("deprecated-flag", "warning", problem, remedy, name)
+    return None

@@ -71,5 +71,5 @@ def catalog(package: str) -> Catalog:
 
 def accumulates(key: SettingKey) -> bool:
     """Whether a repeat of the flag adds to its list."""
-    spans = catalog("jaxlib").spans(key.name) if key.is_flag else []
+    spans = catalog("jaxlib").spans(key.name) if key.is_xla_flag else []
     return bool(spans) and "accumulates" in spans[-1].entry.spec.traits

@@ -1,8 +1,8 @@
-"""XLA's grammar for XLA_FLAGS, which is not the shell's. On the hot path."""
+"""The grammars of XLA_FLAGS and LIBTPU_INIT_ARGS, which are not the shell's. On the hot path."""
 
 import os
 
-from conda_xla_env.flags import MAX_VARIABLE_BYTES, SettingKey
+from conda_xla_env.flags import MAX_VARIABLE_BYTES, XLA_FLAGS, SettingKey
 
 BLANKS = " \t\r\n"
 NAME_CHARACTERS = "-_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -26,7 +26,30 @@ class Token:
         self.closed = closed
 
 
-def tokenize(text: str) -> list[Token]:
+def tokenize(text: str, variable: str = XLA_FLAGS) -> list[Token]:
+    tokens = _tokenize_as_xla(text)
+    return tokens if variable == XLA_FLAGS else _as_abseil_reads(text, tokens)
+
+
+def _as_abseil_reads(text: str, words: list[Token]) -> list[Token]:
+    """libtpu's parser stops at no word, and also takes `-name`, `--name value` and `--noname`."""
+    tokens: list[Token] = []
+    for word in words:
+        last = tokens[-1] if tokens else None
+        if last and last.name and last.value is None and word.raw[0] != "-":
+            tokens.pop()
+            word = Token(text[last.start : word.end], last.start, word.raw, True, True)
+            word.name = last.name
+        elif word.raw[0] == "-":
+            word.name = word.raw.lstrip("-").partition("=")[0]
+            if word.value is None and word.name.startswith(("noxla_", "nomegascale_")):
+                word.name, word.value = word.name[2:], "false"
+        word.live = True
+        tokens.append(word)
+    return tokens
+
+
+def _tokenize_as_xla(text: str) -> list[Token]:
     spaced = text.translate(_AS_SPACES) + " "
     tokens = []
     live = True
@@ -83,8 +106,8 @@ def without(text: str, tokens: list[Token]) -> str:
     return text
 
 
-def names_a_file(text: str) -> bool:
-    return bool(text) and not text.lstrip(BLANKS).startswith("-")
+def names_a_file(text: str, variable: str = XLA_FLAGS) -> bool:
+    return variable == XLA_FLAGS and bool(text) and not text.lstrip(BLANKS).startswith("-")
 
 
 def read_flags_file(path: str) -> str:
@@ -107,3 +130,9 @@ def inlined(text: str) -> str:
         return read_flags_file(text) if names_a_file(text) else text
     except (OSError, ValueError):
         return text
+
+
+def live_tokens(text: str, variable: str = XLA_FLAGS) -> list[Token]:
+    """Those that are read, from the text or from the file that it names."""
+    text = inlined(text) if variable == XLA_FLAGS else text
+    return [token for token in tokenize(text, variable) if token.live]

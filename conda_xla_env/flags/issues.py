@@ -1,14 +1,17 @@
-"""Known issues. data/issues.yaml describes the fields."""
+"""Known issues. data/issues.yaml describes the fields, which all three files share."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from conda_xla_env.flags.advice import read_data
+from conda_xla_env.flags.data_files import read_data
+
+ISSUES, CONFLICTS, ERRORS = "issues.yaml", "conflicts.yaml", "errors.yaml"
 
 
 class Exposure(NamedTuple):
     when: Mapping[str, str] = {}
+    packages: Mapping[str, str] = {}
     settings: Mapping[str, str] = {}
     unless: Mapping[str, str] = {}
 
@@ -16,25 +19,36 @@ class Exposure(NamedTuple):
 class Issue(NamedTuple):
     id: str
     summary: str
-    settings: list[str]
-    evidence: dict[str, str]
     remedy: str
-    links: list[str]
+    links: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    evidence: Mapping[str, str] = {}
     detail: str = ""
     exposed: Sequence[Exposure] = ()
     gpu_only: bool = False
     is_certain: bool = False
     checks: Sequence[str] = ()
     fixes: Sequence[dict[str, str]] = ()
+    install: Sequence[str] = ()
+    messages: Sequence[str] = ()
+    judged_by: Sequence[str] = ()
+    is_harmless: bool = False
+    is_at_start: bool = False
+    is_of_a_package: bool = False
 
     @property
     def claims(self) -> str:
         return "; ".join(f"{kind}: {what}" for kind, what in self.evidence.items())
 
+    @property
+    def link(self) -> str:
+        return self.links[0] if self.links else ""
+
 
 @functools.cache
-def known_issues() -> list[Issue]:
+def known_issues(*files: str) -> list[Issue]:
     return [
         Issue(**record)._replace(exposed=[Exposure(**one) for one in record.get("exposed", ())])
-        for record in read_data("issues.yaml")
+        for file in files or (ISSUES, CONFLICTS, ERRORS)
+        for record in read_data(file)
     ]

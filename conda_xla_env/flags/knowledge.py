@@ -85,5 +85,5 @@ class Knowledge:
 
     def _note_trouble(self, error: ask.NoAnswerError) -> None:
         problem = f"cannot ask {self} what it accepts ({error}), so settings go unchecked"
-        remedy = f"mend or reinstall {self.package}, then run `{PROGRAM} check`"
+        remedy = f"mend what `{PROGRAM} doctor imports` finds, then run `{PROGRAM} check`"
         self.trouble = Finding("no-answer", "warning", problem, remedy)

@@ -7,6 +7,9 @@ Traits:
   modifiers    +X and -X are accepted   spaces, gaps blanks around items, and empty items, are fine
   one-modifier of several modifiers in one value, only the first takes effect
   picky        it has rules beyond its type, so only jaxlib can be sure
+  no-effect    no value of it changes the options that JAX compiles with
+  deprecated   XLA's help or xla.proto calls it so
+  warned-of    XLA logs a warning when it is set
   ignored      a JAX option that does not read the environment
   words        a switch that reads only true and false
   digits       a switch that reads only 1 and 0

@@ -1,7 +1,10 @@
-"""Which environment variables a policy may set, and the types of those that JAX does not list."""
+"""Which environment variables a policy may set, and what data/variables.yaml says of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from conda_xla_env.flags import Spec
-from conda_xla_env.flags.values import SWITCH
+from conda_xla_env.flags.data_files import read_data
 
 PREFIXES = (
     *("XLA_", "JAX_", "JAX2TF_", "PJRT_", "TF_", "TRITON_", "DALI_", "LIBTPU_", "TPU_"),
@@ -17,34 +20,34 @@ GC_GUARD_SPEC = Spec("enum", ("allow", "log", "fatal"))
 
 # Read by the GPU plugins, and so not in the catalog of JAX's own.
 PLUGIN_VARIABLES = ("JAX_SKIP_CUDA_CONSTRAINTS_CHECK",)
-XLA_VARIABLES = (
-    *("XLA_FLAGS", "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
-    *("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_ALLOCATOR"),
-    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB",
-)
-
 _TERRAFORMS = ("TF_VAR_", "TF_CLI_", "TF_CLOUD_", "TF_LOG", "TF_PLUGIN_", "TF_TOKEN_")
-_DIGITS = Spec("bool", traits=("digits",))
-_SPECS: dict[str, Spec] = {
-    GC_GUARD: GC_GUARD_SPEC,
-    **dict.fromkeys(PLUGIN_VARIABLES, Spec("string")),
-    "XLA_PYTHON_CLIENT_PREALLOCATE": SWITCH,  # FALSE, no and off all mean on to jaxlib
-    "XLA_CLIENT_MEM_FRACTION": Spec("float"),
-    "XLA_PYTHON_CLIENT_MEM_FRACTION": Spec("float"),
-    "XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB": Spec("int64"),
-    "TF_FORCE_UNIFIED_MEMORY": SWITCH,
-    "TF_FORCE_GPU_ALLOW_GROWTH": SWITCH,
-    "TF_DETERMINISTIC_OPS": _DIGITS,
-    "TF_CUDNN_DETERMINISTIC": _DIGITS,
-    "CUDA_LAUNCH_BLOCKING": _DIGITS,
-    "CUDA_CACHE_DISABLE": _DIGITS,
-    "NVIDIA_TF32_OVERRIDE": _DIGITS,
-    "NCCL_IB_DISABLE": _DIGITS,
-    "NCCL_P2P_DISABLE": _DIGITS,
-    "NCCL_SHM_DISABLE": _DIGITS,
-    "NVTE_FUSED_ATTN": _DIGITS,
-    "NVTE_ALLOW_NONDETERMINISTIC_ALGO": _DIGITS,
-}
+
+
+class Variable(NamedTuple):
+    """data/variables.yaml describes the fields."""
+
+    type: str = "string"
+    members: Sequence[str] = ()
+    traits: Sequence[str] = ()
+    default: str | None = None
+    since: Mapping[str, str] = {}
+    is_strict: bool = False
+    is_fatal: bool = False
+    is_tensorflows: bool = False
+    path: str = ""
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.type, tuple(self.members), tuple(self.traits))
+
+
+def described(name: str) -> Variable | None:
+    record = read_data("variables.yaml").get(name)
+    return None if record is None else Variable(**record)
+
+
+def described_names() -> list[str]:
+    return [name for name in read_data("variables.yaml") if name.isupper()]
 
 
 def is_allowed(name: str) -> bool:
@@ -61,4 +64,8 @@ def is_setting(name: str) -> bool:
 
 
 def spec_of(name: str) -> Spec | None:
-    return _SPECS.get(name)
+    """What a policy's value is held to. `check` judges the rest, but they are never withheld."""
+    if name == GC_GUARD or name in PLUGIN_VARIABLES:
+        return GC_GUARD_SPEC if name == GC_GUARD else Spec("string")
+    variable = described(name)
+    return variable.spec if variable and variable.is_strict else None

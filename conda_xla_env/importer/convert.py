@@ -8,8 +8,11 @@ from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import (
     FLAG_VARIABLES,
     SYNONYMS,
+    TPU_PREFIXES,
+    XLA_FLAGS,
     SettingKey,
     advice,
+    flag_key,
     grammar,
     template,
     values,
@@ -40,8 +43,8 @@ class Converter:
         self.settings: list[Imported] = []
         foreign = {}
         for name, (value, where) in self._outside_and_in_containers().items():
-            if name in FLAG_VARIABLES:
-                self._flags(value, where)
+            if name == XLA_FLAGS or (name in FLAG_VARIABLES and " ${" not in f" {value}"):
+                self._flags(name, value, where)
             elif self._is_setting(name):
                 self._variable(name, value, where)
             elif name not in found.local or variables.is_allowed(name):
@@ -70,7 +73,7 @@ class Converter:
         if "_" not in word and word not in variables.WHOLE_NAMES:
             return False
         if word.startswith("xla_"):
-            return self.jaxlib.spec(word) is not None
+            return self.jaxlib.spec(word) is not None or word.startswith(TPU_PREFIXES)
         name = word.upper() if word.startswith("jax_") else inside_container(word)
         return name in FLAG_VARIABLES or self._is_setting(name)
 
@@ -96,24 +99,25 @@ class Converter:
             section = names.GC_GUARD if name == variables.GC_GUARD else section
             self.settings.append(Imported(names.Name(section, variable_key(name)), [value]))
 
-    def _flags(self, text: str, where: range) -> None:
+    def _flags(self, variable: str, text: str, where: range) -> None:
+        section = names.section_of(flag_key("", variable))
         path = None if "$" in text.replace("$$", "") else text.replace("$$", "$")
-        if path and grammar.names_a_file(path):
+        if path and grammar.names_a_file(path, variable):
             text = template.escape(grammar.inlined(path))
         repeats: dict[SettingKey, list[str]] = {}
-        for token in grammar.tokenize(text):
+        for token in grammar.tokenize(text, variable):
             if UNKNOWABLE in token.raw or token.raw.startswith("${"):
-                what = f"--{token.name}" if token.name else "part of XLA_FLAGS"
+                what = f"--{token.name}" if token.name else f"part of {variable}"
                 self._needs_running(where, what, token.name)
                 continue
             try:
-                key = load.pasted_flag_key(token)
+                key = load.pasted_flag_key(token, section)
                 if not token.live:
                     problem = "XLA stops at a word before it, and so never read it"
                     raise Mistake(problem, f"`{PROGRAM} set {token.raw}` puts it into effect")
                 if objection := _objection_to(key.name, token.value or ""):
                     raise Mistake(*objection)
-                value = self._value(key.name, token.value)
+                value = self._value(key, token.value)
             except Mistake as mistake:
                 problem = f"{token.raw} is left out: {mistake.problem}"
                 self.found.remark(where, problem, mistake.remedy, token.name)
@@ -124,14 +128,14 @@ class Converter:
                 self.found.remark(where, problem, remedy, key.name)
             repeats.setdefault(key, []).append("$" * value.startswith("~/") + value)
         for key, written in repeats.items():
-            folded = fold(self.jaxlib.spec(key.name), written)
-            self.settings.append(Imported(names.Name(names.FLAGS, key), folded))
+            folded = fold(self.jaxlib.spec(key.name), written) if key.is_xla_flag else written[-1:]
+            self.settings.append(Imported(names.Name(section, key), folded))
 
-    def _value(self, name: str, value: str | None) -> str:
-        spec = self.jaxlib.spec(name)
-        if spec is None and self.jaxlib.entries is not None:
+    def _value(self, key: SettingKey, value: str | None) -> str:
+        spec = self.jaxlib.spec(key.name) if key.is_xla_flag else None
+        if key.is_xla_flag and spec is None and self.jaxlib.entries is not None:
             raise Mistake(
-                "no known jaxlib has it", advice.for_unknown_flag(name, self.jaxlib).remedy
+                "no known jaxlib has it", advice.for_unknown_flag(key.name, self.jaxlib).remedy
             )
         if value is not None and template.constant(template.parse(value)) is None:
             return value

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from conda_xla_env.errors import Error
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import template
+from conda_xla_env.flags import FLAG_VARIABLES, template
 from conda_xla_env.flags.variables import is_allowed
 from conda_xla_env.masking import masked_text
 
 UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
 CONTAINER_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")
 NOWHERE = range(0)
+# Readers start from this, so that a file which extends the user's flags adds nothing of theirs.
+NO_FLAGS_YET: Mapping[str, None] = dict.fromkeys(FLAG_VARIABLES)
 MAX_EXPANDED = 2**27  # characters of all values together, which aliases and repeats multiply
 _COST_OF_A_VALUE = 512
 

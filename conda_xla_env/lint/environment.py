@@ -8,8 +8,15 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import PROGRAM, USERS_OWN, Finding
 from conda_xla_env.flags import XLA_FLAGS, advice, variable_key
 from conda_xla_env.lint import shell_state
+from conda_xla_env.lint.exposure import InEffect
 from conda_xla_env.lint.flag_text import check_flags
-from conda_xla_env.lint.jax_variables import check_jax_variables, check_memory_settings
+from conda_xla_env.lint.jax_variables import (
+    check_jax_variables,
+    check_memory_settings,
+    check_variables,
+)
+from conda_xla_env.lint.paths import check_paths
+from conda_xla_env.lint.tpu_flags import check_tpu_flags
 from conda_xla_env.lint.unused import check_hook, check_project
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
@@ -22,10 +29,17 @@ class DefaultChange(NamedTuple):
 
 
 def check_environment(effective: EffectivePolicy) -> list[Finding]:
-    findings = check_policy(effective) + check_live_flags(effective)
+    findings = check_policy(effective) + check_live_flags(effective) + check_settings(effective)
     findings += check_jax_variables(effective.plan.environ, effective.facts.jax.or_newest())
     findings += check_memory_settings(effective.plan.environ)
     return findings + check_other_xlas(effective) + shell_state.check_shell(effective)
+
+
+def check_settings(effective: EffectivePolicy) -> list[Finding]:
+    """What neither catalog can judge, in the policy's settings and the user's together."""
+    environ = effective.plan.environ
+    findings = check_variables(environ, effective.facts) + check_tpu_flags(effective)
+    return findings + check_paths(effective) + InEffect(effective, environ).conflicts()
 
 
 def check_policy(effective: EffectivePolicy) -> list[Finding]:
@@ -35,7 +49,7 @@ def check_policy(effective: EffectivePolicy) -> list[Finding]:
     jaxlib = effective.facts.jaxlib.or_newest()
     for setting in effective.compiled.settings:
         name, words = setting.key.name, effective.plan.words.get(setting.key)
-        if not (setting.key.is_flag and words):
+        if not (setting.key.is_xla_flag and words):
             continue
         if effective.facts.jaxlib.version is None and name not in (jaxlib.entries or {}):
             code, remedy = advice.for_unknown_flag(name, jaxlib)

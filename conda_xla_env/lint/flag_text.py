@@ -69,7 +69,8 @@ def _for_stray_word(word: str) -> str:
         return "delete the quotes, which count only right after an ="
     if word.lstrip("-").startswith("xla_"):
         return f"write --{word.lstrip('-')}"
-    return "delete it, as it is no XLA flag"
+    limits = f"; {advice.THREAD_LIMITS}" * ("parallelism_threads" in word)
+    return f"delete it, as it is no XLA flag{limits}"
 
 
 def _way_out(code: str, token: Token, tokens: list[Token], jaxlib: Knowledge) -> tuple[str, str]:
@@ -119,6 +120,8 @@ def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Fin
         first, *others = (token.value or "").split(",")
         spec = specs.get(token.name)
         takes_only_one = spec and "one-modifier" in spec.traits
+        if spec and (dead := advice.for_dead_flag(token.name, jaxlib)):
+            yield token, dead
         if others and takes_only_one and values.adds_to_earlier(spec, first):
             apart = " ".join(grammar.write_flag(token.name, item) for item in (first, *others))
             problem = f"{jaxlib} applies only the first + or - of {token.raw}"

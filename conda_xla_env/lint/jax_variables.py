@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from conda_xla_env.findings import Finding
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import SYNONYMS, advice, values, variables
 from conda_xla_env.flags.knowledge import Knowledge
+from conda_xla_env.lint.platforms import check_platforms
+from conda_xla_env.releases import in_range
 from conda_xla_env.spelling import nearest
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
@@ -16,26 +19,61 @@ def check_memory_settings(environ: Mapping[str, str]) -> list[Finding]:
     return list(_memory_settings(environ))
 
 
-def check_spelling(environ: Mapping[str, str]) -> list[Finding]:
+def check_variables(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
+    """All but JAX's own options and the memory fraction."""
+    findings = check_platforms(environ, facts)
+    for name in filter(variables.is_allowed, sorted(environ)):
+        if variable := variables.described(name):
+            findings += _described_variable(name, environ[name], variable, facts)
+        elif name.startswith("XLA_"):
+            findings += _misspelt(name, facts)
+    return findings
+
+
+def _misspelt(name: str, facts: Facts) -> Iterator[Finding]:
     """Other programs have XLA_ variables too, so only a near miss counts."""
-    unknown = [
-        n for n in sorted(environ) if n.startswith("XLA_") and n not in variables.XLA_VARIABLES
-    ]
-    return [
-        Finding(
-            "unknown-variable",
-            "warning",
-            f"jaxlib does not read {name}",
-            f"did you mean {meant}?",
-            name,
+    if name.lower() in facts.jaxlib.catalog.names:
+        remedy = f"it is a flag, so write --{name.lower()}=VALUE in XLA_FLAGS"
+    elif meant := nearest(name, variables.described_names(), likeness=0.9):
+        remedy = f"did you mean {meant}?"
+    else:
+        return
+    yield Finding("unknown-variable", "warning", f"jaxlib does not read {name}", remedy, name)
+
+
+def _described_variable(
+    name: str, value: str, variable: variables.Variable, facts: Facts
+) -> Iterator[Finding]:
+    if variable.is_tensorflows:
+        if not any(package.startswith(("tensorflow", "tf-nightly")) for package in facts.packages):
+            remedy = f"`{PROGRAM} explain {name}` says what to set"
+            yield Finding("ignored-variable", "warning", f"JAX does not read {name}", remedy, name)
+        return
+    if name in (PREALLOCATE, *SYNONYMS) or not (value or (variable.members and variable.is_fatal)):
+        return
+    jaxlib = facts.jaxlib.or_newest()
+    since = {
+        m: first for m, first in variable.since.items() if in_range(jaxlib.version, f"<{first}")
+    }
+    spec = variable.spec._replace(members=tuple(m for m in variable.members if m not in since))
+    wanted = values.fault(spec, value)
+    if "digits" in spec.traits:
+        wanted = None if value.isdecimal() else "1 or 0"
+    if wanted:
+        close = nearest(value, spec.members)
+        remedy = f"write {wanted}" + f"; did you mean {close}?" * bool(close)
+        remedy += (
+            f" ({value} needs jaxlib {since[value.lower()]})" if value.lower() in since else ""
         )
-        for name in unknown
-        if (meant := nearest(name, variables.XLA_VARIABLES, likeness=0.9))
-    ]
+        if variable.is_fatal:
+            problem = f"JAX's GPU plugin raises on {name}={value} under {jaxlib}"
+            yield Finding("bad-variable", "error", problem, remedy, name)
+        else:
+            yield Finding("misread-variable", "warning", f"{name} cannot be {value}", remedy, name)
 
 
 def check_jax_variables(environ: Mapping[str, str], jax: Knowledge) -> list[Finding]:
-    findings = check_spelling(environ)
+    findings: list[Finding] = []
     for name in sorted(environ):
         if name.upper().startswith("JAX_") and jax.entries is not None:
             findings += _jax_variable(name, environ[name], jax)

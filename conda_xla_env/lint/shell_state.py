@@ -69,7 +69,8 @@ def _cause_of_staleness(recorded: State, effective: EffectivePolicy) -> str | No
     def is_lost(key: SettingKey, words: list[str]) -> bool:
         if not key.is_flag:
             return live.get(key.name) != planned.get(key.name)
-        return not set(words) <= {t.raw for t in tokenize(live.get(key.variable, "")) if t.live}
+        tokens = tokenize(live.get(key.variable, ""), key.variable)
+        return not set(words) <= {token.raw for token in tokens if token.live}
 
     applied = [
         item for item in effective.plan.words.items() if item[0] not in effective.plan.yielded

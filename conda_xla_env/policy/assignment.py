@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, Mistake, UsageError
 from conda_xla_env.findings import PROGRAM
-from conda_xla_env.flags import template, values
+from conda_xla_env.flags import LIBTPU_FLAGS, XLA_FLAGS, template, values
 from conda_xla_env.policy import names
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Policy, Rule, Setting, Value
@@ -29,12 +29,14 @@ def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignme
     if not equals and not written.startswith("--xla"):
         raise UsageError(f"{word!r} is not NAME=VALUE", f"write {word}=VALUE, or {word}= for empty")
     try:
-        if written == "XLA_FLAGS" or re.search(r"\s--xla_", text):
+        if written == XLA_FLAGS or (written != LIBTPU_FLAGS and re.search(r"\s--xla_", text)):
             remedy = f"`{PROGRAM} import --flags=TEXT` takes those"
             raise Mistake("this is several flags in one", remedy)
         if re.search("[\ud800-\udfff]", word):
             raise Mistake("a policy holds only valid UTF-8", "retype the value")
         name = names.classify(written.strip())
+        if name.key.is_xla_flag and _only_libtpu_has(name.key.name, facts):
+            name = names.classify(f"{names.TPU_FLAGS}.{name.key.name}")
         if text == "null":
             return Assignment(name, None)
         value = Value(text) if equals else Value(None, word)
@@ -43,6 +45,10 @@ def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignme
     except Mistake as mistake:
         problem = f"cannot set {written}: {mistake.problem}"
         raise RefusedError(problem, mistake.remedy, setting=written) from None
+
+
+def _only_libtpu_has(flag: str, facts: Facts) -> bool:
+    return facts.jaxlib.spec(flag) is None and bool(facts.libtpu and flag in facts.libtpu.flags)
 
 
 def as_policy(assignments: Sequence[Assignment], presets: Sequence[str]) -> Policy:

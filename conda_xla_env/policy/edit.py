@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conda_xla_env import files, locations
 from conda_xla_env.errors import Error, cannot_write
 from conda_xla_env.findings import PROGRAM
-from conda_xla_env.flags import FLAG, VARIABLE, SettingKey, grammar
+from conda_xla_env.flags import SettingKey, grammar
 from conda_xla_env.policy import document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Policy, PolicyError, Rule
@@ -115,24 +115,29 @@ class Editor:
         with self._expecting({key.identity: ABSENT}):
             self._take_out([key])
             if found and not any(key == s.key for r in self.policy.rules[1:] for s in r.settings):
-                self._remove_word("enforce", key, lambda word: names.classify(word).key)
+                self._remove_word("enforce", key, self._key_of)
                 self._remove_reason(key)
         return found
 
+    def _key_of(self, written: str) -> SettingKey:
+        return load.key_among([s for rule in self.policy.rules for s in rule.settings], written)
+
     def enforce(self, key: SettingKey) -> None:
         if key not in self.policy.enforce:
-            self._add_word("enforce", _unambiguous(key), map(_unambiguous, self.policy.enforce))
+            self._add_word(
+                "enforce", names.unambiguous(key), map(names.unambiguous, self.policy.enforce)
+            )
 
     def give_reason(self, key: SettingKey, reason: str) -> None:
         with self._expecting({}):
             self._remove_reason(key)
-            entry = f"{_unambiguous(key)}: {splice.scalar(reason)}"
+            entry = f"{names.unambiguous(key)}: {splice.scalar(reason)}"
             self._add_entries("reasons", MAPPING, [entry])
 
     def _remove_reason(self, key: SettingKey) -> None:
         if reasons := self._section("reasons"):
             for name, text in reasons[1].pairs():
-                if names.classify(name.text).key.identity == key.identity:
+                if self._key_of(name.text).identity == key.identity:
                     self.text = splice.remove(self.text, self._root(), reasons[1], name, text)
 
     def add_preset(self, name: str) -> None:
@@ -158,8 +163,9 @@ class Editor:
     ) -> None:
         conditions = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
         parts = [f"when: {{{conditions}}}", f"reason: {splice.scalar(reason)}"]
-        for section, kind in ((names.FLAGS, FLAG), (names.ENV, VARIABLE)):
-            pairs = [f"{key.name}: {_yaml(v)}" for key, v in settings.items() if key.kind == kind]
+        for section in (*names.FLAG_SECTIONS, names.ENV):
+            keys = [key for key in settings if names.section_of(key) == section]
+            pairs = [f"{key.name}: {_yaml(settings[key])}" for key in keys]
             parts += [f"{section}: {{{', '.join(pairs)}}}"] if pairs else []
         with self._expecting({}, new_rules=1):
             self._add_entries("rules", SEQUENCE, ["\n".join(parts)], f"{{{', '.join(parts)}}}")
@@ -218,25 +224,25 @@ class Editor:
             elif section in names.READERS and node.kind == MAPPING:
                 read, pairs = names.READERS[section], node.pairs()
                 found += [Occurrence(node, k, v, read(k.text)) for k, v in pairs if k.text != "<<"]
-            elif section == names.FLAGS and not node.is_null:
+            elif section in names.FLAG_SECTIONS and not node.is_null:
                 found += [
-                    Occurrence(node, None, item, load.pasted_flag_key(token))
+                    Occurrence(node, None, item, load.pasted_flag_key(token, section))
                     for item in (node.children if node.kind == SEQUENCE else [node])
                     for token in load.pasted_tokens(item)
                 ]
         return [one for one in found if one.setting.identity in wanted]
 
     def _take_out(self, settings: Collection[SettingKey]) -> None:
-        flags = {setting.name for setting in settings}
         while occurrences := self._occurrences(settings):
-            if any(one.collection.kind == SCALAR for one in occurrences):
-                self._pasted_as_list()
+            if one_text := next((o for o in occurrences if o.collection.kind == SCALAR), None):
+                self._pasted_as_list(names.section_of(one_text.setting))
                 continue
             root, untouched = self._root(), len(self.text) + 1  # from the end, so positions hold
-            for collection, key, node, _ in reversed(occurrences):
+            for collection, key, node, found in reversed(occurrences):
                 if node.end >= untouched:
                     continue
                 pasted = [] if key else load.pasted_tokens(node)
+                flags = {setting.name for setting in settings if setting.variable == found.variable}
                 if others := [token for token in pasted if token.name.lower() not in flags]:
                     rest = splice.scalar(" ".join(token.raw for token in others))
                     new = splice.replace(self.text, root, node.start, node.end, rest)
@@ -245,27 +251,27 @@ class Editor:
                 self.text = new
                 untouched = collection.start if collection.is_flow else (key or node).start
 
-    def _pasted_as_list(self) -> None:
-        section = self._section(names.FLAGS)
+    def _pasted_as_list(self, name: str) -> None:
+        section = self._section(name)
         if section and section[1].kind == SCALAR and not section[1].is_null:
             items = [splice.scalar(token.raw) for token in load.pasted_tokens(section[1])]
             if items and self._is_flow():
-                self._put(names.FLAGS, f"[{', '.join(items)}]")
+                self._put(name, f"[{', '.join(items)}]")
             elif items:
-                self._put(names.FLAGS, "".join(f"\n- {item}" for item in items))
+                self._put(name, "".join(f"\n- {item}" for item in items))
 
     def _add(self, section: str, settings: Mapping[str, Values]) -> None:
         if section == names.GC_GUARD:
             self._put(section, _yaml(*settings.values()))
             return
-        if section == names.FLAGS:
-            self._pasted_as_list()
+        if section in names.FLAG_SECTIONS:
+            self._pasted_as_list(section)
         present = self._section(section)
         if present and present[1].kind == SEQUENCE and present[1].children:
             if None in settings.values():
                 raise Error(
                     f"{self.path} lists its flags, and a list cannot withdraw one",
-                    "rewrite xla_flags as lines of `name: value`",
+                    f"rewrite {section} as lines of `name: value`",
                 )
             flags = (
                 grammar.write_flag(n, v) for n, values in settings.items() for v in values or ()
@@ -321,11 +327,6 @@ class Editor:
 
 def _pair(mapping: Node, name: str) -> tuple[Node, Node] | None:
     return next((pair for pair in mapping.pairs() if pair[0].text.lower() == name), None)
-
-
-def _unambiguous(key: SettingKey) -> str:
-    """For a place where no section says what kind a name is."""
-    return f"--{key.name}" if key.is_flag and not key.name.startswith("xla_") else key.name
 
 
 def _yaml(values: Values) -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import SettingKey, Spec
+from conda_xla_env.flags import LIBTPU_FLAGS, SettingKey, Spec, flag_key, variable_key
+from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.flags.values import respell
 from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
@@ -100,6 +101,8 @@ class Layers:
     def _choose(self, setting: Setting) -> None:
         key = setting.key.identity
         earlier = self.choices.get(key)
+        if key == variable_key(LIBTPU_FLAGS):
+            self._drop_flags_within(setting)
         if earlier is None:
             self.choices[key] = Choice(setting)
         elif kept := self._kept_under(setting, earlier):
@@ -113,10 +116,18 @@ class Layers:
                 setting, (*earlier.overrode, *earlier.adds_to, earlier.setting)
             )
 
+    def _drop_flags_within(self, whole: Setting) -> None:
+        """A stronger layer wins, also where it sets the variable as one text."""
+        for value in whole.values or ():
+            for token in tokenize(value.text or "", whole.name):
+                key = flag_key(token.name, whole.name)
+                if key in self.choices and not self.choices[key].enforced_at:
+                    del self.choices[key]
+
     def _kept_under(self, setting: Setting, earlier: Choice) -> tuple[Setting, ...]:
         """Where a flag accumulates, a preset adds to the list and stays in it. Otherwise one more
         pass to disable would bring back the fault that the preset is there for."""
-        spec = self.facts.jaxlib.spec(setting.name) if setting.key.is_flag else None
+        spec = self.facts.jaxlib.spec(setting.name) if setting.key.is_xla_flag else None
         if not (spec and "accumulates" in spec.traits and _has_items(setting, spec)):
             return ()
         so_far = [one for one in (*earlier.adds_to, earlier.setting) if _has_items(one, spec)]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from conda_xla_env.errors import Mistake
 from conda_xla_env.findings import PROGRAM, Finding
-from conda_xla_env.flags import SettingKey, grammar, template, values, variables
+from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, grammar, template, values, variables
 from conda_xla_env.policy import conditions, document, names
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
@@ -15,7 +15,7 @@ from conda_xla_env.spelling import suggestion
 
 VERSION = 1
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
-_SETTING_KEYS = (names.GC_GUARD, names.FLAGS, names.JAX, names.ENV)
+_SETTING_KEYS = (names.GC_GUARD, *names.FLAG_SECTIONS, names.JAX, names.ENV)
 _PROFILE_KEYS = (
     "presets",
     *_SETTING_KEYS,
@@ -64,17 +64,25 @@ def _program_flags(entries: Entries) -> str:
 def _with_reasons(settings: list[Setting], entries: Entries) -> list[Setting]:
     if "reasons" not in entries:
         return settings
-    pairs = _entries(entries["reasons"][1], lambda name: names.classify(name).key.identity)
+    pairs = _entries(entries["reasons"][1], lambda name: key_among(settings, name).identity)
     reasons = {key: _text({"": pair}, "") for key, pair in pairs.items()}
     return [setting._replace(reason=reasons.get(setting.key.identity, "")) for setting in settings]
+
+
+def key_among(settings: list[Setting], written: str) -> SettingKey:
+    """A flag's name does not always say whose it is, but the file that sets it does."""
+    name = written.lstrip("-").lower()
+    found = {setting.key for setting in settings if setting.key.is_flag and setting.name == name}
+    return found.pop() if len(found) == 1 else names.classify(written).key
 
 
 def _policy(top: Entries) -> Policy:
     rules = [_without_curly_quotes(Rule({}, _with_reasons(_settings(top), top)))]
     if "rules" in top and not _is_empty(listed := top["rules"][1]):
         rules += map(_rule, _expect(listed, SEQUENCE, "start each rule with `- when:`").children)
+    settings = [setting for rule in rules for setting in rule.settings]
     enforce = {
-        _checked(node, names.classify, word).key: node.origin
+        _checked(node, lambda name: key_among(settings, name), word): node.origin
         for word, node in _words(top, "enforce")
     }
     presets = {_checked(node, preset_name, w): node.origin for w, node in _words(top, "presets")}
@@ -223,8 +231,8 @@ def _settings(entries: Entries) -> list[Setting]:
     for section, (key, node) in entries.items():
         if section == names.GC_GUARD:
             settings.append(_setting(names.GC_GUARD_KEY, key, node))
-        elif section == names.FLAGS and node.kind != MAPPING and not _is_empty(node):
-            settings += _pasted_flags(_scalars(node))
+        elif section in names.FLAG_SECTIONS and node.kind != MAPPING and not _is_empty(node):
+            settings += _pasted_flags(_scalars(node), section)
         elif section in names.READERS:
             for name, pair in _entries(node, names.READERS[section]).items():
                 settings.append(_setting(name, *pair)._replace(is_option=section == names.JAX))
@@ -257,13 +265,13 @@ def _setting(setting_key: SettingKey, key: Node, node: Node) -> Setting:
     return Setting(setting_key, tuple(Value(item.text) for item in items), key.origin)
 
 
-def _pasted_flags(nodes: list[Node]) -> list[Setting]:
+def _pasted_flags(nodes: list[Node], section: str) -> list[Setting]:
     written: dict[SettingKey, list[Value]] = {}
     origins: dict[SettingKey, tuple[Node, int]] = {}
     for node in nodes:
         for token in pasted_tokens(node):
             try:
-                key = pasted_flag_key(token)
+                key = pasted_flag_key(token, section)
                 template.parse(token.value or "")
             except Mistake as mistake:
                 origin = _origin_within(node, token.start)
@@ -284,14 +292,14 @@ def pasted_tokens(node: Node) -> list[grammar.Token]:
     return tokens
 
 
-def pasted_flag_key(token: grammar.Token) -> SettingKey:
+def pasted_flag_key(token: grammar.Token, section: str) -> SettingKey:
     raw = token.raw
     if raw[0] in names.DASH_LOOKALIKES:
         meant = raw.lstrip("-" + names.DASH_LOOKALIKES)
         raise Mistake(f"{raw} starts with a typographic dash", f"write --{meant}")
     if raw == "\\":
         raise Mistake("XLA stops reading at a backslash", "delete it, as a line break is enough")
-    if raw == "export" or raw.lstrip("${").startswith("XLA_FLAGS"):
+    if raw == "export" or raw.lstrip("${").startswith(FLAG_VARIABLES):
         raise Mistake(f"{raw} is shell code", f"keep only the flags, or use `{PROGRAM} import`")
     if not token.name:
         way_out = "delete it, or quote a value that has spaces right after its ="
@@ -302,7 +310,7 @@ def pasted_flag_key(token: grammar.Token) -> SettingKey:
         raise Mistake(f"{raw} is not of the form --name=value", way_out)
     if not token.closed:
         raise Mistake(f"the quote in --{token.name} is never closed", "close it")
-    return names.read_flag(token.name)
+    return names.READERS[section](token.name)
 
 
 def _origin_within(node: Node, offset: int) -> Origin:

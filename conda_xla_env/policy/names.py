@@ -1,15 +1,26 @@
 """From the names that people write to a setting's key. A wrong name raises a Mistake."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from conda_xla_env.errors import Mistake
-from conda_xla_env.flags import SettingKey, flag_key, variable_key, variables
+from conda_xla_env.flags import (
+    LIBTPU_FLAGS,
+    TPU_PREFIXES,
+    XLA_FLAGS,
+    SettingKey,
+    flag_key,
+    variable_key,
+    variables,
+)
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.spelling import nearest
 
 DASH_LOOKALIKES = "‐‑‒–—―−"
 FLAGS, JAX, ENV, GC_GUARD = "xla_flags", "jax", "env", "gc_guard"
+TPU_FLAGS = "libtpu_flags"
+FLAG_SECTIONS = {FLAGS: XLA_FLAGS, TPU_FLAGS: LIBTPU_FLAGS}
 GC_GUARD_KEY = variable_key(variables.GC_GUARD)
 
 
@@ -29,6 +40,13 @@ def read_flag(written: str) -> SettingKey:
         home = JAX if name.startswith("jax_") else ENV
         raise Mistake(f"{written} is no XLA flag", f"move it under {home}:")
     return flag_key(name)
+
+
+def read_tpu_flag(written: str) -> SettingKey:
+    name = written.lstrip("-" + DASH_LOOKALIKES).lower()
+    if not re.fullmatch(r"\d\w*", name, re.ASCII):  # as libtpu has some that start with a digit
+        name = read_flag(written).name
+    return flag_key(name, LIBTPU_FLAGS)
 
 
 def read_option(written: str) -> SettingKey:
@@ -64,6 +82,10 @@ def classify(written: str) -> Name:
     if lower.lstrip("-").startswith(("jax_", "jax2tf_")) or is_bare_option:
         return Name(JAX, read_option(written))
     is_flag = lower in catalog("jaxlib").names or written[:1] in "-" + DASH_LOOKALIKES
+    name = lower.lstrip("-" + DASH_LOOKALIKES)
+    is_tpus = name.startswith(TPU_PREFIXES) and name not in catalog("jaxlib").names
+    if is_tpus and (is_flag or written.startswith("xla_")):  # MEGASCALE_ starts variables too
+        return Name(TPU_FLAGS, read_tpu_flag(written))
     is_variable = written.isupper() or lower.startswith(("xla_python_", "xla_client_"))
     if is_flag or (not is_variable and lower.startswith(("xla_", "xla-", "tf_xla_"))):
         return Name(FLAGS, read_flag(written))
@@ -80,7 +102,27 @@ def is_pasted_flag(word: str) -> bool:
     name = word.lstrip("-").partition("=")[0].lower()
     known = [*catalog("jaxlib").names, *map(str.lower, catalog("jax").names)]
     is_part_of_one = "_" in name and any(name in other for other in known)
-    return name.startswith(("xla_", "xla-", "tf_xla_", "jax_")) or name in known or is_part_of_one
+    return (
+        name.startswith(("xla_", "xla-", "tf_xla_", "jax_", *TPU_PREFIXES))
+        or name in known
+        or is_part_of_one
+    )
 
 
-READERS = {FLAGS: read_flag, JAX: read_option, ENV: read_variable}
+def section_of(key: SettingKey) -> str:
+    """JAX's options can also stand under `env:`."""
+    return ENV if not key.is_flag else FLAGS if key.is_xla_flag else TPU_FLAGS
+
+
+def unambiguous(key: SettingKey) -> str:
+    """For a place where no section says what kind a name is."""
+    if key.is_flag:
+        for written in (key.name, f"--{key.name}"):
+            with suppress(Mistake):
+                if classify(written).key == key:
+                    return written
+        return f"{section_of(key)}.{key.name}"
+    return key.name
+
+
+READERS = {FLAGS: read_flag, TPU_FLAGS: read_tpu_flag, JAX: read_option, ENV: read_variable}

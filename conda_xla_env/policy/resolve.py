@@ -112,7 +112,7 @@ def confirmed(settings: list[Resolved], facts: Facts) -> list[Resolved]:
         (index, word)
         for index, resolved in enumerate(settings)
         for word in resolved.words
-        if resolved.setting.key.is_flag and resolved.spec and isinstance(word, str)
+        if resolved.setting.key.is_xla_flag and resolved.spec and isinstance(word, str)
         if not values.is_certain(resolved.spec, grammar.tokenize(word)[0].value)
     ]
     answers = facts.jaxlib.starts_with([word for _, word in doubtful]) if doubtful else None
@@ -133,7 +133,7 @@ def _withhold(resolved: Resolved, code: str, problem: str, remedy: str) -> Resol
 
 def _spec_of(setting: Setting, facts: Facts) -> Spec | None:
     if setting.key.is_flag:
-        return facts.jaxlib.spec(setting.name)
+        return facts.jaxlib.spec(setting.name) if setting.key.is_xla_flag else None
     own = variables.spec_of(setting.name)
     return own or (facts.jax.spec(setting.name) if setting.name.startswith("JAX") else None)
 
@@ -142,7 +142,7 @@ def refusal_of_name(
     setting: Setting, spec: Spec | None, jaxlib: Knowledge, jax: Knowledge
 ) -> Finding | None:
     name = setting.name
-    if setting.key.is_flag:
+    if setting.key.is_xla_flag:
         if jaxlib.entries is not None and name not in jaxlib.entries:
             code, remedy = advice.for_unknown_flag(name, jaxlib)
             return Finding(code, "warning", f"{jaxlib} has no such flag", remedy)

@@ -14,15 +14,17 @@ import re
 import resource
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 DESCRIPTOR_START = b"\n\rxla/xla.proto\x12\x03xla"
 HELP_ROW = r'^\t--(\w+)="?(.*?)"? *\t'
+DEPRECATED_HELP_ROW = r"^\t--(\w+)=[^\t]*\t\w+\t\[?(?i:deprecated)"
 NONSENSE = "@?"
 LOG_LINE_BYTES = 12_000  # XLA cuts a log message at 15,000 bytes
 PROTO_FLOAT, PROTO_REPEATED = 2, 3
 PROTO_INT64 = (3, 4)
+SAMPLES = {"bool": ["true", "false"], "float": ["0.5", "2"], "string": ["a"], "custom": []}
 
 
 class Trial(NamedTuple):
@@ -35,6 +37,7 @@ class Field(NamedTuple):
     type: int
     repeated: bool
     members: dict[int, str]
+    is_deprecated: bool
 
 
 def attempt(flags: str) -> Trial:
@@ -98,7 +101,8 @@ def debug_options_fields(descriptor: bytes) -> dict[str, Field]:
     for raw in every(message, 2):
         field = dict(wire_fields(raw))
         members = enums.get(field.get(6, b"").rpartition(b".")[2], {})
-        fields[field[1].decode()] = Field(field[3], field[5], field[4] == PROTO_REPEATED, members)
+        is_repeated, is_deprecated = field[4] == PROTO_REPEATED, every(field.get(8, b""), 3) == [1]
+        fields[field[1].decode()] = Field(field[3], field[5], is_repeated, members, is_deprecated)
     return fields
 
 
@@ -139,13 +143,17 @@ def unknown_among(names: list[str]) -> set[str]:
     return unknown_among(names[:half]) | unknown_among(names[half:])
 
 
-def rejected_among(tokens: list[str]) -> set[str]:
-    if not tokens or attempt(" ".join(tokens)).options is not None:
+def causes_among(tokens: list[str], happens: Callable[[Trial], bool]) -> set[str]:
+    if not tokens or not happens(attempt(" ".join(tokens))):
         return set()
     if len(tokens) == 1:
         return set(tokens)
     half = len(tokens) // 2
-    return rejected_among(tokens[:half]) | rejected_among(tokens[half:])
+    return causes_among(tokens[:half], happens) | causes_among(tokens[half:], happens)
+
+
+def rejected_among(tokens: list[str]) -> set[str]:
+    return causes_among(tokens, lambda trial: trial.options is None)
 
 
 def accepted_among(name: str, values: list[str]) -> list[str]:
@@ -198,6 +206,40 @@ def mark_picky_scalars(flags: dict[str, dict[str, Any]]) -> None:
             flags[token[2:].partition("=")[0]]["traits"] = ["picky"]
 
 
+def debug_options_of(trial: Trial) -> bytes:
+    return bytes(every(every(trial.options or b"", 3)[0], 3)[0])
+
+
+def mark_dead_flags(flags: dict[str, dict[str, Any]], fields: dict[str, Field], usage: str) -> None:
+    """All flags are set at once, and only those whose field then stays are tried one by one."""
+    plain = attempt("")
+    samples = {}
+    for name, flag in flags.items():
+        members = flag.get("members", ["1", "0", "7"])
+        values = SAMPLES.get(flag["type"], [*members[:2], members[-1]])
+        samples[name] = [f"--{name}={value}" for value in values]
+    before, changed, warned = [*wire_fields(debug_options_of(plain))], set(), set()
+    for index in range(3):
+        tokens = [tokens[index] for tokens in samples.values() if tokens[index:]]
+        tokens = sorted(set(tokens) - rejected_among(tokens))
+        warned |= causes_among(tokens, lambda trial: len(trial.log) > len(plain.log))
+        if (trial := attempt(" ".join(tokens))).options is not None:
+            changed |= {number for number, _ in {*wire_fields(debug_options_of(trial))} ^ {*before}}
+    in_help = re.findall(DEPRECATED_HELP_ROW, usage, re.MULTILINE)
+    for name, tokens in samples.items():
+        field = fields.get(name)
+        # The others with no field, such as xla_allow_get_default_platform, act at once.
+        is_suspect = field.number not in changed if field else name[:8] in ("xla_gpu_", "xla_cpu_")
+        is_idle = is_suspect and tokens and all(attempt(t).options == plain.options for t in tokens)
+        traits = {
+            "no-effect": is_idle,
+            "deprecated": name in in_help or (field and field.is_deprecated),
+            "warned-of": tokens and warned.issuperset(tokens),
+        }
+        if found := [trait for trait in traits if traits[trait]]:
+            flags[name]["traits"] = flags[name].get("traits", []) + found
+
+
 def default_of(kind: str, field: Field, debug_options: bytes) -> str:
     values = every(debug_options, field.number)
     if field.members:
@@ -220,7 +262,8 @@ def describe_flags() -> dict[str, dict[str, Any]]:
     if plain.options is None:
         sys.exit(f"jaxlib does not start even with no flags: {plain.log}")
     strings, fields = scan_library()
-    listed = dict(re.findall(HELP_ROW, attempt("--help").log, re.MULTILINE))
+    usage = attempt("--help").log
+    listed = dict(re.findall(HELP_ROW, usage, re.MULTILINE))
     candidates = sorted(strings | set(fields) | set(listed))
 
     uninterpreted = r"interpret value \S* for flag (\w+)"
@@ -239,7 +282,8 @@ def describe_flags() -> dict[str, dict[str, Any]]:
         if name in listed or name not in unknown:  # 0.4 also blames flags after an unknown one
             flags[name] = describe_text_flag(name, fields.get(name))
 
-    debug_options = every(every(plain.options, 3)[0], 3)[0]
+    mark_dead_flags(flags, fields, usage)
+    debug_options = debug_options_of(plain)
     for name, flag in flags.items():
         if name in fields:
             flag["default"] = default_of(flag["type"], fields[name], debug_options)
@@ -250,6 +294,7 @@ def describe_flags() -> dict[str, dict[str, Any]]:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # old releases abort on a bad flag
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "1"  # warnings are among the answers
     answer: object
     if sys.argv[1:2] == ["try"]:
         answer = [attempt(text).options is not None for text in sys.argv[2:]]

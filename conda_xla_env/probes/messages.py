@@ -53,7 +53,13 @@ class StoreReply(NamedTuple):
     raised: str = ""
 
 
-Message = Starting | Started | IfItDies | Finished | StoreReply
+class Imported(NamedTuple):
+    file: str
+    raised: str = ""
+    traceback: str = ""
+
+
+Message = Imported | Starting | Started | IfItDies | Finished | StoreReply
 _TYPES = {kind.__name__: kind for kind in get_args(Message)}
 
 

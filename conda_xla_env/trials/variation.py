@@ -27,9 +27,9 @@ class Word(NamedTuple):
 
 def words_of(variable: str, value: str) -> list[Word]:
     """A flag for each token that XLA reads. A flags file that cannot be read is one setting."""
-    if variable not in FLAG_VARIABLES or grammar.names_a_file(text := grammar.inlined(value)):
+    if variable not in FLAG_VARIABLES or grammar.names_a_file(grammar.inlined(value), variable):
         return [Word(variable_key(variable), value)]
-    live = [token for token in grammar.tokenize(text) if token.live]
+    live = grammar.live_tokens(value, variable)
     return [Word(flag_key(token.name or token.raw, variable), token.raw) for token in live]
 
 
@@ -38,12 +38,12 @@ class Variation(NamedTuple):
     fixed: dict[str, str]
 
     @classmethod
-    def of(cls, environ: Mapping[str, str]) -> "Variation":
+    def of(cls, environ: Mapping[str, str], kept: Collection[str] = ()) -> "Variation":
         fixed = dict(environ)
         names = [
             name
             for name in stack_variables(environ)
-            if name != CACHE_SWITCH and not any(word in name for word in FIXED)
+            if name not in (CACHE_SWITCH, *kept) and not any(word in name for word in FIXED)
         ]
         words = [word for name in names for word in words_of(name, fixed.pop(name))]
         return cls(sorted(words, key=lambda word: not word.key.is_flag), fixed)

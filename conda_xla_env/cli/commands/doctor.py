@@ -14,9 +14,8 @@ from conda_xla_env.cli.call import (
     positive,
 )
 from conda_xla_env.doctor import views
-from conda_xla_env.doctor.checks import CHECKS, check_id
+from conda_xla_env.doctor.checks import CHECKS, check_id, is_static
 from conda_xla_env.doctor.context import CHECK_SECONDS, Context
-from conda_xla_env.doctor.declarations import Static
 from conda_xla_env.doctor.examine import examine
 from conda_xla_env.doctor.fix import Examination, fix
 from conda_xla_env.doctor.result import WARN, Result
@@ -71,10 +70,7 @@ def execute(call: Call) -> int:
     if options.list:
         if not call.wants_json:
             output.table(["", ""], [(name, CHECKS[name].summary) for name in ids])
-        listed = [
-            {"id": n, "summary": CHECKS[n].summary, "static": isinstance(CHECKS[n], Static)}
-            for n in ids
-        ]
+        listed = [{"id": n, "summary": CHECKS[n].summary, "static": is_static(n)} for n in ids]
         return output.finish(call, {"checks": listed}, [])
     processes.interrupt_on_termination()
     if options.distributed:
@@ -102,7 +98,7 @@ def _named(call: Call) -> list[str]:
 def _chosen(call: Call) -> list[str]:
     options, wanted = call.options, set(_named(call) or CHECKS)
     if options.static:
-        wanted = {name for name in wanted if isinstance(CHECKS[name], Static)}
+        wanted = {name for name in wanted if is_static(name)}
         if not wanted:
             raise UsageError("--static leaves none of those checks", "leave it out")
     if options.require_gpu or options.distributed:

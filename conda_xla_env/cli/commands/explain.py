@@ -1,13 +1,19 @@
 import argparse
-import shutil
-import textwrap
-from typing import Any
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_words_argument
+from conda_xla_env.cli.output import paragraph
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import UsageError
-from conda_xla_env.explanation import Explanation, explain, find_settings, releases_with
+from conda_xla_env.explanation import (
+    Explanation,
+    PresetUse,
+    explain,
+    find_settings,
+    preset_named,
+    preset_uses,
+    releases_with,
+)
 from conda_xla_env.flags import advice
 
 _TYPES = {
@@ -19,38 +25,46 @@ _TYPES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_words_argument(parser, "NAME", "a flag, option or variable, or words to search for")
+    add_words_argument(parser, "NAME", "a flag, option, variable or preset, or words to search for")
+    summary = "name the causes of the messages in this log; - reads stdin"
+    parser.add_argument("--log", metavar="FILE", help=summary)
 
 
 def execute(call: Call) -> int:
+    if call.options.log is not None:
+        from conda_xla_env.cli.log_report import explain_log
+
+        if call.options.words:
+            raise UsageError("give NAME or --log FILE, not both")
+        return explain_log(call, call.options.log)
     words = [word.lstrip("-–—").partition("=")[0].lower() for word in call.options.words]
     if not any(words):
         raise UsageError("name a flag or option, or part of one, such as deterministic")
     facts = Facts(call.prefix, call.environ)
-    matches = find_settings(words, facts)
+    matches, preset = find_settings(words, facts), preset_named(words)
     if len(matches) > 1:
+        uses = preset_uses(preset) if preset else []
         if not call.wants_json:
             output.table(["", ""], [(key.name, releases_with(key, facts) or "") for key in matches])
-        return output.finish(call, {"matches": [key.name for key in matches]}, [])
+            _print_uses(uses)
+        listed = {"matches": [key.name for key in matches], "presets": [u._asdict() for u in uses]}
+        return output.finish(call, listed, [])
     explained = explain(matches[0], facts)
     if not call.wants_json:
         _print(explained)
     return output.finish(call, explained.as_json(), [])
 
 
+def _print_uses(uses: list[PresetUse]) -> None:
+    for use in uses:
+        action = f"withdraws {use.name}" if use.value is None else f"sets {use.name}={use.value}"
+        output.say("")
+        paragraph("", f"The preset {use.preset} {action}" + f" on {use.when}" * bool(use.when), 0)
+        paragraph("because", use.reason)
+        paragraph("see", use.source)
+
+
 def _print(explained: Explanation) -> None:
-    width = min(shutil.get_terminal_size().columns, 100)
-
-    def paragraph(label: str, text: str | None, indent: int = 2) -> None:
-        lead = " " * indent + (f"{label:<12}" if label else "")
-        options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-        following = " " * len(lead)
-        output.say(
-            *textwrap.wrap(
-                text or "", width, initial_indent=lead, subsequent_indent=following, **options
-            )
-        )
-
     key, traits = explained.key, explained.traits
     kind = _TYPES.get(explained.type or "", explained.type)
     if explained.members:
@@ -67,8 +81,10 @@ def _print(explained: Explanation) -> None:
     paragraph("releases", explained.releases)
     if explained.accepted is not None:
         paragraph("here", f"{explained.installed} {'has' if explained.accepted else 'lacks'} it")
+    paragraph("but", explained.caveat)
     paragraph("instead", explained.advice)
     paragraph("note", advice.ignored_option(key.name).message if "ignored" in traits else None)
+    _print_uses(explained.presets)
     for issue in explained.issues:
         output.say("")
         paragraph("", f"Known issue: {issue.summary}", 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from conda_xla_env.doctor.result import FAIL, PASS, SKIP, WARN, Result, finding, judged, worst
-from conda_xla_env.flags import XLA_FLAGS
+from conda_xla_env.flags import FLAG_VARIABLES
 from conda_xla_env.flags.grammar import tokenize
 
 MAX_RANGES, MAX_GROUPS, MAX_DIFFERENCES = 6, 3, 2
@@ -51,13 +51,17 @@ def roll_call(size: int, came: set[int], stayed: set[int]) -> Result:
 
 
 def traits(description: Mapping[str, Any]) -> dict[str, str]:
-    found = {name: value for name, value in description["variables"].items() if name != XLA_FLAGS}
+    found = {
+        name: value
+        for name, value in description["variables"].items()
+        if name not in FLAG_VARIABLES
+    }
     flags: dict[str, list[str]] = defaultdict(list)
-    for token in tokenize(description["variables"].get(XLA_FLAGS, "")):
-        if token.live:
-            flags[f"--{token.name or token.raw}"].append(
-                "true" if token.value is None else token.value
-            )
+    for variable in FLAG_VARIABLES:
+        for token in tokenize(description["variables"].get(variable, ""), variable):
+            if token.live:
+                value = "true" if token.value is None else token.value
+                flags[f"--{token.name or token.raw}"].append(value)
     found |= {name: " ".join(values) for name, values in flags.items()}
     found |= description["versions"]
     found["driver"] = description["driver"] or "none"

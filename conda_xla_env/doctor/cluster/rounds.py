@@ -10,13 +10,13 @@ from contextlib import closing
 from itertools import count
 from typing import Any
 
-from conda_xla_env.doctor.cluster import card_shares, compare
+from conda_xla_env.doctor.cluster import card_shares, compare, proxy
 from conda_xla_env.doctor.cluster.launcher import Membership
 from conda_xla_env.doctor.cluster.store_client import StoreClient
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.examine import Watcher, examine
 from conda_xla_env.doctor.probe_environments import plain
-from conda_xla_env.doctor.result import SKIP, WARN, Result
+from conda_xla_env.doctor.result import SKIP, WARN, Result, worst
 from conda_xla_env.doctor.worker import Worker
 from conda_xla_env.environment.description import describe
 from conda_xla_env.flags import XLA_FLAGS
@@ -31,8 +31,12 @@ def take_part(
 ) -> tuple[int, str]:
     """The job's exit status, and for any rank but 0 a line on why it is not zero."""
     with closing(StoreClient(context, member)) as store:
-        described = describe(context.facts, context.environ | {XLA_FLAGS: context.flags_text})
-        store.post("here", described | {"cards": card_shares.offer(context, member.local_rank)})
+        described = describe(
+            context.facts, context.environ | {XLA_FLAGS: context.in_effect.flags_text}
+        )
+        described["cards"] = card_shares.offer(context, member.local_rank)
+        described["proxy"] = proxy.proxy_for(member.host, context.environ)
+        store.post("here", described)
         if member.rank == 0:
             return _coordinate(store, context, ids, report), ""
         for number in count():
@@ -64,6 +68,8 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
         results.append(Result(COLLECTIVE, SKIP, "it needs a working backend on every rank"))
     else:
         results += hold_round({"round": COLLECTIVE, "port": _free_port()})
+        proxies = {rank: description["proxy"] for rank, description in descriptions.items()}
+        _name_proxies(results[-1], proxies, store.member.host)
 
     groups = compare.grouped(descriptions)
     results[:0] = compare.roll_call(size, set(descriptions), present), compare.agreement(groups)
@@ -73,6 +79,12 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
     store.post(f"order-{next(numbers)}", {"status": status, "why": why})
     store.gather("bye", present - {0}, seconds=LEAVING_SECONDS)
     return status
+
+
+def _name_proxies(result: Result, proxies: dict[int, str], host: str) -> None:
+    if found := proxy.proxy_findings(proxies, host, has_failed=result.is_bad):
+        result.findings = [*found, *result.findings]
+        result.status = worst([result.status, WARN])
 
 
 def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[str, Any]) -> None:

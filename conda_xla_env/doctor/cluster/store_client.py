@@ -7,6 +7,7 @@ from typing import Any
 
 from conda_xla_env.activation import state
 from conda_xla_env.doctor.channel import Channel, NoReplyError
+from conda_xla_env.doctor.cluster import proxy
 from conda_xla_env.doctor.cluster.launcher import Membership
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.errors import Error
@@ -25,9 +26,11 @@ class StoreClient:
         self.member, self.seconds = member, context.seconds
         self.quiet_seconds = min(self.seconds, MAX_QUIET_SECONDS)
         self._python = context.facts.python
-        # None of the settings under test, so that a rank with a fatal flag can still say so.
+        # No setting under test and no proxy, so that a rank with a bad one can still say so.
         self._environ = {
-            n: v for n, v in context.environ.items() if not n.startswith(("XLA_", "JAX_"))
+            n: v
+            for n, v in context.environ.items()
+            if not n.startswith(("XLA_", "JAX_", *proxy.VARIABLES))
         }
         self._environ |= {state.VARIABLE: state.pin(context.facts.prefix), "PYTHONSAFEPATH": ""}
         self._probe: Channel | None = None

@@ -9,11 +9,12 @@ from contextlib import suppress
 
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
-from conda_xla_env.doctor.static.versions import ISSUES, requirement_of
+from conda_xla_env.doctor.static.versions import ISSUES
+from conda_xla_env.environment.installers import install_command
 from conda_xla_env.environment.packages import Package, conda_packages, listing
 from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import grammar
-from conda_xla_env.releases import in_range, release_of
+from conda_xla_env.releases import release_of
 
 # The plugin's RPATH beats LD_LIBRARY_PATH, but the RUNPATH by which cuSPARSE finds this does not.
 _CAN_BE_SHADOWED = re.compile(r"lib(nvJitLink)\.so\.\d+")
@@ -81,11 +82,12 @@ def _cudnn(context: Context) -> Iterator[Finding]:
     askers = [(plugin, f"nvidia-cudnn-cu{context.cuda_major}") for plugin in context.plugins]
     record = conda_packages(context.facts.prefix).get("jaxlib")
     for asker, name in askers + ([(record, "cudnn")] if record else []):
-        wanted = requirement_of(asker, name, extras=True)
-        if version and wanted and not in_range(version, wanted):
+        wanted = context.stack.range_of(asker, name)
+        if version and wanted and not wanted.allows(version):
             link = "https://github.com/conda-forge/jaxlib-feedstock/issues/277"
             case = f"cuDNN is not the one that {asker.name} was built for"
-            yield finding(FAIL, case, wanted, version, f"Install '{name}{wanted}'.", link)
+            remedy = f"Run `{install_command(context.facts, str(wanted))}`."
+            yield finding(FAIL, case, wanted.range, version, remedy, link)
 
 
 def _ptxas_release(path: str) -> tuple[int, ...]:
@@ -120,7 +122,9 @@ def _ptxas(context: Context) -> Iterator[Finding]:
 
 def _libdevice(context: Context) -> Iterator[Finding]:
     chosen = [
-        t.value for t in grammar.tokenize(context.flags_text) if t.live and t.name == DATA_DIR
+        t.value
+        for t in grammar.tokenize(context.in_effect.flags_text)
+        if t.live and t.name == DATA_DIR
     ]
     jaxlib_own = [f"{folder}/jaxlib/cuda" for folder in context.facts.import_folders]
     searched = [context.environ.get("CUDA_ROOT"), *_pip_folders(context), *chosen[-1:], *jaxlib_own]

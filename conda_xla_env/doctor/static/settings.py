@@ -3,11 +3,12 @@
 from conda_xla_env.activation import state
 from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
+from conda_xla_env.environment.installers import install_command
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import XLA_FLAGS
-from conda_xla_env.flags.issues import known_issues
+from conda_xla_env.flags.issues import ISSUES, Issue, known_issues
 from conda_xla_env.lint import shell_state
-from conda_xla_env.lint.environment import check_other_xlas, check_policy
+from conda_xla_env.lint.environment import check_other_xlas, check_policy, check_settings
 from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.lint.jax_variables import check_jax_variables
 
@@ -42,6 +43,7 @@ def flags(context: Context) -> Result:
     if jaxlib.version is None:
         return skipped("there is no jaxlib to ask")
     findings = check_flags(text, jaxlib) + check_jax_variables(context.environ, context.facts.jax)
+    findings += check_settings(context.effective)
     answer = jaxlib.starts_with([text])
     if jaxlib.trouble:
         findings.append(jaxlib.trouble._replace(severity="error"))
@@ -58,27 +60,33 @@ def exposure(context: Context) -> Result:
     if jaxlib.version is None:
         return skipped("there is no jaxlib")
     findings = []
-    for issue in known_issues():
+    for issue in known_issues(ISSUES):
         if issue.gpu_only and context.other_accelerator:  # the evidence is from NVIDIA's
             continue
-        if triggers := context.triggers(issue):
+        if triggers := context.in_effect.triggers(issue):
             is_reached = context.facts.compute_capabilities or not issue.gpu_only
             status = FAIL if issue.is_certain and is_reached else WARN
             case = issue.summary + (" (on a GPU)" if issue.gpu_only else "")
             got = f"{' and '.join(triggers)}. Evidence is {issue.claims}"
-            expected = "no setting that sets it off"
-            findings.append(finding(status, case, expected, got, issue.remedy, issue.links[0]))
+            expected = f"no {'package' if issue.install else 'setting'} that sets it off"
+            remedy = remedy_of(issue, context)
+            findings.append(finding(status, case, expected, got, remedy, issue.link))
     left_out = "; those of NVIDIA's GPUs are left out" * bool(context.other_accelerator)
     return judged(findings, f"none applies to these settings on {jaxlib}{left_out}")
+
+
+def remedy_of(issue: Issue, context: Context) -> str:
+    if not issue.install:
+        return issue.remedy
+    return f"{issue.remedy} Run `{install_command(context.facts, *issue.install)}`."
 
 
 def co_tenants(context: Context) -> Result:
     findings = check_other_xlas(context.effective)
     if context.has_dali and context.uses_graphs:
-        issue = next(issue for issue in known_issues() if issue.id == "dali-capture")
-        got = (
-            f"{context.value_of(COMMAND_BUFFERS)} ({context.effective.origin_of(COMMAND_BUFFERS)})"
-        )
+        issue = next(one for one in known_issues(ISSUES) if one.id == "dali-capture")
+        origin = context.effective.origin_of(COMMAND_BUFFERS)
+        got = f"{context.in_effect.value_of(COMMAND_BUFFERS)} ({origin})"
         case, expected = (
             "DALI is installed, and command buffers are on",
             f"an empty {COMMAND_BUFFERS.name}",

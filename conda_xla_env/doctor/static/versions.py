@@ -1,14 +1,17 @@
-"""Whether jax, jaxlib and the GPU plugin belong together, by their metadata."""
+"""Whether the packages around JAX fit together, by their metadata."""
 
-import json
+import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged
-from conda_xla_env.environment.packages import Package, conda_packages, normalized
+from conda_xla_env.doctor.static import copies
+from conda_xla_env.environment.installers import install_command, reinstall_command
+from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.provenance import module_folder, outside_place
+from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
 from conda_xla_env.findings import Finding
-from conda_xla_env.releases import in_range, read_range, release_of
+from conda_xla_env.releases import release_of
 
 INSTALLING = "https://docs.jax.dev/en/latest/installation.html"
 ISSUES = "https://github.com/jax-ml/jax/issues"
@@ -16,78 +19,115 @@ MISMATCH = f"{ISSUES}/24901"
 
 
 def versions(context: Context) -> Result:
-    found = context.facts.packages
-    if missing := [name for name in ("jax", "jaxlib") if name not in found]:
-        case = f"{missing[0]} is not installed in {context.facts.prefix}"
-        remedy = "Install jax, or name another environment with -n or -p."
-        return judged([finding(FAIL, case, remedy=remedy, link=INSTALLING)])
-    jax, jaxlib = found["jax"], found["jaxlib"]
-    findings = [*_mismatches(jax, jaxlib, context), *_mixtures(jax, jaxlib, context)]
-    return judged(
-        findings, ", ".join(f"{p.name} {p.version}" for p in (jax, jaxlib, *context.plugins))
+    stack = context.stack
+    if missing := [name for name in ("jax", "jaxlib") if name not in stack.installed]:
+        return judged([_missing(missing[0], context)])
+    jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
+    unmet = [one for one in stack.unmet() if not _is_judged_elsewhere(one)]
+    unmet = list({str(one.need): one for one in reversed(unmet)}.values())[::-1]
+    findings = [
+        *copies.check_copies(context),
+        *(_unmet(one, context) for one in unmet),
+        *_mismatches(jax, jaxlib, context),
+        *copies.check_mixtures(context),
+        *_broken_metadata(context),
+    ]
+    summary = ", ".join(_titled(package, context) for package in (jax, jaxlib, *context.plugins))
+    count = len({*stack.core, *stack.dependents} - {"jax", "jaxlib"}) - len(context.plugins)
+    return judged(findings, summary + f"; {count} more fit with them" * (count > 0))
+
+
+def _missing(name: str, context: Context) -> Finding:
+    facts = context.facts
+    jax = facts.version("jax")
+    command = install_command(facts, f"jaxlib<={jax}" if jax else "jax")
+    if folder := module_folder(name, context.stack.folders):
+        case = f"{name} in {folder} has no metadata, so its version is not known"
+        return finding(WARN, case, remedy=f"Install it properly: `{command}`.", link=INSTALLING)
+    remedy = f"Run `{command}`, or name another environment with -n or -p."
+    return finding(
+        FAIL, f"{name} is not installed in {facts.prefix}", remedy=remedy, link=INSTALLING
     )
 
 
-def requirement_of(package: Package, name: str, *, extras: bool = False) -> str | None:
-    """The range that the package asks of another, by its wheel's metadata or its conda record."""
-    from packaging.requirements import Requirement  # slow, so not before the workers start
+def _titled(package: Package, context: Context) -> str:
+    place = outside_place(os.path.dirname(package.metadata), context.facts)
+    return f"{package.name} {package.version}" + f" (from {place})" * bool(place)
 
-    with suppress(OSError, ValueError):
-        if package.metadata.endswith(".json"):
-            with open(package.metadata, "rb") as record:
-                asked = [entry.split() for entry in json.load(record).get("depends", ())]
-            ranges = (words[1] for words in asked if words[:1] == [name] and words[1:])
-            return read_range(next(ranges, ""), suffixes=True)
-        with open(f"{package.metadata}/METADATA", encoding="utf-8", errors="replace") as file:
-            for line in file:
-                if line.startswith("Requires-Dist:") and (extras or "extra ==" not in line):
-                    requirement = Requirement(line.partition(":")[2].strip())
-                    if normalized(requirement.name) == name:
-                        return read_range(str(requirement.specifier), suffixes=True)
-    return None
+
+def _is_judged_elsewhere(unmet: Unmet) -> bool:
+    """A plugin has to match jaxlib, and a checkout of JAX goes with any recent jaxlib."""
+    name, is_of_jax = unmet.need.name, unmet.asker.name == "jax"
+    is_plugin = name.startswith("jax-") and JAX_ITSELF.fullmatch(name) and unmet.found
+    is_checkout = is_of_jax and name == "jaxlib" and "dev" in unmet.asker.version
+    return bool(is_checkout or (is_plugin and JAX_ITSELF.fullmatch(unmet.asker.name)))
+
+
+def _unmet(unmet: Unmet, context: Context) -> Finding:
+    (asker, need, found), stack, facts = unmet, context.stack, context.facts
+    is_pair = (asker.name, need.name) == ("jax", "jaxlib")  # old releases say it only in extras
+    is_sure = is_pair or not need.extra
+    who = _titled(asker, context) + f" with its extra {need.extra}" * (not is_sure)
+    remedy = f"Run `{install_command(facts, str(need))}`."
+    if is_pair and found and release_of(found.version) > release_of(asker.version):
+        upgrade = install_command(facts, f"jax=={found.version}")
+        remedy = f"Run `{upgrade}`, or to keep this jax, `{install_command(facts, str(need))}`."
+    if found is None:
+        case = f"{who} needs {need.name}, which is not installed"
+    elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
+        case = f"{who} does not go with {_titled(found, context)}"
+        kept = install_command(facts, asker.name, f"{found.name}=={found.version}")
+        moved = install_command(facts, *_jax_with_its_plugin(need.range, context))
+        remedy = f"Run `{kept}` for a release that does, or `{moved}`."
+    else:
+        case = f"{_titled(found, context)} does not go with {who}"
+    if found and (way_out := copies.way_out_of(found, context)):
+        remedy = way_out
+    is_grave = is_sure and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
+    got = f"{found.name} {found.version}" if found else "none"
+    return finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
+
+
+def _jax_with_its_plugin(clauses: str, context: Context) -> list[str]:
+    plugins = [p.name.split("-")[1] for p in context.plugins if not context.stack.is_condas(p)]
+    return [f"jax[{plugins[0]}]{clauses}" if plugins else f"jax{clauses}"]
 
 
 def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:
-    wanted = requirement_of(jax, "jaxlib")
-    if wanted and not in_range(jaxlib.version, wanted) and "dev" not in jax.version:
-        plain = f"Install them together, as in pip install jax=={jax.version}."
-        case = f"jax {jax.version} does not go with this jaxlib"
-        yield finding(FAIL, case, f"jaxlib {wanted}", jaxlib.version, plain, INSTALLING)
-    for plugin in context.plugins:
-        if release_of(plugin.version) != release_of(jaxlib.version):
-            case = f"{plugin.name} differs from jaxlib, which can crash even on the CPU"
-            extra = "rocm" if "rocm" in plugin.name else plugin.name.split("-")[1]
-            remedy = f"Install them together, as in pip install 'jax[{extra}]=={jax.version}'."
-            yield finding(FAIL, case, jaxlib.version, plugin.version, remedy, MISMATCH)
+    stack = context.stack
+    if odd := [p for p in context.plugins if release_of(p.version) != release_of(jaxlib.version)]:
+        wanted = stack.range_of(jax, "jaxlib")
+        choices = sorted({jaxlib.version, odd[0].version}, key=release_of, reverse=True)
+        version = next((v for v in choices if wanted and wanted.allows(v)), jax.version)
+        pins = [f"{package.name}=={version}" for package in (jaxlib, *context.plugins)]
+        # An extra can ask for such a pair, as that of jax[cuda12]==0.4.35 does.
+        extras = [
+            {n.extra for n in stack.needs(jax) if n.name == p.name and n.allows(p.version)}
+            for p in (jaxlib, *odd)
+            if stack.range_of(jax, p.name)
+        ]
+        is_as_asked = len(extras) > 1 and set.intersection(*extras) - {""}
+        yield finding(
+            WARN if is_as_asked else FAIL,
+            f"{odd[0].name} differs from jaxlib, which can crash even on the CPU",
+            jaxlib.version,
+            odd[0].version,
+            f"Run `{install_command(context.facts, *pins)}`.",
+            MISMATCH,
+        )
     families = sorted({plugin.name.rpartition("-")[0] for plugin in context.plugins})
     if len(families) > 1:
-        case = "two GPU plugins are installed"
-        yield finding(
-            FAIL, case, "one", " and ".join(families), "Uninstall one of them.", INSTALLING
-        )
+        case, got = "two GPU plugins are installed", " and ".join(families)
+        yield finding(FAIL, case, "one", got, "Uninstall one of them.", INSTALLING)
     oldest = context.facts.jaxlib.catalog.releases[0]
     if release_of(jaxlib.version) < release_of(oldest):
         case = "this jaxlib is older than the checks were written for"
         yield finding(WARN, case, f"{oldest} or later", jaxlib.version, "Upgrade JAX.", INSTALLING)
 
 
-def _mixtures(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:
-    remedy = "Remove them with both conda and pip, then install all from one of the two."
-    records = conda_packages(context.facts.prefix)
-    for package in (jax, jaxlib):
-        if package.name in records and not package.from_conda:
-            got = f"{package.version} from pip, over conda's {records[package.name].version}"
-            yield finding(
-                WARN,
-                f"pip has replaced conda's {package.name}",
-                "one copy",
-                got,
-                remedy,
-                INSTALLING,
-            )
-    for package in (jax, *context.plugins):
-        if package.from_conda != jaxlib.from_conda:
-            one, other = ("conda" if p.from_conda else "pip" for p in (jaxlib, package))
-            status = WARN if package is jax else FAIL  # two compiled builds share no ABI
-            case = f"{package.name} is from {other}, and jaxlib from {one}"
-            yield finding(status, case, f"both from {one}", "one of each", remedy, INSTALLING)
+def _broken_metadata(context: Context) -> Iterator[Finding]:
+    for package, why in sorted(context.stack.broken.items()):
+        if not package.name.startswith("~"):  # pip's leftovers, which nothing reads
+            case = f"the metadata of {package.name} is broken, so its needs are not known"
+            remedy = f"Run `{reinstall_command(context.facts, package)}`."
+            yield finding(WARN, case, "metadata that can be read", why, remedy)

@@ -1,4 +1,5 @@
-# Known issues, for `explain` and the doctor. Adding one needs no code.
+# Known issues, of which the doctor warns wherever they are exposed. Adding one needs no code.
+# conflicts.yaml and errors.yaml have the same fields.
 #
 #   settings    the flags and variables whose explanation shows it
 #   evidence    reported: someone saw it. inferred: it follows from a report and from measurements.
@@ -6,11 +7,17 @@
 #               reproduced without a card: gpu-passes has shown it; `./dev sweep` gives the releases.
 #   exposed     who is; one entry is enough. `when` has conditions as in a policy's rule. `settings`
 #               must all match, and `unless` must not. Each maps a name, or "a or b", to a regular
-#               expression for its effective value, in lower case.
+#               expression for its effective value, in lower case. `packages` maps a name to a range.
 #   gpu_only    a CPU is not affected
 #   is_certain  results are known to be wrong wherever it is exposed, so exposure is a failure
 #   checks      the doctor's reproducers for it
 #   fixes       settings to try, each group on its own, when one of those fails
+#   install     requirements that cure it, for the environment's installer
+#   messages    how it shows in a log, within one line and in any letter case; * is any text
+#   judged_by   the static checks that would find its cause
+#   is_harmless, is_at_start, is_of_a_package
+#               it breaks nothing; it is logged as JAX starts, and so causes no later failure; the
+#               traceback before it names the package at fault
 - id: scatter-expander
   summary: Indexed updates return wrong numbers, with no error
   detail: >-
@@ -170,6 +177,8 @@
   remedy: >-
     Set the flag to a folder that holds nvvm/libdevice. JAX overwrites it when CUDA_ROOT is set or
     pip's nvcc package is installed.
+  messages: [libdevice not found at, "Can't find libdevice directory"]
+  judged_by: [libraries]
   links: [https://github.com/jax-ml/jax/issues/4452]
 - id: memory-fraction
   summary: JAX finds no GPU when the memory fraction is 100, or .XX as the docs print it
@@ -177,3 +186,17 @@
   evidence: {reported: on GPUs}
   remedy: Write a share such as 0.9, in only one of the two variables.
   links: [https://github.com/jax-ml/jax/issues/17426, https://github.com/jax-ml/jax/issues/15926]
+- id: nvcc-namespace
+  summary: This jax cannot be imported beside nvidia-cuda-nvcc-cu12 12.9 or later
+  detail: That wheel has no __init__.py, and JAX takes its __file__ for a path.
+  settings: [CUDA_ROOT]
+  evidence: {reproduced: "jax 0.4.35 with 12.9.86, and not with 12.6.85"}
+  exposed:
+    - when: {jax: "==0.4.35"}
+      packages: {nvidia-cuda-nvcc-cu12: ">=12.9"}
+      unless: {CUDA_ROOT: ".*"}
+  is_certain: true
+  remedy: Install an older nvcc package, or upgrade JAX.
+  install: [nvidia-cuda-nvcc-cu12==12.6.85]
+  messages: [pathlib.Path(cuda_nvcc.__file__)]
+  links: [https://github.com/jax-ml/jax/pull/24684]

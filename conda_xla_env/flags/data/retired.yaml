@@ -1,4 +1,5 @@
 # Flags that published advice still holds but XLA has dropped, with what to do in their place.
+# `ignored_in` has the releases that store the flag and never read it, which the catalog cannot see.
 xla_gpu_graph_level:
   replacement: xla_gpu_enable_command_buffer
   advice: write --xla_gpu_enable_command_buffer= for level 0, or list the command types to record
@@ -20,3 +21,10 @@ xla_gpu_enable_async_collective_permute: *async
 xla_gpu_enable_async_collectives: *async
 xla_gpu_enable_triton_softmax_fusion:
   advice: delete it, as nothing replaces it
+xla_cpu_use_mkl_dnn:
+  replacement: xla_cpu_use_onednn
+  advice: write --xla_cpu_use_onednn in its place
+xla_gpu_enable_scatter_determinism_expander:
+  ignored_in: ">=0.10.2"
+  replacement: xla_disable_hlo_passes
+  advice: use the deterministic preset, which disables the pass on the releases that need it

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conda_xla_env.importer.found import (
+    NO_FLAGS_YET,
     UNKNOWABLE,
     Found,
     FoundValue,
@@ -34,7 +35,7 @@ def read_dockerfile(found: Found) -> None:
     for where, instruction in _instructions(found.text):
         keyword, rest = [*instruction.split(None, 1), ""][:2]
         keyword = keyword.upper()
-        known = ChainMap[str, str | None](values, arguments, {"XLA_FLAGS": None})
+        known = ChainMap[str, str | None](values, arguments, {**NO_FLAGS_YET})
         if keyword == "FROM":
             words = [word.lower() for word in rest.split() if not word.startswith("--")] or [""]
             stage = stages[words[-1]] = _Stage(stages.get(words[0]), {})

@@ -9,6 +9,7 @@ from dotenv.variables import Literal, Variable, parse_variables
 from conda_xla_env.errors import Error
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import (
+    NO_FLAGS_YET,
     UNKNOWABLE,
     Found,
     is_of_the_stack,
@@ -22,7 +23,7 @@ _SHELL_CODE = re.compile(r"\$[(\w]|`|^~/| [A-Z_]+=")
 def read_dotenv(found: Found) -> None:
     if " " * 1000 in found.text.replace("\t", " "):  # python-dotenv's time grows with their square
         raise Error(f"{found.label} has 1,000 blanks in a row", "delete them")
-    known = {"XLA_FLAGS": ""}
+    known = dict.fromkeys(NO_FLAGS_YET, "")
     for name, value, (text, line), is_invalid in parse_stream(io.StringIO(found.text)):
         first = line + text[: len(text) - len(text.lstrip())].count("\n")
         where = lines(first, first + text.strip().count("\n"))

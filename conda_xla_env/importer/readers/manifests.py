@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
-from conda_xla_env.importer.found import NOWHERE, UNKNOWABLE, Found, lines, with_literal_tilde
+from conda_xla_env.importer.found import (
+    NO_FLAGS_YET,
+    NOWHERE,
+    UNKNOWABLE,
+    Found,
+    lines,
+    with_literal_tilde,
+)
 from conda_xla_env.importer.readers.shell_words import IMAGE, Scanner
 from conda_xla_env.policy import document
 
@@ -141,7 +148,7 @@ def _interpolated(value: str) -> str:
     if "$" not in value:
         return value
     quoted = re.sub(r'\\|"|\$\$', lambda found: "\\" + found[0][0], value)
-    return Scanner(f'"{quoted}"', {"XLA_FLAGS": None}, IMAGE).rest_as_one_word()
+    return Scanner(f'"{quoted}"', {**NO_FLAGS_YET}, IMAGE).rest_as_one_word()
 
 
 def _with_references(value: str, known: dict[str, str]) -> str:

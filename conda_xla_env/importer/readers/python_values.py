@@ -4,7 +4,7 @@ import ast
 from collections import ChainMap
 
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
-from conda_xla_env.importer.found import UNKNOWABLE, or_default
+from conda_xla_env.importer.found import NO_FLAGS_YET, UNKNOWABLE, or_default
 
 Known = str | int | float | list["Known"] | dict[str, "Known"]  # text is in a policy's own syntax
 
@@ -37,7 +37,7 @@ def added(left: Known, right: Known) -> Known:
 class Evaluator:
     def __init__(self) -> None:
         self.names: dict[str, Known] = {}
-        self.environ = ChainMap[str, str | None]({"XLA_FLAGS": None})  # None is unset
+        self.environ = ChainMap[str, str | None]({**NO_FLAGS_YET})  # None is unset
 
     def text(self, node: ast.AST) -> str:
         return as_text(self.value(node))

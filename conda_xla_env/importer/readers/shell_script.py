@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from conda_xla_env.errors import Error
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import (
+    NO_FLAGS_YET,
     NOWHERE,
     UNKNOWABLE,
     Found,
@@ -53,7 +54,7 @@ def read_script(found: Found, dialect: str) -> None:
 class _Script:
     def __init__(self, found: Found, dialect: str) -> None:
         self.found, self.dialect = found, dialect
-        self.known: Known = {"XLA_FLAGS": None}  # extending the user's flags adds nothing of theirs
+        self.known: Known = {**NO_FLAGS_YET}
         self.scanner = Scanner(_only_run_time_sections(found.text), self.known, dialect)
         self.values: dict[str, FoundValue] = {}
         self.blocks: list[_Block] = []
@@ -233,7 +234,8 @@ class _Script:
             else:
                 self.values.pop(name, None)
                 self.known.pop(name, None)
-        self.known.setdefault("XLA_FLAGS", None)
+        for name in NO_FLAGS_YET:
+            self.known.setdefault(name, None)
         block.branches.append({})
 
     def _close(self) -> None:

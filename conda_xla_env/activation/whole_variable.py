@@ -1,0 +1,35 @@
+"""A policy may also set LIBTPU_INIT_ARGS under `env:`, as one text."""
+
+from conda_xla_env.flags import SettingKey, flag_key, variable_key
+from conda_xla_env.flags.grammar import tokenize
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from conda_xla_env.activation.cache import CompiledSetting
+    from conda_xla_env.activation.plan import Plan
+
+
+def split_into_flags(
+    plan: "Plan", settings: "list[CompiledSetting]", variable: str
+) -> "list[CompiledSetting]":
+    """Its flags go first, but for those that have a setting of their own. An enforced text stays
+    whole, and then is all that the variable holds."""
+    whole = next(setting for setting in settings if setting.key == variable_key(variable))
+    flags = [s for s in settings if s.key.is_flag and s.key.variable == variable]
+    if whole.enforced_at:
+        for flag in flags:
+            del plan.words[flag.key]
+            problem = f"all of {variable} is enforced, so {flag.key.name} is not used"
+            plan.warn("enforced", problem, "", flag.key.name, whole.enforced_at)
+        return [setting for setting in settings if setting not in flags]
+    tokens = tokenize(plan.words[whole.key][0], variable)
+    if not (tokens or flags):
+        return settings
+    split: dict[SettingKey, list[str]] = {}
+    for token in tokens:
+        if (key := flag_key(token.name or token.raw, variable)) not in plan.words:
+            split.setdefault(key, []).append(token.raw)
+    del plan.words[whole.key]
+    plan.words |= split
+    parts = [whole._replace(key=key, words=tuple(words)) for key, words in split.items()]
+    return parts + [setting for setting in settings if setting != whole]

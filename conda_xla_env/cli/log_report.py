@@ -1,0 +1,46 @@
+"""`explain --log`."""
+
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call
+from conda_xla_env.cli.output import paragraph
+from conda_xla_env.doctor.causes import cause_of
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.examine import static_results
+from conda_xla_env.doctor.result import Cause
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.logs.log_file import chunks_of
+from conda_xla_env.logs.message_search import find_messages
+
+_VERDICTS = {
+    True: "This environment has the cause:",
+    False: "It was not found in this environment; the job may have run elsewhere, or set more:",
+    None: "This cannot be told from here:",
+}
+
+
+def explain_log(call: Call, path: str) -> int:
+    context = Context(call.effective())
+    static = static_results(context)
+    causes = [cause_of(seen, context, static) for seen in find_messages(chunks_of(path))]
+    causes.sort(key=lambda cause: cause.is_harmless)
+    if call.wants_json:
+        output.as_json({"causes": [*map(vars, causes)]}, [])
+    elif not causes:
+        output.say(f"No known message is in this log. `{PROGRAM} doctor` examines the environment.")
+    else:
+        for index, cause in enumerate(causes):
+            output.say(*[""] * bool(index))
+            _print(cause)
+    return int(not causes)
+
+
+def _print(cause: Cause) -> None:
+    paragraph("", cause.summary + " (harmless)" * cause.is_harmless, 0)
+    paragraph(f"line {cause.line}", cause.message)
+    if cause.here:
+        paragraph("here", _VERDICTS[cause.applies_here])
+    for text in cause.here:
+        paragraph(" ", text)
+    paragraph("remedy", cause.remedy)
+    for link in cause.links:
+        paragraph("see", link)

@@ -1,0 +1,107 @@
+"""From a message in a log to its cause, judged against the environment."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.result import PASS, SKIP, Cause, Result, headline
+from conda_xla_env.doctor.static.imports import at_odds
+from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.findings import PROGRAM
+from conda_xla_env.flags import LIBTPU_FLAGS, advice, grammar
+from conda_xla_env.lint.tpu_flags import judge_tpu_flag
+from conda_xla_env.logs.message_search import Sighting
+from conda_xla_env.logs.tracebacks import blame
+from conda_xla_env.masking import masked, masked_text
+from conda_xla_env.policy import names
+
+MAX_LINE = 300
+StaticResults = Callable[[str], Result]
+
+
+class Evidence(NamedTuple):
+    text: str
+    applies: bool | None  # whether the environment has the cause, if this says anything on that
+
+
+def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cause:
+    issue = sighting.issue
+    evidence = [
+        *_flags_in_line(sighting, context),
+        *_of_checks(sighting, static),
+        *_of_settings(sighting, context),
+    ]
+    if issue.is_of_a_package:
+        found = blame(sighting.before, sighting.line, context.stack.installed)
+        if found and (odds := at_odds(found, context)):
+            evidence = [Evidence(f"{odds.problem}. {odds.remedy}", True)]
+    verdicts = [one.applies for one in evidence if one.applies is not None]
+    texts = dict.fromkeys(one.text for one in evidence if one.applies or not any(verdicts))
+    return Cause(
+        issue.id,
+        issue.summary,
+        sighting.line_number,
+        masked_text(sighting.line.strip(), context.environ)[:MAX_LINE],
+        any(verdicts) if verdicts else None,
+        [masked_text(text, context.environ) for text in texts],
+        remedy_of(issue, context),
+        list(issue.links),
+        issue.is_harmless,
+    )
+
+
+def unlisted_cause(result: Result, context: Context, static: StaticResults) -> list[Cause]:
+    """For a JAX that does not start with no known message: packages that do not fit, if any."""
+    versions = static("versions")
+    here = [f"{f.problem}. {f.remedy}" for f in versions.findings if f.is_error]
+    found = blame(result.log, result.summary, context.stack.installed)
+    if not here and found and found.user and (found.used or found.user.name != "jax"):
+        odds = at_odds(found, context)
+        here = [f"{odds.problem}. {odds.remedy}"] if odds else []
+    summary = "The packages that JAX is made of do not fit together"
+    return [Cause("packages", summary, 0, result.summary, True, here, "", [], False)] * bool(here)
+
+
+def _flags_in_line(sighting: Sighting, context: Context) -> Iterator[Evidence]:
+    """They may have come from a job script, and so be in no variable here."""
+    jaxlib = context.facts.jaxlib.or_newest()
+    is_about_flags = "flags" in sighting.issue.judged_by
+    for name in (
+        re.findall(r"(?:--|flag '?)((?:xla|megascale)_\w+)", sighting.line)[:9] * is_about_flags
+    ):
+        if LIBTPU_FLAGS in sighting.issue.settings:
+            if found := judge_tpu_flag(grammar.tokenize(f"--{name}")[0], context.facts):
+                yield Evidence(found.reason, True)
+        elif name not in (jaxlib.entries or {}):
+            remedy = advice.for_unknown_flag(name, jaxlib).remedy
+            yield Evidence(f"{jaxlib} has no flag --{name}; {remedy}", True)
+        else:
+            yield Evidence(f"{jaxlib} has --{name}; `{PROGRAM} explain {name}` describes it", None)
+
+
+def _of_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
+    for name in sighting.issue.judged_by:
+        result = static(name)
+        if result.status == SKIP:
+            yield Evidence(f"{name} cannot be checked: {result.summary}", None)
+        elif result.status == PASS:
+            yield Evidence(f"{name} passes: {result.summary}", False)
+        for found in result.findings:
+            # A warning may be about something else, so it settles nothing.
+            remedy = (
+                f". {found.remedy}" if found.remedy and headline(found) == found.problem else ""
+            )
+            yield Evidence(headline(found) + remedy, found.is_error or None)
+
+
+def _of_settings(sighting: Sighting, context: Context) -> Iterator[Evidence]:
+    issue = sighting.issue
+    if issue.exposed:
+        triggers = context.in_effect.triggers(issue)
+        text = f"it is exposed by {' and '.join(triggers)}" if triggers else "nothing sets it off"
+        yield Evidence(text, bool(triggers))
+    for key in (names.classify(name).key for name in issue.settings):
+        if not key.is_flag and key.name in context.environ:
+            value = masked(key.name, context.environ[key.name])
+            yield Evidence(f"{key.name}={value} ({context.effective.origin_of(key)})", None)

@@ -1,0 +1,124 @@
+"""Whether the packages that build on JAX import, which their metadata does not promise."""
+
+from contextlib import ExitStack, closing
+
+from conda_xla_env.doctor.channel import Channel, NoReplyError
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.probe_environments import on_the_cpu
+from conda_xla_env.doctor.result import FAIL, Result, finding, judged, skipped
+from conda_xla_env.doctor.static.copies import way_out_of
+from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.environment.installers import install_command, reinstall_command
+from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.provenance import modules_of
+from conda_xla_env.findings import Finding
+from conda_xla_env.logs.message_search import find_messages
+from conda_xla_env.logs.tracebacks import Blame, blame
+from conda_xla_env.probes.messages import Imported
+
+
+def imports(context: Context) -> Result:
+    stack = context.stack
+    if "jax" not in stack.installed:
+        return skipped("there is no jax")
+    modules = {name: modules_of(stack.installed[name]) for name in stack.dependents}
+    if not any(modules.values()) and "imports" not in context.named:
+        return skipped("no package builds on JAX, and backend imports JAX itself")
+    findings, logs, fine = [], [], []
+    with closing(_Importer(context)) as importer:
+        for name, its_modules in ({"jax": ["jax"]} | modules).items():
+            failure = next((r for r in map(importer.load, its_modules) if r.raised), None)
+            # One that uses JAX only in an extra may need things that are no concern of ours.
+            if failure and (not stack.dependents.get(name) or "jax" in failure.raised.lower()):
+                findings.append(_not_imported(stack.installed[name], failure, context))
+                logs.append(failure.traceback)
+                if name == "jax":
+                    break
+            elif its_modules and not failure:
+                fine.append(name)
+    result = judged(findings, f"{', '.join(fine)} import{'s' * (len(fine) == 1)}")
+    result.log = "\n".join(logs)
+    return result
+
+
+class _Importer:
+    """One process, and a new one after a failure, which leaves modules half imported."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.held = context, ExitStack()
+        self.channel: Channel | None = None
+
+    def close(self) -> None:
+        self.held.close()
+        self.channel = None
+
+    def load(self, module: str) -> Imported:
+        if self.channel is None:
+            python, environ = self.context.facts.python, on_the_cpu(self.context)
+            channel = Channel(python, "import_modules.py", environ)
+            self.channel = self.held.enter_context(closing(channel))
+        self.channel.send({"module": module})
+        try:
+            reply = self.channel.receive(self.context.seconds)
+            assert isinstance(reply, Imported)
+        except NoReplyError as error:
+            reply = Imported("", f"the process {error}", self.channel.new_log())
+        if reply.raised:
+            self.close()
+        return reply
+
+
+def _not_imported(package: Package, failure: Imported, context: Context) -> Finding:
+    case = f"{package.name} {package.version} does not import"
+    found = blame(failure.traceback, failure.raised, context.stack.installed)
+    known = [s.issue for s in find_messages([failure.traceback.encode(errors="replace")])]
+    known = [i for i in known if not (i.is_of_a_package or i.is_harmless or i.is_at_start)]
+    if known:
+        case += f": {known[0].summary}"
+        remedy = remedy_of(known[0], context)
+    elif found and (odds := at_odds(found, context)):
+        why = odds.problem.replace(f"{package.name} {package.version}", "it", 1)
+        case += f": {why if found.user == package else odds.problem}"
+        remedy = odds.remedy
+    else:
+        remedy = (
+            f"Try `{_upgrade(package, context)}`, or `{reinstall_command(context.facts, package)}`."
+        )
+    return finding(FAIL, case, got=failure.raised[:300], remedy=remedy)
+
+
+def at_odds(found: Blame, context: Context) -> Finding | None:
+    """Which package to change. Metadata rarely allows a release that is too old, and cannot know
+    of later ones, so where it is met, the package that asks is the one out of date."""
+    user, used, facts = found.user, found.used, context.facts
+    if user is None:
+        if used is None:
+            return None
+        problem = f"{found.file} uses a part of {used.name} that {used.version} lacks"
+        return finding(FAIL, problem, remedy=f"Update that code, or install its {used.name}.")
+    title = f"{user.name} {user.version}"
+    unmet = [one for one in context.stack.unmet() if one.asker.name == user.name]
+    if one := next((one for one in unmet if used is None or one.need.name == used.name), None):
+        there = f"has {one.found.version}" if one.found else "lacks it"
+        remedy = one.found and way_out_of(one.found, context)
+        remedy = remedy or f"Run `{install_command(facts, str(one.need))}`."
+        return finding(
+            FAIL, f"{title} needs {one.need}, and the environment {there}", remedy=remedy
+        )
+    upgrade = f"Run `{_upgrade(user, context)}`"
+    if used:
+        problem = f"{title} was written for another {used.name} than {used.version}"
+        remedy = way_out_of(used, context) or f"{upgrade}, or install the {used.name} of its time."
+    elif found.missing_module:
+        problem = f"{title} needs the module {found.missing_module}, which is not installed"
+        remedy = f"{upgrade}, or install the package that has that module."
+    else:
+        problem, remedy = f"{title} raises in {found.file}", f"{upgrade}."
+    return finding(FAIL, problem, remedy=way_out_of(user, context) or remedy)
+
+
+def _upgrade(package: Package, context: Context) -> str:
+    """With JAX held where it is, unless it is the one to upgrade."""
+    jax = context.facts.version("jax")
+    held = [f"jax=={jax}"] if jax and package.name not in ("jax", "jaxlib") else []
+    return install_command(context.facts, package.name, *held, upgrade=True)

@@ -1,0 +1,84 @@
+"""Who installed a package, where it lies, and which modules are its own."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.packages import Package, conda_packages, normalized
+
+USER_SITE, PYTHONPATH = "the user site", "PYTHONPATH"
+_NO_LIBRARIES = {"test", "tests", "testing", "docs", "examples", "benchmarks", "scripts", "setup"}
+
+
+def contents(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read()
+    return b""
+
+
+def installer_of(package: Package, prefix: str) -> str:
+    """Some conda packages have no INSTALLER file, or the one of the tool that built them."""
+    if package.metadata.endswith(".json"):
+        return "conda"
+    written = contents(f"{package.metadata}/INSTALLER")
+    name = "".join(written.decode(errors="replace").lower().split()[:1])
+    if name == "conda" or not package.metadata.startswith(f"{prefix}/"):
+        return name
+    record = conda_packages(prefix).get(package.name)
+    listed = contents(record.metadata) if record else b""
+    is_listed = os.fsencode(f"/{os.path.basename(package.metadata)}/") in listed
+    is_untouched = not written or hashlib.sha256(written).hexdigest().encode() in listed
+    return "conda" if is_listed and is_untouched else name
+
+
+def outside_place(folder: str, facts: Facts) -> str:
+    """USER_SITE or PYTHONPATH for a folder that is not the environment's own, and else empty."""
+    if os.path.realpath(folder).startswith(os.path.realpath(facts.prefix) + "/"):
+        return ""
+    if folder in facts.environ.get("PYTHONPATH", "").split(":"):
+        return PYTHONPATH
+    user_base = facts.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
+    return USER_SITE if os.path.dirname(os.path.dirname(folder)) == f"{user_base}/lib" else ""
+
+
+def module_folder(name: str, folders: list[str]) -> str | None:
+    """The first that has a module of the package's name, with or without metadata."""
+    module = name.replace("-", "_")
+    files = (f"{module}/__init__.py", f"{module}.py")
+    return next((f for f in folders if any(os.path.exists(f"{f}/{p}") for p in files)), None)
+
+
+def modules_of(package: Package) -> list[str]:
+    """Those that its users import, such as orbax.checkpoint."""
+    rows = contents(f"{package.metadata}/RECORD").decode(errors="replace").splitlines()
+    paths = [row.partition(",")[0] for row in rows]
+    found = {p.removesuffix("/__init__.py") for p in paths if p.endswith("/__init__.py")}
+    found = {p for p in found if not any(p[:at] in found for at, c in enumerate(p) if c == "/")}
+    found |= {p.removesuffix(".py") for p in paths if p.endswith(".py") and "/" not in p}
+    modules = [path.replace("/", ".") for path in sorted(found)]
+    listed = contents(f"{package.metadata}/top_level.txt").decode(errors="replace").split()
+    for candidates in (modules, listed):
+        public = [
+            name
+            for name in candidates
+            if all(part.isidentifier() and part[0] != "_" for part in name.split("."))
+            and name.partition(".")[0] not in _NO_LIBRARIES
+        ]
+        if public:
+            return [name for name in public if normalized(name) == package.name] or public[:3]
+    return []
+
+
+def owner_of(path: str, installed: Mapping[str, Package]) -> Package | None:
+    """The package that has this file or module, given as a path within site-packages."""
+    top = normalized(path.partition("/")[0].removesuffix(".py"))
+    if top in installed:
+        return installed[top]
+    rows = [os.fsencode(f"\n{path}{ending}") for ending in (",", "/", ".")]
+    for package in sorted(installed.values(), key=lambda package: top not in package.name):
+        record = b"\n" + contents(f"{package.metadata}/RECORD")
+        if any(row in record for row in rows):
+            return package
+    return None

@@ -1,0 +1,335 @@
+# Known issues that show only by their messages. `exposed` here says who can get the message.
+# A message that is part of another's line comes after it, since a line is given to one issue.
+- id: unknown-flag
+  summary: XLA_FLAGS holds a flag that this XLA lacks, so the process ends
+  messages: ["Unknown flag* in XLA_FLAGS"]
+  judged_by: [flags, co-tenants]
+  remedy: Take the flag out, or put it in a policy, which withholds it on a release that lacks it.
+  links: [https://github.com/jax-ml/jax/issues/15616, https://github.com/jax-ml/jax/issues/13148]
+- id: bad-flag-value
+  summary: XLA cannot read the value of a flag, so the process ends
+  messages: ["Couldn't interpret value * for flag", "Flag parsing failed"]
+  judged_by: [flags]
+  remedy: Write the value as the flag's type requires.
+  links: [https://github.com/tensorflow/tensorflow/issues/36247]
+- id: flags-taken-for-a-file
+  summary: XLA_FLAGS does not start with --, so XLA took it for a file's name
+  messages: ["to read flags for environment variable"]
+  judged_by: [flags]
+  remedy: Start the value with a flag, and leave quotes and stray words out.
+  links: [https://github.com/openxla/xla/blob/main/xla/parse_flags_from_env.cc]
+- id: unknown-tpu-flag
+  summary: LIBTPU_INIT_ARGS holds a flag that this libtpu lacks
+  messages: ["ERROR: Unknown command line flag 'xla_", "ERROR: Unknown command line flag 'megascale_"]
+  settings: [LIBTPU_INIT_ARGS]
+  judged_by: [flags]
+  remedy: Take the flag out, or install the libtpu that it was written for.
+  links: [https://github.com/googlecolab/colabtools/issues/4628]
+- id: allocator-value
+  summary: XLA_PYTHON_CLIENT_ALLOCATOR has a value that this jaxlib lacks, so the GPU plugin does not load
+  messages: ["XLA_PYTHON_CLIENT_ALLOCATOR env var must be"]
+  settings: [XLA_PYTHON_CLIENT_ALLOCATOR]
+  judged_by: [flags]
+  remedy: Write one of the values that the message lists.
+  links: [https://github.com/jax-ml/jax/issues/39145]
+- id: two-fractions
+  summary: The memory fraction is set under both its names, so the GPU plugin does not load
+  messages: ["XLA_CLIENT_MEM_FRACTION is specified together"]
+  settings: [XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
+  judged_by: [memory]
+  remedy: Unset XLA_PYTHON_CLIENT_MEM_FRACTION.
+  links: [https://docs.jax.dev/en/latest/gpu_memory_allocation.html]
+- id: option-value
+  summary: A JAX_ variable has a value that JAX cannot read, so it does not import
+  messages: ["ValueError: invalid truth value * for environment", "ValueError: Invalid value * for JAX flag"]
+  judged_by: [flags]
+  remedy: Correct the variable that the message names.
+  links: [https://docs.jax.dev/en/latest/config_options.html]
+- id: plugin-api
+  summary: A GPU or TPU plugin is from another release than jaxlib
+  messages:
+    - "Mismatched PJRT plugin PJRT API version"
+    - "The plugin is likely built with a later version"
+    - "JAX plugin * is installed, but it is not compatible"
+  judged_by: [versions]
+  remedy: Install jax, jaxlib and the plugin in one command, all of one release.
+  links: [https://github.com/jax-ml/jax/issues/24901, https://github.com/ma-gilles/recovar/issues/64]
+- id: tpu-in-use
+  summary: Another process holds the TPU
+  messages: ["The TPU is already in use by", "libtpu.so already in use by"]
+  remedy: End that process. A parent that has called jax.devices() counts; give helpers JAX_PLATFORMS=cpu.
+  links: [https://github.com/jax-ml/jax/issues/10192]
+- id: unknown-backend
+  summary: JAX was told to use a backend whose plugin is missing or did not load
+  messages:
+    - "is not in the list of known backends"
+    - "RuntimeError: Unable to initialize backend 'rocm'"
+    - "RuntimeError: Unknown backend"
+  settings: [JAX_PLATFORMS]
+  judged_by: [flags, versions]
+  remedy: Write cuda and not gpu in JAX_PLATFORMS, install that backend's plugin, or unset the variable.
+  links: [https://github.com/jax-ml/jax/issues/25315, https://github.com/jax-ml/jax/issues/12335]
+- id: cpu-fallback
+  summary: JAX fell back to the CPU, as its CUDA plugin is missing or failed
+  messages: ["but a CUDA-enabled jaxlib is not installed", "No GPU/TPU found, falling back to CPU"]
+  judged_by: [driver, versions, libraries]
+  is_at_start: true
+  remedy: Install jax[cuda12]. If it is installed, the cause is the plugin's own error, earlier in the log.
+  links: [https://github.com/jax-ml/jax/issues/30050, https://github.com/JeffSHF/ColabDock/issues/28]
+- id: driver-mismatch
+  summary: The NVIDIA kernel module and libcuda are of different versions
+  messages:
+    - "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"
+    - "does not match DSO version"
+    - "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE"
+  judged_by: [driver]
+  is_at_start: true
+  remedy: Reboot after a driver upgrade. In a container, take CUDA's compat folder off the loader's path.
+  links: [https://github.com/jax-ml/jax/issues/3568, https://github.com/jax-ml/jax/issues/11477]
+- id: fabric-manager
+  summary: The NVSwitch fabric is not ready
+  messages: ["CUDA_ERROR_SYSTEM_NOT_READY"]
+  judged_by: [driver]
+  is_at_start: true
+  remedy: Have an admin start nvidia-fabricmanager, in the driver's own version.
+  links: [https://github.com/jax-ml/jax/issues/24866, https://github.com/jax-ml/jax/issues/21299]
+- id: no-device
+  summary: The process sees no GPU
+  messages: ["CUDA_ERROR_NO_DEVICE", "cuInit* UNKNOWN ERROR (303)", "cuInit(0) failed: Unknown CUDA error 303"]
+  settings: [CUDA_VISIBLE_DEVICES]
+  judged_by: [driver]
+  is_at_start: true
+  remedy: >-
+    Check CUDA_VISIBLE_DEVICES, and that the job or container was given a GPU. For the CPU, set
+    JAX_PLATFORMS=cpu.
+  links: [https://github.com/jax-ml/jax/issues/28376, https://github.com/PlasmaControl/DESC/issues/1996]
+- id: driver-state
+  summary: The NVIDIA driver did not start for this process
+  messages: ["cuInit* CUDA_ERROR_UNKNOWN"]
+  judged_by: [driver]
+  is_at_start: true
+  remedy: Load the nvidia-uvm module, or reboot. Reports also follow a suspend.
+  links: [https://github.com/jax-ml/jax/issues/25822, https://github.com/KosinskiLab/AlphaPulldown/issues/571]
+- id: cuda-after-fork
+  summary: CUDA does not start in a process that was forked after CUDA had started
+  messages:
+    - "cuInit* CUDA_ERROR_NOT_INITIALIZED"
+    - "could not retrieve CUDA device count: CUDA_ERROR_NOT_INITIALIZED"
+  remedy: Start workers with multiprocessing's spawn method.
+  links: [https://github.com/pytorch/xla/issues/6292]
+- id: fork
+  summary: The program forked after JAX had started threads, which can deadlock
+  messages: ["os.fork() is incompatible with multithreaded code"]
+  is_at_start: true
+  remedy: Start workers with multiprocessing's spawn method. A fork that only runs another program is safe.
+  links: [https://github.com/Smithsonian/layup/issues/302]
+- id: old-cudnn
+  summary: The cuDNN that was loaded is older than the one that JAX was built for
+  messages: ["Loaded runtime CuDNN library: * but source was compiled with"]
+  judged_by: [libraries, versions]
+  remedy: Upgrade cuDNN here, and see whether another package's pin or LD_LIBRARY_PATH supplies the old one.
+  links: [https://github.com/jax-ml/jax/issues/16901, https://github.com/conda-forge/jaxlib-feedstock/issues/329]
+- id: cudnn-start
+  summary: cuDNN did not start, for want of memory, or as it or the driver is too old
+  messages: ["DNN library initialization failed", "Could not create cudnn handle"]
+  judged_by: [libraries, driver, memory]
+  remedy: >-
+    If the line `Memory usage` shows little free, lower the memory fraction. Otherwise upgrade cuDNN or the
+    driver.
+  links: [https://github.com/jax-ml/jax/issues/15361, https://github.com/jax-ml/jax/issues/28752]
+- id: library-not-loaded
+  summary: A CUDA library did not load, often as LD_LIBRARY_PATH supplies an older nvJitLink
+  messages: ["Unable to load cu*. Is it installed?", "undefined symbol: __nvJitLink"]
+  judged_by: [libraries, versions]
+  is_at_start: true
+  remedy: Unset LD_LIBRARY_PATH, or install the library that the message names.
+  links: [https://github.com/jax-ml/jax/issues/29843, https://github.com/jax-ml/jax/issues/28929]
+- id: old-library
+  summary: A CUDA library is older than the one that JAX was built against
+  messages: ["Outdated cu* installation found", "but JAX was built against version"]
+  judged_by: [libraries, versions]
+  is_at_start: true
+  remedy: Upgrade that library, and see whether a package that is imported first loads the system's copy.
+  links: [https://github.com/jax-ml/jax/issues/20133, https://github.com/conda-forge/jax-feedstock/issues/149]
+- id: old-ptxas
+  summary: The ptxas that XLA found is too old for this JAX or this card
+  messages: ["Unsupported .version * current version is", "ptxas does not support CC", "ptxas too old"]
+  judged_by: [libraries]
+  remedy: Install a newer nvcc package here, and take an old toolkit out of PATH and CUDA_ROOT.
+  links: [https://github.com/jax-ml/jax/issues/25344, https://github.com/jax-ml/jax/issues/13570]
+- id: no-ptxas
+  summary: XLA found no ptxas
+  messages:
+    - "Couldn't find a suitable version of ptxas"
+    - "Couldn't invoke ptxas"
+    - "No PTX compilation provider is available"
+  judged_by: [libraries]
+  remedy: Install CUDA's nvcc package here. NVIDIA's runtime images lack it.
+  links: [https://github.com/jax-ml/jax/issues/7239, https://github.com/NixOS/nixpkgs/pull/375186]
+- id: driver-older-than-ptxas
+  summary: The driver is older than ptxas, so XLA compiles on one thread
+  messages: ["XLA is disabling parallel compilation"]
+  is_harmless: true
+  remedy: Upgrade the driver if compile time matters.
+  links: [https://github.com/jax-ml/jax/issues/19821]
+- id: no-kernel-image
+  summary: This build has no code that the card or its driver can run
+  messages: ["no kernel image is available for execution"]
+  judged_by: [driver]
+  remedy: Upgrade the driver, or install a build of JAX that supports the card.
+  links: [https://github.com/jax-ml/jax/issues/11967, https://github.com/jax-ml/jax/issues/22723]
+- id: nccl-shared-memory
+  summary: NCCL has run out of shared memory, as with Docker's default of 64 MB
+  messages: ["Error while creating shared memory segment /dev/shm"]
+  settings: [NCCL_SHM_DISABLE]
+  remedy: Start the container with --shm-size=1g or --ipc=host.
+  links: [https://github.com/jax-ml/jax/issues/26465]
+- id: no-nccl
+  summary: NCCL is not installed where JAX looks
+  messages: ["Unable to load NCCL library"]
+  judged_by: [versions]
+  remedy: Install JAX with its CUDA libraries, as jax[cuda12] does.
+  links: [https://github.com/jax-ml/jax/issues/18391]
+- id: nccl-failure
+  summary: NCCL failed; its last warning, in the same line, says at what
+  messages: ["NCCL operation * failed: unhandled"]
+  settings: [NCCL_DEBUG]
+  judged_by: [memory]
+  remedy: Run again with NCCL_DEBUG=INFO. If it is out of memory, lower the memory fraction to leave NCCL room.
+  links: [https://github.com/jax-ml/jax/issues/15628, https://github.com/jax-ml/jax/issues/22747]
+- id: gpu-memory-taken
+  summary: The GPU has less free memory than JAX asked CUDA for
+  messages: ["CUDA_ERROR_OUT_OF_MEMORY"]
+  settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
+  judged_by: [memory]
+  remedy: See in nvidia-smi who else is there. The shared-gpu preset switches preallocation off.
+  links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
+- id: pool-exhausted
+  summary: The program needs more memory than JAX's pool has
+  messages:
+    - "RESOURCE_EXHAUSTED: Out of memory"
+    - "Resource exhausted: Out of memory"
+    - "RESOURCE_EXHAUSTED: Failed to allocate"
+  settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
+  judged_by: [memory]
+  remedy: >-
+    Raise XLA_CLIENT_MEM_FRACTION, or make the batch smaller. The cycles command finds arrays that are held
+    too long.
+  links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]
+- id: library-handle
+  summary: cuBLAS or cuSOLVER did not start, for want of memory or as the library is missing or at odds
+  messages: ["failed to create cublas handle", "solverDnCreate(&handle) failed"]
+  judged_by: [memory, libraries, versions]
+  remedy: Lower the memory fraction first. If that does not help, reinstall JAX's CUDA libraries.
+  links: [https://github.com/jax-ml/jax/issues/21950, https://github.com/jax-ml/jax/issues/7118]
+- id: capture-invalidated
+  summary: Another library used the GPU while XLA was recording a CUDA graph
+  messages: ["CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"]
+  judged_by: [co-tenants]
+  exposed: [{settings: {xla_gpu_enable_command_buffer: ".+"}}]
+  remedy: Use the dali preset, which switches command buffers off.
+  links: [https://github.com/google-deepmind/mujoco_warp/issues/425, https://github.com/NVIDIA/DALI/pull/6449]
+- id: thread-limit
+  summary: The process has reached a limit on threads
+  messages: ["creation via pthread_create() failed", "LLVM ERROR: pthread_create failed"]
+  settings: [NPROC]
+  remedy: >-
+    Set NPROC to size XLA's pools, narrow the CPU affinity with taskset, or raise `ulimit -u`.
+    OMP_NUM_THREADS does not limit XLA.
+  links: [https://github.com/jax-ml/jax/issues/24631, https://github.com/jax-ml/jax/issues/16272]
+- id: too-many-programs
+  summary: LLVM got no memory for one more compiled program
+  messages: ["LLVM compilation error: Cannot allocate memory"]
+  remedy: >-
+    Stop the program from compiling anew in a loop, or call jax.clear_caches(). vm.max_map_count may be the
+    limit.
+  links: [https://github.com/pasteurlabs/mosaic/issues/15]
+- id: ranks-do-not-meet
+  summary: Not all processes reached the coordinator in time
+  messages: ["DEADLINE_EXCEEDED: Barrier timed out", "DEADLINE_EXCEEDED: Connect() timed out"]
+  exposed: [{when: {$http_proxy: "?*"}}, {when: {$https_proxy: "?*"}}]
+  remedy: >-
+    Unset http_proxy and https_proxy, or list the coordinator in no_proxy. `doctor --distributed` names the
+    rank that is missing.
+  links: [https://github.com/ayaka14732/llama-2-jax/issues/20, https://github.com/alpa-projects/alpa/issues/698]
+- id: jax-and-jaxlib
+  summary: jax and jaxlib are of releases that do not go together
+  messages: ["is newer than and incompatible with jax version", "but this version of jax requires version"]
+  judged_by: [versions]
+  remedy: Install both in one command.
+  links: [https://github.com/jax-ml/jax/issues/17638, https://github.com/jax-ml/jax/issues/15876]
+- id: no-jaxlib
+  summary: jaxlib is not installed
+  messages: ["jax requires jaxlib to be installed", "No module named 'jaxlib'"]
+  judged_by: [versions]
+  remedy: Install the jaxlib that goes with this jax.
+  links: [https://github.com/jax-ml/jax/issues/6071]
+- id: half-imported
+  summary: An earlier `import jax` failed in this process, or a file of yours is named jax.py
+  messages: ["partially initialized module 'jax'"]
+  judged_by: [versions]
+  remedy: Restart Python, and read the first error.
+  links: [https://github.com/BayraktarLab/cell2fate/issues/1]
+- id: numpy-abi
+  summary: A compiled package was built for another major version of NumPy
+  messages: ["_ARRAY_API not found", "numpy.dtype size changed", "ImportError: numpy.core.* failed to import"]
+  judged_by: [versions]
+  is_of_a_package: true
+  remedy: Upgrade that package, or install numpy<2.
+  links: [https://github.com/jax-ml/jax/issues/21937, https://github.com/jax-ml/jax/issues/24461]
+- id: dependency-api
+  summary: A package uses a part of ml_dtypes, NumPy or SciPy that the installed release lacks
+  messages:
+    - "module 'ml_dtypes' has no attribute"
+    - "module 'scipy.*' has no attribute"
+    - "module 'numpy*' has no attribute"
+    - "`np.*` was removed in the NumPy"
+  judged_by: [versions]
+  is_of_a_package: true
+  remedy: Install releases of the two that belong together.
+  links: [https://github.com/jax-ml/jax/issues/20965, https://github.com/onnx/ir-py/issues/187]
+- id: jax-api
+  summary: The code uses a part of JAX that this release lacks
+  messages:
+    - "module 'jax*' has no attribute"
+    - "cannot import name * from 'jax"
+    - "No module named 'jax."
+    - "No module named 'jaxlib."
+    - "AttributeError: jax.* was removed in JAX"
+    - "AttributeError: jax.* was deprecated in JAX"
+  judged_by: [versions]
+  is_of_a_package: true
+  remedy: Upgrade the library that the traceback ends in, or install the JAX that it was written for.
+  links: [https://github.com/jax-ml/jax/issues/22990, https://github.com/jax-ml/jax/issues/23392]
+- id: no-avx
+  summary: jaxlib needs AVX instructions, which this CPU or emulator lacks
+  messages: ["was built using AVX instructions"]
+  remedy: On Apple silicon, install an arm64 Python. In a virtual machine, pass the host's CPU type through.
+  links: [https://github.com/jax-ml/jax/issues/31723]
+- id: old-libstdcxx
+  summary: The system's libstdc++ was loaded first, and is too old for a package
+  messages: ["version `GLIBCXX_* not found"]
+  remedy: Install jaxlib from conda-forge too, or put the environment's lib folder first in LD_LIBRARY_PATH.
+  links: [https://github.com/jax-ml/jax/issues/10071, https://github.com/jax-ml/jax/issues/7896]
+- id: x64-off
+  summary: 64-bit types are off, so the program computed in 32 bits
+  messages: ["is not available, and will be truncated to dtype"]
+  settings: [JAX_ENABLE_X64]
+  exposed: [{unless: {JAX_ENABLE_X64: "true|1|on|yes|t|y"}}]
+  is_at_start: true
+  remedy: Set JAX_ENABLE_X64=true.
+  links: [https://github.com/jax-ml/jax/issues/17366, https://github.com/jax-ml/jax/issues/1333]
+- id: cache-entry
+  summary: An entry of the compilation cache could not be read or written, so JAX compiled again
+  messages: ["persistent compilation cache entry for"]
+  settings: [JAX_COMPILATION_CACHE_DIR]
+  judged_by: [flags]
+  is_harmless: true
+  remedy: If it repeats, check the folder's permissions and free space, or empty it.
+  links: [https://github.com/jax-ml/jax/issues/22281, https://github.com/jax-ml/jax/issues/22718]
+- id: registered-twice
+  summary: TensorFlow registers its CUDA libraries twice
+  messages: ["Attempting to register factory for plugin"]
+  is_harmless: true
+  remedy: Look elsewhere for the cause of a failure.
+  links: [https://github.com/tensorflow/tensorflow/issues/62002]

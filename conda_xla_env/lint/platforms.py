@@ -1,0 +1,68 @@
+"""Whether the backends that JAX_PLATFORMS names are installed."""
+
+import re
+from collections.abc import Mapping
+
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.packages import conda_packages, listing
+from conda_xla_env.findings import Finding
+from conda_xla_env.spelling import nearest
+
+NAME = "JAX_PLATFORMS"
+_PLUGINS = {"cuda": r"jax-cuda\d*-p.*", "rocm": r"jax-rocm\d*-p.*", "tpu": "libtpu(-nightly)?"}
+_EXTRAS = {"cuda": "cuda12", "rocm": "rocm", "tpu": "tpu"}
+
+
+def check_platforms(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
+    if not environ.get(NAME):
+        return []
+    wanted, findings = environ[NAME].split(","), []
+    for name in wanted:
+        if found := _judge(name, wanted, facts, environ):
+            severity = found.severity if facts.version("jax") else "warning"
+            findings.append(found._replace(setting=NAME, severity=severity))
+    return findings
+
+
+def _judge(
+    name: str, wanted: list[str], facts: Facts, environ: Mapping[str, str]
+) -> Finding | None:
+    if name == "gpu" and not (_has("cuda", facts, environ) and _has("rocm", facts, environ)):
+        problem = f"{NAME}=gpu asks for CUDA and for ROCm, and JAX fails on the one that it lacks"
+        meant = "rocm" if _has("rocm", facts, environ) else "cuda"
+        return Finding("bad-variable", "error", problem, f"write {meant} for gpu")
+    if name in _PLUGINS and facts.version("jax") and not _has(name, facts, environ):
+        problem = f"{NAME} names {name}, whose plugin is not installed"
+        remedy = f"install jax[{_EXTRAS[name]}], or take {name} out"
+        is_passed_over = name == "cuda" and len(wanted) > 1  # by JAX, where there is no GPU
+        return Finding("bad-variable", "warning" if is_passed_over else "error", problem, remedy)
+    if name in ("cpu", "gpu", "interpreter", *_PLUGINS):
+        return None
+    close = nearest(name.strip(" '\"").lower(), ("cpu", *_PLUGINS))
+    if not close and _has_other_plugins(facts, environ):
+        return None
+    remedy = f"write {close}" if close else "write cpu, cuda, rocm or tpu, with commas between"
+    return Finding("bad-variable", "error", f"{NAME} names {name!r}, which is no backend", remedy)
+
+
+def _has(platform: str, facts: Facts, environ: Mapping[str, str]) -> bool:
+    record = conda_packages(facts.prefix).get("jaxlib")
+    builds = [facts.version("jaxlib") or "", record.metadata.rpartition("/")[2] if record else ""]
+    return (
+        any(re.fullmatch(_PLUGINS[platform], name) for name in facts.packages)
+        or any(platform in text for text in (*builds, *_plugin_modules(facts)))
+        or platform in environ.get("PJRT_NAMES_AND_LIBRARY_PATHS", "")
+        or (platform == "tpu" and "TPU_LIBRARY_PATH" in environ)
+    )
+
+
+def _plugin_modules(facts: Facts) -> list[str]:
+    names = (name for folder in facts.import_folders for name in listing(f"{folder}/jax_plugins"))
+    return [name for name in names if not name.startswith("_")]
+
+
+def _has_other_plugins(facts: Facts, environ: Mapping[str, str]) -> bool:
+    """Only loading one would tell its backend's name."""
+    if "PJRT_NAMES_AND_LIBRARY_PATHS" in environ or "pathwaysutils" in facts.packages:
+        return True
+    return any(not re.search("cuda|rocm", name) for name in _plugin_modules(facts))

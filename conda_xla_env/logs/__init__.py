@@ -1,0 +1,1 @@
+"""Reading what a program printed: known messages, and who raised an exception."""

@@ -1,0 +1,27 @@
+"""A user's log in pieces, so that its size does not matter."""
+
+import gzip
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from conda_xla_env.errors import Error
+
+CHUNK_BYTES = 2**18  # it stays in the processor's cache while each message is looked for
+
+
+def chunks_of(path: str) -> Iterator[bytes]:
+    """`-` is stdin. A gzip file is unpacked as far as it is whole."""
+    with ExitStack() as held:
+        try:
+            file: Any = sys.stdin.buffer if path == "-" else held.enter_context(open(path, "rb"))
+        except OSError as error:
+            remedy = "name a file, or pipe the text into `--log -`"
+            raise Error(f"cannot read {path[:200]} ({error.strerror})", remedy) from None
+        is_packed = file.peek(2)[:2] == b"\x1f\x8b"
+        read = held.enter_context(gzip.open(file)).read1 if is_packed else file.read
+        with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+            while chunk := read(CHUNK_BYTES):
+                yield chunk

@@ -1,0 +1,73 @@
+"""Finds the messages of known issues, in time and memory that suit a log of any size."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from conda_xla_env.flags.issues import Issue, known_issues
+
+REACH = 2**10  # on each side of a message, within its line
+CONTEXT = 2**13  # before it, for the traceback
+_COLOURS = re.compile(rb"(?:\x1b|\\u001b)\[[0-9;]{0,32}[A-Za-z]")  # also as a notebook stores them
+
+
+class Sighting(NamedTuple):
+    issue: Issue
+    line_number: int
+    line: str
+    before: str
+
+
+def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
+    """The first sighting of each issue, in the order of the log."""
+    sought = [issue for issue in known_issues() if issue.messages]
+    found: list[Sighting] = []
+    kept, lines_before = b"", 0
+    for chunk, is_last in _cleaned(chunks):
+        text = kept + chunk
+        # The end waits for the next chunk, so that a message is always seen whole.
+        start, end = max(len(kept) - REACH, 0), len(text) - (0 if is_last else REACH)
+        lower = text.lower()
+        taken: set[int] = set()
+        for issue in [*sought]:
+            places = (_find(message, lower, start, end, taken) for message in issue.messages)
+            if line := min(filter(None, places), default=None):
+                taken.add(line[0])
+                sought.remove(issue)
+                number = lines_before + text.count(b"\n", 0, line[0]) + 1
+                parts = text[line[0] : line[1]], text[max(line[0] - CONTEXT, 0) : line[0]]
+                found.append(Sighting(issue, number, *(p.decode(errors="replace") for p in parts)))
+        kept = text[-(CONTEXT + 2 * REACH) :]
+        lines_before += text.count(b"\n", 0, len(text) - len(kept))
+    return sorted(found, key=lambda sighting: sighting.line_number)
+
+
+def _cleaned(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Without its zero bytes, UTF-16 reads as ASCII."""
+    held = b""
+    for chunk in chunks:
+        data = held + chunk.replace(b"\0", b"")
+        cut = data.find(b"\x1b", -40)  # a colour code may go on in the next chunk
+        data, held = (data, b"") if cut < 0 else (data[:cut], data[cut:])
+        yield _COLOURS.sub(b"", data) if b"\x1b" in data or b"u001b" in data else data, False
+    yield _COLOURS.sub(b"", held), True
+
+
+def _find(message: str, text: bytes, at: int, end: int, taken: set[int]) -> tuple[int, int] | None:
+    """The start and end of the first line that holds it, and that no other issue has taken."""
+    pieces = message.lower().encode().split(b"*")
+    anchor = max(pieces, key=len)
+    while 0 <= (at := text.find(anchor, at)) < end:
+        first = max(text.rfind(b"\n", max(at - REACH, 0), at) + 1, at - REACH)
+        last = text.find(b"\n", at, at + REACH)
+        last = min(at + REACH, len(text)) if last < 0 else last
+        place = first
+        for piece in pieces:
+            place = text.find(piece, place, last)
+            if place < 0:
+                break
+            place += len(piece)
+        if place >= 0 and first not in taken:
+            return first, last
+        at = max(last - REACH // 2, at + len(anchor)) if text[last : last + 1] != b"\n" else last
+    return None
