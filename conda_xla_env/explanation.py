@@ -17,7 +17,7 @@ from conda_xla_env.flags import (
 from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.issues import Issue, known_issues
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.policy import conditions, load, names
+from conda_xla_env.policy import conditions, load
 from conda_xla_env.spelling import nearest
 
 _ISSUE_FIELDS = ("id", "summary", "detail", "evidence", "remedy", "links")
@@ -67,7 +67,8 @@ class Explanation(NamedTuple):
 
 def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
     """The one that the words name, or else all that hold each of them. Never none."""
-    keys = {names.classify(name).key for name in read_data("descriptions.yaml")}
+    descriptions = read_data("descriptions.yaml")
+    keys = {variable_key(name) if name.isupper() else flag_key(name) for name in descriptions}
     flags = (*read_data("retired.yaml"), *facts.jaxlib.catalog.names)
     keys.update(map(flag_key, (*flags, *(facts.jaxlib.entries or ()))))
     keys.update(map(variable_key, variables.described_names()))
@@ -77,6 +78,7 @@ def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
         return [flag_key("_".join(words), LIBTPU_FLAGS)]
 
     wanted = variables.GC_GUARD.lower() if words == ["gc_guard"] else "_".join(words)
+    wanted = "nproc" if re.fullmatch(r"(.*parallelism_|num_)?threads?", wanted) else wanted
     if wanted in by_name:
         return [by_name[wanted]]
     exact = [prefix + wanted for prefix in ("jax_", "xla_", "xla_gpu_", "xla_cpu_")]
@@ -84,9 +86,6 @@ def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
     matches = matches or [key for name, key in by_name.items() if all(w in name for w in words)]
     if preset := preset_named(words):
         matches += [by_name[use.name.lower()] for use in preset_uses(preset)]
-    if "thread" in wanted and (len(matches) != 1 or "parallelism" in wanted):
-        matches = [variable_key("NPROC"), *matches]
-    descriptions = read_data("descriptions.yaml")
     matches = matches or [
         by_name[name.lower()]
         for name, text in descriptions.items()

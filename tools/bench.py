@@ -111,8 +111,34 @@ def doctor(table: Table, folder: Path) -> None:
     static = Command([*full.words, "--static"])
     peer = Command([prefix / "bin/python", "-c", "import jax; jax.print_environment_info()"])
     table.compare("doctor / jax.print_environment_info()", full, peer, 6, 9)
-    table.compare("doctor --static / jax.print_environment_info()", static, peer, 1, 10)
     table.row("doctor's memory, all processes together", full.total_peak_mib(), " MiB", 1536)
+    add_package_records(prefix, 300)
+    table.compare("doctor --static, 300 more packages / the same", static, peer, 1, 10)
+
+
+def add_package_records(prefix: Path, count: int) -> None:
+    """Copies of JAX's and SciPy's real metadata under other names. One in ten builds on JAX."""
+    (site,) = prefix.glob("lib/*/site-packages")
+    jax, scipy = (next(site.glob(f"{name}-*.dist-info")) for name in ("jax", "scipy"))
+    for number in range(count):
+        shutil.copytree(scipy if number % 10 else jax, site / f"other{number}-1.0.dist-info")
+
+
+def logs(table: Table, folder: Path) -> None:
+    prefix = make_venv(folder / "env")
+    block = b"".join(
+        b"[rank%d]: \x1b[32mI1225 step %d\x1b[0m loss=0.25 Unknown NCCL operation\n" % (n % 8, n)
+        for n in range(10_000)
+    )
+
+    def reading(size: int) -> Command:
+        with open(path := folder / f"{size}.log", "wb") as file:
+            file.writelines([block] * (size // len(block)) + [b"RESOURCE_EXHAUSTED: Out of memory"])
+        return Command([prefix / "bin/conda-xla", "explain", "-p", prefix, "--log", path])
+
+    large = reading(2**30)
+    table.compare("explain --log on 1 GiB / on a tenth of it", large, reading(2**30 // 10), 11, 3)
+    table.row("its memory on 1 GiB", large.peak_mib(), " MiB", 100)
 
 
 def cardless(table: Table, folder: Path) -> None:
@@ -178,7 +204,7 @@ def growth(table: Table, folder: Path) -> None:
 def main() -> None:
     groups = {
         group.__name__: group
-        for group in (activation, plugin, check, hook, doctor, cardless, cycles, growth)
+        for group in (activation, plugin, check, hook, doctor, cardless, cycles, logs, growth)
     }
     if unknown := set(sys.argv[1:]) - set(groups):
         sys.exit(f"no group is named {unknown.pop()}; choose from {', '.join(groups)}")

@@ -12,8 +12,8 @@ from conda_xla_env.logs.log_file import chunks_of
 from conda_xla_env.logs.message_search import find_messages
 
 _VERDICTS = {
-    True: "This environment has the cause:",
-    False: "It was not found in this environment; the job may have run elsewhere, or set more:",
+    True: "Found in this environment:",
+    False: "Not found in this environment; the job may have run elsewhere, or set more:",
     None: "This cannot be told from here:",
 }
 

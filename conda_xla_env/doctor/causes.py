@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import PASS, SKIP, Cause, Result, headline
+from conda_xla_env.doctor.result import PASS, SKIP, Cause, Result, has_details, headline
 from conda_xla_env.doctor.static.imports import at_odds
 from conda_xla_env.doctor.static.settings import remedy_of
 from conda_xla_env.findings import PROGRAM
@@ -16,7 +16,8 @@ from conda_xla_env.logs.tracebacks import blame
 from conda_xla_env.masking import masked, masked_text
 from conda_xla_env.policy import names
 
-MAX_LINE = 300
+MAX_LINE, MAX_FLAGS = 300, 10
+_FLAG = re.compile(r"(?:--|flag '?)((?:xla|megascale)_\w+)")
 StaticResults = Callable[[str], Result]
 
 
@@ -28,14 +29,18 @@ class Evidence(NamedTuple):
 def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cause:
     issue = sighting.issue
     evidence = [
-        *_flags_in_line(sighting, context),
+        *_flags_in_line(sighting, context, static),
         *_of_checks(sighting, static),
         *_of_settings(sighting, context),
     ]
     if issue.is_of_a_package:
         found = blame(sighting.before, sighting.line, context.stack.installed)
-        if found and (odds := at_odds(found, context)):
+        odds = found and at_odds(found, context)
+        # Code that is no package of this environment may have run against anything.
+        if found and odds and (found.user or not odds.is_error):
             evidence = [Evidence(f"{odds.problem}. {odds.remedy}", True)]
+        elif odds and not any(one.applies for one in evidence):
+            evidence = [Evidence(f"{odds.problem}. {odds.remedy}", None)]
     verdicts = [one.applies for one in evidence if one.applies is not None]
     texts = dict.fromkeys(one.text for one in evidence if one.applies or not any(verdicts))
     return Cause(
@@ -63,13 +68,14 @@ def unlisted_cause(result: Result, context: Context, static: StaticResults) -> l
     return [Cause("packages", summary, 0, result.summary, True, here, "", [], False)] * bool(here)
 
 
-def _flags_in_line(sighting: Sighting, context: Context) -> Iterator[Evidence]:
+def _flags_in_line(
+    sighting: Sighting, context: Context, static: StaticResults
+) -> Iterator[Evidence]:
     """They may have come from a job script, and so be in no variable here."""
-    jaxlib = context.facts.jaxlib.or_newest()
-    is_about_flags = "flags" in sighting.issue.judged_by
-    for name in (
-        re.findall(r"(?:--|flag '?)((?:xla|megascale)_\w+)", sighting.line)[:9] * is_about_flags
-    ):
+    if "flags" not in sighting.issue.judged_by:
+        return
+    jaxlib, judged = context.facts.jaxlib.or_newest(), {f.setting for f in static("flags").findings}
+    for name in [name for name in _FLAG.findall(sighting.line)[:MAX_FLAGS] if name not in judged]:
         if LIBTPU_FLAGS in sighting.issue.settings:
             if found := judge_tpu_flag(grammar.tokenize(f"--{name}")[0], context.facts):
                 yield Evidence(found.reason, True)
@@ -88,11 +94,12 @@ def _of_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
         elif result.status == PASS:
             yield Evidence(f"{name} passes: {result.summary}", False)
         for found in result.findings:
-            # A warning may be about something else, so it settles nothing.
-            remedy = (
-                f". {found.remedy}" if found.remedy and headline(found) == found.problem else ""
-            )
-            yield Evidence(headline(found) + remedy, found.is_error or None)
+            named = found.setting.lower()
+            is_named = found.setting in sighting.issue.settings or named in sighting.line.lower()
+            if found.code != "no-answer" and is_named:
+                remedy = f". {found.remedy}" * bool(found.remedy and has_details(found))
+                # A warning about no one setting may be about something else, and settles nothing.
+                yield Evidence(headline(found) + remedy, bool(found.is_error or named) or None)
 
 
 def _of_settings(sighting: Sighting, context: Context) -> Iterator[Evidence]:

@@ -43,7 +43,8 @@ def examine(
         check = reproducers[result.id]
         if result.is_bad:
             result.causes = _causes_in_log(context, check, result, static)
-        if remedies and (result.is_bad or result.status == WARN):
+        is_explained = result.unstarted and any(cause.applies_here for cause in result.causes)
+        if remedies and (result.is_bad or result.status == WARN) and not is_explained:
             watcher.on_remedy_search(result.id)
             result.script = "" if result.unstarted else standalone_script(context, check)
             if check.pass_finder and result.status == FAIL and context.gpus and result.findings:

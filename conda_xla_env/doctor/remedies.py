@@ -150,7 +150,8 @@ def _obstacle(context: Context, fix: Fix) -> str:
     layer = context.layer or locations.usual_layer(resolution.sources)
     for key in fix:
         if context.effective.is_users_own(key) and not (fix[key] and accumulates(key)):
-            return f"your own {key.variable} sets {key.name}, so change it there"
+            what = f"{key.variable} sets {key.name}" if key.is_flag else f"shell sets {key.name}"
+            return f"your own {what}, so change it there"
         for resolved in resolution.settings:
             setting = resolved.setting
             is_locked = resolved.choice.enforced_at and setting.layer != layer

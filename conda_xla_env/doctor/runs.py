@@ -42,7 +42,9 @@ def precision(context: Context) -> list[Options]:
     ]
 
 
-def gc_guard(context: Context) -> list[Options]:
+def gc_guard(context: Context) -> list[Options] | str:
+    if in_range(context.facts.version("jax"), "<0.4.35"):
+        return "this JAX has no guard"
     return [{"level": context.environ.get(GC_GUARD) or "allow"}]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -9,7 +10,8 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import Package, conda_packages, normalized
 
 USER_SITE, PYTHONPATH = "the user site", "PYTHONPATH"
-_NO_LIBRARIES = {"test", "tests", "testing", "docs", "examples", "benchmarks", "scripts", "setup"}
+_NO_LIBRARY = re.compile(r"_.*|.*(test|example|benchmark|script|demo).*|docs?|setup|bin|cli|tools")
+MAX_SUBPACKAGES = 16
 
 
 def contents(path: str) -> bytes:
@@ -35,7 +37,7 @@ def installer_of(package: Package, prefix: str) -> str:
 
 def outside_place(folder: str, facts: Facts) -> str:
     """USER_SITE or PYTHONPATH for a folder that is not the environment's own, and else empty."""
-    if os.path.realpath(folder).startswith(os.path.realpath(facts.prefix) + "/"):
+    if os.path.realpath(folder).startswith(os.path.realpath(facts.prefix) + "/lib/"):
         return ""
     if folder in facts.environ.get("PYTHONPATH", "").split(":"):
         return PYTHONPATH
@@ -52,23 +54,33 @@ def module_folder(name: str, folders: list[str]) -> str | None:
 
 def modules_of(package: Package) -> list[str]:
     """Those that its users import, such as orbax.checkpoint."""
-    rows = contents(f"{package.metadata}/RECORD").decode(errors="replace").splitlines()
-    paths = [row.partition(",")[0] for row in rows]
+    paths = _recorded_paths(package)
     found = {p.removesuffix("/__init__.py") for p in paths if p.endswith("/__init__.py")}
     found = {p for p in found if not any(p[:at] in found for at, c in enumerate(p) if c == "/")}
     found |= {p.removesuffix(".py") for p in paths if p.endswith(".py") and "/" not in p}
     modules = [path.replace("/", ".") for path in sorted(found)]
     listed = contents(f"{package.metadata}/top_level.txt").decode(errors="replace").split()
     for candidates in (modules, listed):
-        public = [
-            name
-            for name in candidates
-            if all(part.isidentifier() and part[0] != "_" for part in name.split("."))
-            and name.partition(".")[0] not in _NO_LIBRARIES
-        ]
-        if public:
-            return [name for name in public if normalized(name) == package.name] or public[:3]
+        named = [name for name in candidates if normalized(name) == package.name]
+        if public := named or [name for name in candidates if _is_public(name)][:3]:
+            return public
     return []
+
+
+def subpackages_of(package: Package, module: str) -> list[str]:
+    """Such as flax.nnx, which importing flax leaves out."""
+    pattern = re.compile(rf"{re.escape(module.replace('.', '/'))}/(\w+)/__init__\.py")
+    names = [found[1] for found in map(pattern.fullmatch, _recorded_paths(package)) if found]
+    return [f"{module}.{name}" for name in sorted(names) if _is_public(name)][:MAX_SUBPACKAGES]
+
+
+def _recorded_paths(package: Package) -> list[str]:
+    rows = contents(f"{package.metadata}/RECORD").decode(errors="replace").splitlines()
+    return [row.partition(",")[0] for row in rows]
+
+
+def _is_public(module: str) -> bool:
+    return all(p.isidentifier() and not _NO_LIBRARY.fullmatch(p) for p in module.split("."))
 
 
 def owner_of(path: str, installed: Mapping[str, Package]) -> Package | None:

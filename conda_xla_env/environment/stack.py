@@ -40,6 +40,13 @@ class Stack:
         self.broken: dict[Package, str] = {}
         self._needs: dict[Package, list[Need]] = {}
 
+    @cached_property
+    def _recorded(self) -> list[Package]:
+        return [package for folder in self.folders for package in packages.recorded_in(folder)]
+
+    def copies_of(self, name: str) -> list[Package]:
+        return [package for package in self._recorded if package.name == name]
+
     def is_condas(self, package: Package) -> bool:
         return installer_of(package, self.facts.prefix) == "conda"
 

@@ -6,10 +6,18 @@ from typing import Any
 
 import yaml
 
+from conda_xla_env import cache_files
 from conda_xla_env.flags.catalog import DATA
 
 
 @functools.cache
 def read_data(name: str) -> Any:
-    with open(os.path.join(DATA, name), encoding="utf-8") as file:
-        return yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    """Parsing them would take a tenth of `check`, so the result is cached."""
+    path = os.path.join(DATA, name)
+    entry, version = cache_files.entry_path("data", path, os.environ), cache_files.stat(path)
+    saved = cache_files.read_entry(entry)
+    if not saved or saved[0] != version:
+        with open(path, encoding="utf-8") as file:
+            saved = version, yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        cache_files.write_entry(entry, saved)
+    return saved[1]

@@ -9,7 +9,7 @@ from typing import Any
 
 from conda_xla_env.errors import Error
 
-CHUNK_BYTES = 2**18  # it stays in the processor's cache while each message is looked for
+CHUNK_BYTES = 2**20
 
 
 def chunks_of(path: str) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Finds the messages of known issues, in time and memory that suit a log of any size."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,7 +8,9 @@ from typing import NamedTuple
 from conda_xla_env.flags.issues import Issue, known_issues
 
 REACH = 2**10  # on each side of a message, within its line
+LEAD = 160  # of a longer line, before the message
 CONTEXT = 2**13  # before it, for the traceback
+_DIGITS = b"0123456789"
 _COLOURS = re.compile(rb"(?:\x1b|\\u001b)\[[0-9;]{0,32}[A-Za-z]")  # also as a notebook stores them
 
 
@@ -18,28 +21,45 @@ class Sighting(NamedTuple):
     before: str
 
 
+class _Place(NamedTuple):
+    line_start: int
+    start: int
+    end: int
+
+
 def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
     """The first sighting of each issue, in the order of the log."""
     sought = [issue for issue in known_issues() if issue.messages]
     found: list[Sighting] = []
-    kept, lines_before = b"", 0
+    taken_lines: list[int] = []
+    kept, lines_before, bytes_before = b"", 0, 0
     for chunk, is_last in _cleaned(chunks):
         text = kept + chunk
         # The end waits for the next chunk, so that a message is always seen whole.
         start, end = max(len(kept) - REACH, 0), len(text) - (0 if is_last else REACH)
         lower = text.lower()
-        taken: set[int] = set()
+        taken = {place - bytes_before for place in taken_lines}
+        # Most lines differ only in their numbers, so this is far shorter than the text.
+        distinct = b"\n".join(set(lower.translate(None, _DIGITS).split(b"\n")))
         for issue in [*sought]:
-            places = (_find(message, lower, start, end, taken) for message in issue.messages)
+            possible = (m for m in issue.messages if all(p in distinct for p in _undigited(m)))
+            places = (_find(message, lower, start, end, taken) for message in possible)
             if line := min(filter(None, places), default=None):
-                taken.add(line[0])
+                taken.add(line.line_start)
+                taken_lines.append(bytes_before + line.line_start)
                 sought.remove(issue)
-                number = lines_before + text.count(b"\n", 0, line[0]) + 1
-                parts = text[line[0] : line[1]], text[max(line[0] - CONTEXT, 0) : line[0]]
+                number = lines_before + text.count(b"\n", 0, line.start) + 1
+                parts = text[line.start : line.end], text[max(line.start - CONTEXT, 0) : line.start]
                 found.append(Sighting(issue, number, *(p.decode(errors="replace") for p in parts)))
         kept = text[-(CONTEXT + 2 * REACH) :]
+        bytes_before += len(text) - len(kept)
         lines_before += text.count(b"\n", 0, len(text) - len(kept))
     return sorted(found, key=lambda sighting: sighting.line_number)
+
+
+@functools.cache
+def _undigited(message: str) -> list[bytes]:
+    return message.lower().encode().translate(None, _DIGITS).split(b"*")
 
 
 def _cleaned(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -53,8 +73,8 @@ def _cleaned(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
     yield _COLOURS.sub(b"", held), True
 
 
-def _find(message: str, text: bytes, at: int, end: int, taken: set[int]) -> tuple[int, int] | None:
-    """The start and end of the first line that holds it, and that no other issue has taken."""
+def _find(message: str, text: bytes, at: int, end: int, taken: set[int]) -> _Place | None:
+    """The first line that holds it, and that no other issue has taken."""
     pieces = message.lower().encode().split(b"*")
     anchor = max(pieces, key=len)
     while 0 <= (at := text.find(anchor, at)) < end:
@@ -68,6 +88,6 @@ def _find(message: str, text: bytes, at: int, end: int, taken: set[int]) -> tupl
                 break
             place += len(piece)
         if place >= 0 and first not in taken:
-            return first, last
+            return _Place(first, max(first, at - LEAD), last)
         at = max(last - REACH // 2, at + len(anchor)) if text[last : last + 1] != b"\n" else last
     return None

@@ -200,3 +200,21 @@ def test_ranks_may_differ_in_their_partition():
         return {"host": "a", "variables": variables, "versions": {}, "driver": None, "gpus": []}
 
     assert len(compare.grouped({rank: description(rank) for rank in range(2)})) == 1
+
+
+def test_a_proxy_between_the_ranks_is_named(jax_env):
+    environment = jax_env()
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        proxy = {"http_proxy": f"http://me:hunter2@127.0.0.1:{silent.getsockname()[1]}"}
+        exempt = proxy | {"no_proxy": "example.invalid, 127.0.0.0/8"}
+        checks, _ = finish(start(environment, 2, {0: exempt, 1: proxy}, seconds=20), 1)
+        assert checks["ranks"]["status"] == "pass"
+        (problem,) = checks["cross-process"]["problems"]
+        assert problem["case"].startswith(
+            "a proxy stands between rank 1 and the coordinator: http_proxy="
+        )
+        assert "hunter2" not in problem["case"]
+        assert "127.0.0.1 to no_proxy" in problem["remedy"]
+        checks, _ = finish(start(environment, 2, {0: exempt, 1: exempt}), 0)
+        assert checks["cross-process"]["status"] == "pass"

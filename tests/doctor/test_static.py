@@ -51,8 +51,7 @@ def cuda(env):
     for name, version in (
         dict.fromkeys(["jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda12-pjrt"], "0.5.3") | versions
     ).items():
-        folder = env.record_package(name, version)
-        (folder / "METADATA").write_text(f"Requires-Dist: {asks.get(name, 'numpy')}\n")
+        folder = env.record_package(name, version, *filter(None, [asks.get(name)]))
     env.site = folder.parent
     for path in ("nvjitlink/lib/libnvJitLink.so.12", "cuda_nvcc/nvvm/libdevice/libdevice.10.bc"):
         (env.site / "nvidia" / path).parent.mkdir(parents=True)
@@ -99,7 +98,7 @@ def test_flags_trusts_the_real_jaxlib_over_the_catalog(jax_env):
     ("name", "words"),
     [
         ("jax_cuda12_plugin", "jax-cuda12-plugin differs from jaxlib"),
-        ("jaxlib", "does not go with this jaxlib"),
+        ("jaxlib", "jaxlib 0.5.1 does not go with jax 0.5.3"),
     ],
 )
 def test_versions_that_differ(cuda, name, words):

@@ -49,12 +49,31 @@ class Environment:
     def with_package(self):
         return self.pip("install", wheel())
 
-    def record_package(self, name, version):
+    def record_package(self, name, version, *needs):
         """Only the metadata, for packages whose presence alone is what is tested."""
         library = next(iter(self.prefix.glob("lib/python3.*")), self.prefix / "lib/python3.12")
         folder = library / f"site-packages/{name.replace('-', '_')}-{version}.dist-info"
         folder.mkdir(parents=True)
+        fields = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {n}" for n in needs)]
+        (folder / "METADATA").write_text("\n".join(fields) + "\n")
         return folder
+
+    def add_library(self, name, code, *needs):
+        """A package of one module, which builds on JAX unless it has other needs."""
+        folder = self.record_package(name, "1.0", *(needs or ["jax"]))
+        (folder / "RECORD").write_text(f"{name}.py,,\n")
+        folder.with_name(f"{name}.py").write_text(textwrap.dedent(code))
+        return folder
+
+    def lay_over(self, package):
+        """In place of the release that is there, as `pip install --no-deps` would."""
+        name = package.partition("==")[0].replace("-", "_")
+        for record in self.site_packages.glob(f"{name}-*.dist-info"):
+            record.unlink()
+        for entry in installed("packages", package).glob("[!._]*"):
+            (self.site_packages / entry.name).unlink(missing_ok=True)
+            (self.site_packages / entry.name).symlink_to(entry)
+        return self
 
 
 def ours(environ):

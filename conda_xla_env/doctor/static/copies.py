@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, finding
-from conda_xla_env.environment import packages, target
+from conda_xla_env.environment import target
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import USER_SITE, contents, module_folder, outside_place
@@ -28,30 +28,38 @@ def _way_out(folder: str, context: Context) -> str:
 
 
 def check_copies(context: Context) -> Iterator[Finding]:
-    stack, facts = context.stack, context.facts
-    recorded = [package for folder in stack.folders for package in packages.recorded_in(folder)]
+    stack = context.stack
     for name in (*stack.core, *stack.dependents):
+        if hidden := hidden_copy(name, context):
+            yield hidden
         used = stack.installed[name]
         home = os.path.dirname(used.metadata)
-        folder = module_folder(name, stack.folders) or home
-        copies = [package for package in recorded if package.name == name]
-        own = [p for p in copies if not outside_place(os.path.dirname(p.metadata), facts)]
-        place, way_out = outside_place(folder, facts), _way_out(folder, context)
-        # Module systems supply packages by PYTHONPATH, so that counts only if it hides one.
-        hides_one = own and (folder != home or own[0].version != used.version)
-        if way_out and (hides_one or (place == USER_SITE and JAX_ITSELF.fullmatch(name))):
-            case = f"{name} is imported from {place}, and not from the environment"
-            expected = f"the environment's {own[0].version if own else 'own'}"
-            got = f"{used.version if folder == home else 'a copy'} in {folder}"
-            yield finding(WARN, case, expected, got, way_out)
-        twins = [p for p in copies if os.path.dirname(p.metadata) == home]
+        twins = [p for p in stack.copies_of(name) if os.path.dirname(p.metadata) == home]
         if len({package.version for package in twins}) > 1:
+            case = f"{name} has two records, so its files may be mixed"
             stale = shlex.join(package.metadata for package in twins if package != used)
-            remedy = f"Run `rm -r {stale}`, then `{reinstall_command(facts, used)}`."
+            remedy = f"Run `rm -r {stale}`, then `{reinstall_command(context.facts, used)}`."
             got = f"{' and '.join(p.version for p in twins)}, of which {used.version} came last"
-            yield finding(
-                WARN, f"{name} has two records, so its files may be mixed", "one", got, remedy
-            )
+            yield finding(WARN, case, "one", got, remedy)
+
+
+def hidden_copy(name: str, context: Context) -> Finding | None:
+    """Module systems supply packages by PYTHONPATH, so that counts only where it hides one."""
+    stack, facts, used = context.stack, context.facts, context.stack.installed[name]
+    home = os.path.dirname(used.metadata)
+    folder = module_folder(name, stack.folders) or home
+    place, way_out = outside_place(folder, facts), _way_out(folder, context)
+    if not way_out:
+        return None
+    copies = stack.copies_of(name)
+    own = [p for p in copies if not outside_place(os.path.dirname(p.metadata), facts)]
+    hides_one = own and (folder != home or own[0].version != used.version)
+    if not hides_one and not (place == USER_SITE and JAX_ITSELF.fullmatch(name)):
+        return None
+    case = f"{name} is imported from {place}, and not from the environment"
+    expected = f"the environment's {own[0].version if own else 'own'}"
+    got = f"{used.version if folder == home else 'a file or folder of that name'} in {folder}"
+    return finding(WARN, case, expected, got, way_out)
 
 
 def check_mixtures(context: Context) -> Iterator[Finding]:

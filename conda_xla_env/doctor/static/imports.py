@@ -1,20 +1,23 @@
 """Whether the packages that build on JAX import, which their metadata does not promise."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from conda_xla_env.doctor.channel import Channel, NoReplyError
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.probe_environments import on_the_cpu
 from conda_xla_env.doctor.result import FAIL, Result, finding, judged, skipped
-from conda_xla_env.doctor.static.copies import way_out_of
+from conda_xla_env.doctor.static.copies import hidden_copy, way_out_of
 from conda_xla_env.doctor.static.settings import remedy_of
 from conda_xla_env.environment.installers import install_command, reinstall_command
 from conda_xla_env.environment.packages import Package
-from conda_xla_env.environment.provenance import modules_of
+from conda_xla_env.environment.provenance import modules_of, subpackages_of
 from conda_xla_env.findings import Finding
 from conda_xla_env.logs.message_search import find_messages
 from conda_xla_env.logs.tracebacks import Blame, blame
 from conda_xla_env.probes.messages import Imported
+
+JAX_PARTS = ("jax.scipy.linalg", "jax.scipy.special")  # they wrap SciPy, and load on demand
 
 
 def imports(context: Context) -> Result:
@@ -27,22 +30,44 @@ def imports(context: Context) -> Result:
     findings, logs, fine = [], [], []
     with closing(_Importer(context)) as importer:
         for name, its_modules in ({"jax": ["jax"]} | modules).items():
-            failure = next((r for r in map(importer.load, its_modules) if r.raised), None)
-            # One that uses JAX only in an extra may need things that are no concern of ours.
-            if failure and (not stack.dependents.get(name) or "jax" in failure.raised.lower()):
-                findings.append(_not_imported(stack.installed[name], failure, context))
-                logs.append(failure.traceback)
-                if name == "jax":
-                    break
-            elif its_modules and not failure:
-                fine.append(name)
+            failures = list(_failures(stack.installed[name], its_modules, importer))
+            findings += [found for found, _ in failures]
+            logs += [log for _, log in failures]
+            fine += [name] * bool(its_modules and not failures)
+            if name == "jax" and any(found.is_error for found in findings):
+                break
     result = judged(findings, f"{', '.join(fine)} import{'s' * (len(fine) == 1)}")
     result.log = "\n".join(logs)
     return result
 
 
+def _failures(
+    package: Package, modules: list[str], importer: "_Importer"
+) -> Iterator[tuple[Finding, str]]:
+    """An extra or a subpackage may need anything, so there only a clash with JAX counts."""
+    context, title = importer.context, f"{package.name} {package.version}"
+    is_by_extra = context.stack.dependents.get(package.name, False)
+    for module in modules:
+        if (failure := importer.load(module)).raised:
+            if not is_by_extra or _is_clash(failure, context):
+                yield _not_imported(title, package, failure, context), failure.traceback
+            importer.close()  # it has left modules half imported
+            return
+        parts = JAX_PARTS if module == "jax" else subpackages_of(package, module)
+        for part in () if is_by_extra else parts:
+            if (failure := importer.load(part)).raised and _is_clash(failure, context):
+                found = _not_imported(f"{part} of {title}", package, failure, context)
+                yield found._replace(severity="warning"), failure.traceback
+                return
+
+
+def _is_clash(failure: Imported, context: Context) -> bool:
+    found = blame(failure.traceback, failure.raised, context.stack.installed)
+    return bool(found and found.used and found.used.name in context.stack.core)
+
+
 class _Importer:
-    """One process, and a new one after a failure, which leaves modules half imported."""
+    """One process for as long as it lasts."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.held = context, ExitStack()
@@ -63,17 +88,16 @@ class _Importer:
             assert isinstance(reply, Imported)
         except NoReplyError as error:
             reply = Imported("", f"the process {error}", self.channel.new_log())
-        if reply.raised:
             self.close()
         return reply
 
 
-def _not_imported(package: Package, failure: Imported, context: Context) -> Finding:
-    case = f"{package.name} {package.version} does not import"
+def _not_imported(title: str, package: Package, failure: Imported, context: Context) -> Finding:
+    case = f"{title} does not import"
     found = blame(failure.traceback, failure.raised, context.stack.installed)
     known = [s.issue for s in find_messages([failure.traceback.encode(errors="replace")])]
     known = [i for i in known if not (i.is_of_a_package or i.is_harmless or i.is_at_start)]
-    if known:
+    if known and not context.stack.unmet():
         case += f": {known[0].summary}"
         remedy = remedy_of(known[0], context)
     elif found and (odds := at_odds(found, context)):
@@ -91,11 +115,13 @@ def at_odds(found: Blame, context: Context) -> Finding | None:
     """Which package to change. Metadata rarely allows a release that is too old, and cannot know
     of later ones, so where it is met, the package that asks is the one out of date."""
     user, used, facts = found.user, found.used, context.facts
+    if used and (hidden := hidden_copy(used.name, context)):
+        return hidden._replace(problem=f"{hidden.problem}: {hidden.got}")
     if user is None:
         if used is None:
             return None
-        problem = f"{found.file} uses a part of {used.name} that {used.version} lacks"
-        return finding(FAIL, problem, remedy=f"Update that code, or install its {used.name}.")
+        problem = f"it is raised in {found.file}, which is of no installed package"
+        return finding(FAIL, problem, remedy=f"{used.name} is {used.version} here.")
     title = f"{user.name} {user.version}"
     unmet = [one for one in context.stack.unmet() if one.asker.name == user.name]
     if one := next((one for one in unmet if used is None or one.need.name == used.name), None):
@@ -108,7 +134,8 @@ def at_odds(found: Blame, context: Context) -> Finding | None:
     upgrade = f"Run `{_upgrade(user, context)}`"
     if used:
         problem = f"{title} was written for another {used.name} than {used.version}"
-        remedy = way_out_of(used, context) or f"{upgrade}, or install the {used.name} of its time."
+        remedy = f"{upgrade}, or install the {used.name} that it was written for."
+        remedy = way_out_of(used, context) or remedy
     elif found.missing_module:
         problem = f"{title} needs the module {found.missing_module}, which is not installed"
         remedy = f"{upgrade}, or install the package that has that module."

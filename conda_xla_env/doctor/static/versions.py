@@ -7,7 +7,7 @@ from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged
 from conda_xla_env.doctor.static import copies
 from conda_xla_env.environment.installers import install_command, reinstall_command
-from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import module_folder, outside_place
 from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
 from conda_xla_env.findings import Finding
@@ -81,8 +81,9 @@ def _unmet(unmet: Unmet, context: Context) -> Finding:
         remedy = f"Run `{kept}` for a release that does, or `{moved}`."
     else:
         case = f"{_titled(found, context)} does not go with {who}"
-    if found and (way_out := copies.way_out_of(found, context)):
-        remedy = way_out
+    for package in filter(None, (found, asker)):
+        hidden = copies.hidden_copy(normalized(package.name), context)
+        remedy = hidden.remedy if hidden else remedy
     is_grave = is_sure and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
     got = f"{found.name} {found.version}" if found else "none"
     return finding(FAIL if is_grave else WARN, case, str(need), got, remedy)

@@ -266,9 +266,10 @@
   links: [https://github.com/jax-ml/jax/issues/6071]
 - id: half-imported
   summary: An earlier `import jax` failed in this process, or a file of yours is named jax.py
-  messages: ["partially initialized module 'jax'"]
+  messages: ["partially initialized module 'jax'", "'jax' is not a package"]
   judged_by: [versions]
-  remedy: Restart Python, and read the first error.
+  is_of_a_package: true
+  remedy: Rename that file, if there is one. Otherwise restart Python, and read the first error.
   links: [https://github.com/BayraktarLab/cell2fate/issues/1]
 - id: numpy-abi
   summary: A compiled package was built for another major version of NumPy
@@ -291,7 +292,7 @@
 - id: jax-api
   summary: The code uses a part of JAX that this release lacks
   messages:
-    - "module 'jax*' has no attribute"
+    - "AttributeError: module 'jax*' has no attribute"
     - "cannot import name * from 'jax"
     - "No module named 'jax."
     - "No module named 'jaxlib."
