@@ -10,7 +10,8 @@ from conda_xla_env.activation.plan import Plan, is_disabled
 from conda_xla_env.environment import target
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import Finding
-from conda_xla_env.flags import SettingKey, grammar
+from conda_xla_env.flags import SettingKey, grammar, template
+from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.policy.model import Policy
 from conda_xla_env.policy.resolve import resolve
 
@@ -92,3 +93,11 @@ class EffectivePolicy:
         if self.is_users_own(key) and not any(setting.enforced_at for setting in ours):
             origins.append(f"your own {key.variable}")
         return " and ".join(origins) or "the default"
+
+    def values_for_a_rule(self, key: SettingKey, value: str | None) -> list[str] | None:
+        """A new rule replaces the policy's value, so it repeats what a list holds already."""
+        if value is None:
+            return None
+        settings = [r.setting for r in self.resolution.settings if r.setting.key == key]
+        kept = [v.text for s in settings if accumulates(key) for v in s.values or () if v.text]
+        return [*kept, template.escape(value)]

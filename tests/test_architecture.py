@@ -36,7 +36,7 @@ ORDER = [
         "exporter",
         "trials",
     ),
-    *("bisection", "gc_cycles", "doctor", "api", "cli", "plugin", "launch", "__main__"),
+    *("bisection", "gc_cycles", "doctor", "tuning", "api", "cli", "plugin", "launch", "__main__"),
 ]
 
 

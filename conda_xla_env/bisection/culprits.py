@@ -30,9 +30,11 @@ def find_culprits(
     repeat: int = 1,
     on_trial: Callable[[int], None] = lambda settings: None,
     deadline: float = math.inf,
+    among: list[SettingKey] | None = None,
 ) -> Bisection:
-    """A set of settings passes only if `repeat` runs do. No run starts after the deadline."""
-    everything, failures = runner.settings.keys, [""]
+    """A set of settings passes only if `repeat` runs do. No run starts after the deadline. With
+    `among`, all other settings stay in every run."""
+    everything, failures = runner.settings.keys if among is None else among, [""]
 
     def fails(keys: list[SettingKey]) -> bool:
         for _ in range(repeat):

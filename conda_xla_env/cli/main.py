@@ -32,10 +32,13 @@ VERBS = {
     "run": "run a command under the policy",
     "doctor": "prove with real reproducers that the environment computes correctly",
     "bisect": "find the smallest set of settings under which a command fails",
+    "tune": "find the settings that make a command faster, and leave its results alone",
     "cycles": "find the lines of a program that hold arrays in reference cycles",
     "completion": "print a script that completes this command in a shell",
 }
 _TARGET_OPTIONS = ("-n", "--name", "-p", "--prefix")
+# argparse would take their values for options.
+_TAKE_DASHES = (("check", "--flags"), ("import", "--flags"), ("tune", "--try"))
 
 
 class Parser(argparse.ArgumentParser):
@@ -106,8 +109,8 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
     parser, module = parser_for(call.program, verb)
     ours = _before_dashes(arguments)
     rest = arguments[len(ours) + 1 :]
-    if verb in ("check", "import") and "--flags" in ours[:-1]:  # argparse takes --x for an option
-        at = ours.index("--flags")
+    while at_option := [at for at, word in enumerate(ours[:-1]) if (verb, word) in _TAKE_DASHES]:
+        at = at_option[0]
         ours = [*ours[:at], "=".join(ours[at : at + 2]), *ours[at + 2 :]]
     if parser.get_default("command") is not None:
         call.options = parser.parse_args(ours)

@@ -84,6 +84,11 @@ class Context:
         chosen = self.environ.get("JAX_PLATFORMS") or self.environ.get("JAX_PLATFORM_NAME", "")
         return chosen.split(",")[0].lower() == "cpu"
 
+    @property
+    def uses_gpus(self) -> bool:
+        is_built_for_them = self.cuda_major is not None or not self.facts.version("jaxlib")
+        return bool(self.gpus) and is_built_for_them and not self.wants_cpu
+
     @cached_property
     def stack(self) -> Stack:
         return Stack(self.facts)

@@ -6,8 +6,6 @@ from conda_xla_env.doctor.checks import reproducers_among
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import WARN, Cure, Result
 from conda_xla_env.errors import Error
-from conda_xla_env.flags import SettingKey
-from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.policy.edit import editing
 from conda_xla_env.releases import release_of
 
@@ -46,17 +44,10 @@ def _write(context: Context, check_id: str, cure: Cure, path: str) -> None:
     )
     try:
         with editing(path) as editor:
-            settings = {key: _values(context, key, v) for key, v in cure.settings.items()}
+            settings = {
+                k: context.effective.values_for_a_rule(k, v) for k, v in cure.settings.items()
+            }
             editor.add_rule({"jaxlib": f"=={release}"}, reason, settings)
         cure.written_to = path
     except Error as error:
         cure.obstacle = str(error)
-
-
-def _values(context: Context, key: SettingKey, value: str | None) -> list[str] | None:
-    """The rule replaces the policy's value, so it repeats what a list holds already."""
-    if value is None:
-        return None
-    settings = [r.setting for r in context.effective.resolution.settings if r.setting.key == key]
-    kept = [v.text for s in settings if accumulates(key) for v in s.values or () if v.text]
-    return [*kept, value]

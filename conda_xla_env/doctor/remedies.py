@@ -30,9 +30,7 @@ class RemedySearch:
         self.culprits: list[SettingKey] = []
 
     def find_cure(self, context: Context, check: Reproducer, result: Result) -> None:
-        # Without JAX_PLATFORMS=cpu, a trial would take an accelerator that the user kept it from.
-        kept = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME") if context.wants_cpu else ()
-        runner = Runner(CheckTrial(context, result.id, check), context.environ, kept=kept)
+        runner = Runner(CheckTrial(context, result.id, check), context.environ)
         tried: list[Fix] = []
         for cure in [] if result.unstarted else _candidates(context, result):
             if cure.settings not in tried:
@@ -42,10 +40,13 @@ class RemedySearch:
                     return
         result.advice = check.advice if result.findings else ""
         is_judged = result.status == FAIL or not check.needs_a_culprit
-        earlier = self.culprits if is_judged else []
-        if not result.is_bad or self._is_cured_without(earlier, context, runner, result):
+        suspects = _suspects(context, check, runner, result) if result.is_bad else []
+        earlier = [key for key in self.culprits if is_judged and key in suspects]
+        if not result.is_bad or any(
+            self._is_cured_without([key], context, runner, result) for key in earlier
+        ):
             return
-        found = self._bisect(runner)
+        found = self._bisect(runner, suspects)
         if is_judged and self._is_cured_without(found.culprits, context, runner, result):
             self.culprits += found.culprits
         elif found.outcome == "out-of-time":
@@ -63,11 +64,11 @@ class RemedySearch:
                 f"--markdown FILE writes a report for {ISSUES}"
             )
 
-    def _bisect(self, runner: Runner[Result]) -> Bisection:
-        if not runner.settings.keys:
+    def _bisect(self, runner: Runner[Result], suspects: list[SettingKey]) -> Bisection:
+        if not suspects:
             return Bisection("always-fails", [])
         start = time.monotonic()
-        found = find_culprits(runner, deadline=start + self.seconds_left)
+        found = find_culprits(runner, deadline=start + self.seconds_left, among=suspects)
         self.seconds_left -= time.monotonic() - start
         if found.outcome == "interrupted":
             raise KeyboardInterrupt
@@ -76,14 +77,27 @@ class RemedySearch:
     def _is_cured_without(
         self, keys: list[SettingKey], context: Context, runner: Runner[Result], result: Result
     ) -> bool:
-        for fix in ({key: None} for key in keys if key in runner.settings.keys):
+        for fix in ({key: None} for key in keys):
             if _is_cured(result, runner.run(changes=fix)):
-                together = keys if keys is not self.culprits else [*fix]
-                at_fault = _at_fault(together, context, runner)
+                at_fault = _at_fault(keys, context, runner)
                 result.cure = Cure(fix, result.summary, "", at_fault, _obstacle(context, fix))
                 result.advice = ""
                 return True
         return False
+
+
+def _suspects(
+    context: Context, check: Reproducer, runner: Runner[Result], result: Result
+) -> list[SettingKey]:
+    """Not a setting that says what the check expects, since without it another assertion would
+    hold. Nor one that keeps JAX on the CPU, since a trial would then take an accelerator."""
+
+    def must_stay(key: SettingKey) -> bool:
+        without = context.with_environ(runner.settings.without([key]).environ())
+        changes_the_check = not result.unstarted and check.runs(without) != check.runs(context)
+        return changes_the_check or (context.wants_cpu and not without.wants_cpu)
+
+    return [key for key in runner.settings.keys if not must_stay(key)]
 
 
 def _listed(keys: list[SettingKey]) -> str:

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -69,6 +70,25 @@ class Facts:
         if self.card:
             return [self.card.compute_capability]
         return [gpu.compute_capability for gpu in self.driver.gpus] if self.driver else []
+
+    @cached_property
+    def processor(self) -> str:
+        """The CPU's model. Linux on Arm gives only a part number."""
+        if os.uname().sysname == "Darwin":
+            import subprocess
+
+            command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        with suppress(OSError), open("/proc/cpuinfo", errors="replace") as file:
+            for line in file:
+                if line.startswith(("model name", "CPU part")):
+                    return " ".join(line.partition(":")[2].split())
+        return os.uname().machine
+
+    @property
+    def device_names(self) -> list[str]:
+        gpus = self.driver.gpus if self.driver else []
+        return [self.processor, *([self.card.id] if self.card else (gpu.name for gpu in gpus))]
 
     @property
     def platform_names(self) -> list[str]:

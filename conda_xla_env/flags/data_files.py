@@ -12,7 +12,7 @@ from conda_xla_env.flags.catalog import DATA
 
 @functools.cache
 def read_data(name: str) -> Any:
-    """Parsing them would take a tenth of `check`, so the result is cached."""
+    """By name or whole path. Parsing would take a tenth of `check`, so the result is cached."""
     path = os.path.join(DATA, name)
     entry, version = cache_files.entry_path("data", path, os.environ), cache_files.stat(path)
     saved = cache_files.read_entry(entry)

@@ -63,6 +63,13 @@ def is_setting(name: str) -> bool:
     return is_allowed(name) and not name.startswith(_TERRAFORMS)
 
 
+def is_bookkeeping(name: str) -> bool:
+    """Images describe themselves with these, and activation scripts keep old values in them."""
+    endings = ("_VERSION", "_HOME", "_ROOT", "_PACKAGE", "_BACKUP", "_OLD")
+    is_a_place = name in ("CUDA_PATH", "ROCM_PATH", "HIP_PATH")
+    return is_a_place or name.endswith(endings) or name.startswith("XLA_FLAGS_")
+
+
 def spec_of(name: str) -> Spec | None:
     """What a policy's value is held to. `check` judges the rest, but they are never withheld."""
     if name == GC_GUARD or name in PLUGIN_VARIABLES:

@@ -39,7 +39,7 @@ def find_cycles(effective: EffectivePolicy, command: UsersCommand, pass_on: Outp
     """`pass_on` gets the program's own part of its stderr."""
     environ = {state.VARIABLE: state.pin(effective.prefix)} | effective.child_environ()
     reports = GuardReports()
-    status, _ = Runner(command, environ).run(
+    status, *_ = Runner(command, environ).run(
         changes={GC_GUARD_KEY: "log"}, output=lambda data: pass_on(reports.feed(data))
     )
     pass_on(reports.finish())

@@ -1,6 +1,5 @@
 """From the variables that were found to settings of a policy, naming all that is left behind."""
 
-import re
 from typing import NamedTuple
 
 from conda_xla_env.errors import Mistake
@@ -25,11 +24,6 @@ from conda_xla_env.importer.found import NOWHERE, UNKNOWABLE, Found, FoundValue,
 from conda_xla_env.importer.mentions import name_the_unaccounted
 from conda_xla_env.masking import is_secret
 from conda_xla_env.policy import load, names
-
-# Images describe themselves with these, and activation scripts keep their old values in them.
-_BOOKKEEPING = re.compile(
-    r".*_(VERSION|HOME|ROOT|PACKAGE|BACKUP|OLD)|(CUDA|ROCM|HIP)_PATH|XLA_FLAGS_.*"
-)
 
 
 class Imported(NamedTuple):
@@ -80,7 +74,7 @@ class Converter:
     def _is_setting(self, name: str) -> bool:
         if name.startswith("JAX") and self.jax.entries is not None:
             return self.jax.spec(name) is not None or name in variables.PLUGIN_VARIABLES
-        return variables.is_setting(name) and not _BOOKKEEPING.fullmatch(name)
+        return variables.is_setting(name) and not variables.is_bookkeeping(name)
 
     def _variable(self, name: str, value: str, where: range) -> None:
         if UNKNOWABLE in value:

@@ -18,6 +18,7 @@ from conda_xla_env.lint.jax_variables import (
 from conda_xla_env.lint.paths import check_paths
 from conda_xla_env.lint.tpu_flags import check_tpu_flags
 from conda_xla_env.lint.unused import check_hook, check_project
+from conda_xla_env.policy.layers import stale_tunings
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
 
@@ -44,6 +45,8 @@ def check_settings(effective: EffectivePolicy) -> list[Finding]:
 
 def check_policy(effective: EffectivePolicy) -> list[Finding]:
     findings = [finding for finding in effective.findings if finding.code != USERS_OWN]
+    stale = stale_tunings(effective.resolution.tuned, effective.facts)
+    findings += [finding for finding in stale if finding not in findings]
     findings += _config_vars_in_the_way(effective)
     findings += check_hook(effective.prefix) + check_project(effective.prefix)
     jaxlib = effective.facts.jaxlib.or_newest()

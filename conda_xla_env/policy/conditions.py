@@ -55,7 +55,9 @@ READERS: dict[str, Callable[[str], str]] = {
     "package": read_package,
     "gpu": read_switch,
     "compute_capability": read_range,
+    "device": lambda text: read_wildcards(text.lower()),
 }
+OF_THE_HARDWARE = {"gpu", "compute_capability", "device"}
 
 
 def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:
@@ -88,6 +90,8 @@ def _holds(name: str, wanted: str, facts: Facts) -> bool:
         return any(fnmatchcase(package, wanted) for package in facts.packages)
     if name in ("jax", "jaxlib"):
         return in_range(facts.version(name), wanted)
+    if name == "device":
+        return any(fnmatchcase(device.lower(), wanted) for device in facts.device_names)
     if name == "gpu":
         return bool(facts.compute_capabilities) == (wanted == "true")
     return any(in_range(capability, wanted) for capability in facts.compute_capabilities)

@@ -9,7 +9,7 @@ from conda_xla_env import files, locations
 from conda_xla_env.errors import Error, cannot_write
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import SettingKey, grammar
-from conda_xla_env.policy import document, load, names, splice
+from conda_xla_env.policy import conditions, document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Policy, PolicyError, Rule
 
@@ -159,16 +159,30 @@ class Editor:
         return found
 
     def add_rule(
-        self, when: dict[str, str], reason: str, settings: Mapping[SettingKey, Values]
+        self,
+        when: dict[str, str],
+        reason: str,
+        settings: Mapping[SettingKey, Values],
+        *,
+        is_tuned: bool = False,
     ) -> None:
-        conditions = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
-        parts = [f"when: {{{conditions}}}", f"reason: {splice.scalar(reason)}"]
+        written = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
+        parts = [f"when: {{{written}}}", f"reason: {splice.scalar(reason)}"]
+        parts += ["tuned: true"] * is_tuned
         for section in (*names.FLAG_SECTIONS, names.ENV):
             keys = [key for key in settings if names.section_of(key) == section]
             pairs = [f"{key.name}: {_yaml(settings[key])}" for key in keys]
             parts += [f"{section}: {{{', '.join(pairs)}}}"] if pairs else []
         with self._expecting({}, new_rules=1):
             self._add_entries("rules", SEQUENCE, ["\n".join(parts)], f"{{{', '.join(parts)}}}")
+
+    def remove_tuned_rules(self, when: dict[str, str]) -> None:
+        read = {name: (conditions.READERS[name](text),) for name, text in when.items()}
+        for number, rule in reversed([*enumerate(self.policy.rules)]):
+            if rule.is_tuned and rule.when == read and (listed := self._section("rules")):
+                item = listed[1].children[number - 1]
+                self.text = splice.remove(self.text, self._root(), listed[1], item, item)
+                self.file = load.load(self.path, self.text)
 
     @contextmanager
     def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:

@@ -1,16 +1,17 @@
 """Folds the layers, their presets and their rules into one winner for each setting."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import Finding
+from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import LIBTPU_FLAGS, SettingKey, Spec, flag_key, variable_key
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.flags.values import respell
 from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
-from conda_xla_env.policy.model import Origin, Policy, PolicyError, Setting, Value
+from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
 from conda_xla_env.spelling import nearest
 from conda_xla_env.wildcards import Question
 
@@ -41,6 +42,7 @@ class Layers:
             facts.environ.get(locations.PROFILE, "").lower().replace(",", " ").split()
         )
         self.known_profiles: set[str] = set()
+        self.tuned: dict[str, list[Rule]] = {}  # by profile
         self.questions: list[Question] = []
         self.may_ask_about_gpus = False  # on some host, if not on this one
         self._mentioned: set[SettingKey] = set()
@@ -56,6 +58,9 @@ class Layers:
             return
         self.add(source.layer, policy)
         self.known_profiles.update(policy.profiles)
+        for name, profile in policy.profiles.items():
+            if tuned := [rule for rule in profile.rules if rule.is_tuned]:
+                self.tuned.setdefault(name, []).extend(tuned)
         for name in self.chosen_profiles:
             if name in policy.profiles:
                 self.add(source.layer, policy.profiles[name], name)
@@ -67,6 +72,8 @@ class Layers:
                 remedy = f"choose from {known}" if known else "the policy has no profiles"
                 problem = f"there is no profile {name!r}"
                 self.findings.append(Finding("unknown-profile", "error", problem, remedy))
+        chosen = {name: self.tuned[name] for name in self.chosen_profiles if name in self.tuned}
+        self.findings += stale_tunings(chosen, self.facts)
 
     def add(self, layer: str, policy: Policy, profile: str = "") -> None:
         self.program_flags = policy.program_flags or self.program_flags
@@ -93,7 +100,7 @@ class Layers:
             self._mentioned.update(setting.key.identity for setting in rule.settings)
             if questions := conditions.questions_in(rule.when):
                 self.questions += questions
-                self.may_ask_about_gpus |= bool({"gpu", "compute_capability"} & rule.when.keys())
+                self.may_ask_about_gpus |= bool(conditions.OF_THE_HARDWARE & rule.when.keys())
             if conditions.hold(rule.when, self.facts):
                 for setting in rule.settings:
                     self._choose(setting._replace(**provenance))  # type: ignore[arg-type]
@@ -134,6 +141,23 @@ class Layers:
         return tuple(
             one for one in so_far if setting.preset or (one.preset and not earlier.enforced_at)
         )
+
+
+def stale_tunings(tuned: Mapping[str, list[Rule]], facts: Facts) -> list[Finding]:
+    """A profile may have been tuned on several machines, and then one that fits is enough."""
+    findings = []
+    for name, rules in tuned.items():
+        if not any(conditions.hold(rule.when, facts) for rule in rules):
+            when, origin = rules[-1].when, str(rules[-1].settings[0].origin)
+            unmet = {
+                n: wanted for n, wanted in when.items() if not conditions.hold({n: wanted}, facts)
+            }
+            problem = (
+                f"the profile {name} no longer applies: it is for {conditions.describe(unmet)}"
+            )
+            remedy = f"run `{PROGRAM} tune --save {name}` again, or delete the rule"
+            findings.append(Finding("stale-tuning", "warning", problem, remedy, origin=origin))
+    return findings
 
 
 def _has_items(setting: Setting, spec: Spec) -> bool:

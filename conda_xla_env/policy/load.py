@@ -27,7 +27,7 @@ _PROFILE_KEYS = (
 )
 _TOP_KEYS = ("version", *_PROFILE_KEYS, "profiles")
 PROGRAM_FLAGS = ("warn", "merge", "allow")
-_RULE_KEYS = ("when", "reason", "source", *_SETTING_KEYS)
+_RULE_KEYS = ("when", "reason", "source", "tuned", *_SETTING_KEYS)
 T = TypeVar("T")
 Entries = dict[str, tuple[Node, Node]]  # the key's node and the value's
 
@@ -204,7 +204,13 @@ def _rule(node: Node) -> Rule:
             read = conditions.READERS.get(name, conditions.read_wildcards)
             when[name] = tuple(_checked(item, read, item.text) for item in _scalars(value))
     reason, source = _text(entries, "reason"), _text(entries, "source")
-    settings = [s._replace(in_rule=True, reason=reason, source=source) for s in _settings(entries)]
+    is_tuned = "tuned" in entries and (
+        _checked(entries["tuned"][1], conditions.read_switch, _text(entries, "tuned")) == "true"
+    )
+    settings = [
+        setting._replace(in_rule=True, is_tuned=is_tuned, reason=reason, source=source)
+        for setting in _settings(entries)
+    ]
     if when and not entries.keys() & _SETTING_KEYS:
         problem = "this rule sets nothing, so its conditions guard nothing"
         remedy = "delete the dash before the settings that belong to it, or delete the rule"

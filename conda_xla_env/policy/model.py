@@ -33,6 +33,7 @@ class Setting(NamedTuple):
     origin: Origin
     is_option: bool = False  # written under jax:, so JAX must know it
     in_rule: bool = False
+    is_tuned: bool = False  # its rule was written by `tune`
     layer: str = ""
     preset: str = ""
     profile: str = ""
@@ -49,6 +50,10 @@ class Rule(NamedTuple):
     settings: list[Setting]
     # Slips that leave the rest of the file in force.
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def is_tuned(self) -> bool:
+        return any(setting.is_tuned for setting in self.settings)
 
 
 class Policy(NamedTuple):

@@ -11,7 +11,7 @@ from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.template import Template
 from conda_xla_env.locations import Source
 from conda_xla_env.policy.layers import Choice, Layers, applicable
-from conda_xla_env.policy.model import Policy, Setting, Value
+from conda_xla_env.policy.model import Policy, Rule, Setting, Value
 from conda_xla_env.wildcards import Question
 
 
@@ -47,6 +47,7 @@ class Resolution(NamedTuple):
     profiles: list[str]  # all that are defined
     questions: list[Question]  # all that rules hold about the host and the variables
     asks_about_gpus: bool
+    tuned: dict[str, list[Rule]]  # by profile, chosen or not
 
 
 def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) -> Resolution:
@@ -79,6 +80,7 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
         sorted(layers.known_profiles),
         layers.questions,
         layers.may_ask_about_gpus or facts.was_used("driver"),
+        layers.tuned,
     )
 
 

@@ -5,7 +5,7 @@ import sys
 import traceback
 
 from doctor_link import DoctorLink
-from messages import Imported
+from messages import ImportReply
 
 
 def main() -> None:
@@ -15,10 +15,10 @@ def main() -> None:
     while True:
         try:
             module = importlib.import_module(link.receive()["module"])
-            link.send(Imported(getattr(module, "__file__", None) or ""))
+            link.send(ImportReply(getattr(module, "__file__", None) or ""))
         except BaseException as error:  # some call sys.exit
             raised = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-            link.send(Imported("", raised, traceback.format_exc()))
+            link.send(ImportReply("", raised, traceback.format_exc()))
 
 
 if __name__ == "__main__":

@@ -53,13 +53,13 @@ class StoreReply(NamedTuple):
     raised: str = ""
 
 
-class Imported(NamedTuple):
+class ImportReply(NamedTuple):
     file: str
     raised: str = ""
     traceback: str = ""
 
 
-Message = Imported | Starting | Started | IfItDies | Finished | StoreReply
+Message = ImportReply | Starting | Started | IfItDies | Finished | StoreReply
 _TYPES = {kind.__name__: kind for kind in get_args(Message)}
 
 

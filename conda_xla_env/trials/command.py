@@ -21,6 +21,7 @@ GRACE_SECONDS = 3  # for a program to end by itself after SIGINT
 class Exit(NamedTuple):
     status: int  # negative for a signal
     failure: str | None
+    seconds: float = 0.0
 
 
 @dataclass
@@ -41,6 +42,7 @@ class UsersCommand:
         is_interactive = self.is_attached and os.isatty(0)
         with running(self.words, environ, is_interactive=is_interactive, **streams) as job:
             has_ended = self._follow(job, output)
+            seconds = time.monotonic() - job.start
         if not self.is_attached and (job.received or job.saw_ctrl_c):
             raise KeyboardInterrupt
         if not has_ended and signal.SIGINT in job.received:
@@ -48,7 +50,7 @@ class UsersCommand:
         if not has_ended:
             return Exit(-signal.SIGKILL, f"ran for more than {self.seconds:g} s")
         status = job.process.returncode
-        return Exit(status, processes.describe_exit(status) if status else None)
+        return Exit(status, processes.describe_exit(status) if status else None, seconds)
 
     def _follow(self, job: WrappedJob, output: Output) -> bool:
         """False if its time ran out. After a signal, what it started may finish too, since a shell

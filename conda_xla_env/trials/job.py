@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -20,6 +21,7 @@ class WrappedJob:
     def __init__(self, leader: "subprocess.Popen[bytes]", terminal: int | None) -> None:
         self.leader, self.terminal = leader, terminal
         self.process: subprocess.Popen[bytes]
+        self.start = time.monotonic()  # the leader is ready, and the program is next
         self.received: list[int] = []  # by the wrapper, and passed on
         self.saw_ctrl_c = False
         self.wants_terminal = False

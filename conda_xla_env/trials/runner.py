@@ -34,17 +34,10 @@ def isolated(environ: Mapping[str, str], prefix: str) -> dict[str, str]:
 
 
 class Runner(Generic[T]):
-    def __init__(
-        self,
-        subject: Subject[T],
-        environ: Mapping[str, str],
-        logs: str = "",
-        kept: Collection[str] = (),
-    ) -> None:
-        """With `logs`, each trial's settings and output go to a file in that folder. The variables
-        in `kept` stay in every trial."""
+    def __init__(self, subject: Subject[T], environ: Mapping[str, str], logs: str = "") -> None:
+        """With `logs`, each trial's settings and output go to a file in that folder."""
         self.subject, self.logs = subject, logs
-        self.settings = Variation.of(environ, kept)
+        self.settings = Variation.of(environ)
         self.count = 0
         self.last_log = ""
 

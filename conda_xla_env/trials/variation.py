@@ -38,12 +38,12 @@ class Variation(NamedTuple):
     fixed: dict[str, str]
 
     @classmethod
-    def of(cls, environ: Mapping[str, str], kept: Collection[str] = ()) -> "Variation":
+    def of(cls, environ: Mapping[str, str]) -> "Variation":
         fixed = dict(environ)
         names = [
             name
             for name in stack_variables(environ)
-            if name not in (CACHE_SWITCH, *kept) and not any(word in name for word in FIXED)
+            if name != CACHE_SWITCH and not any(word in name for word in FIXED)
         ]
         words = [word for name in names for word in words_of(name, fixed.pop(name))]
         return cls(sorted(words, key=lambda word: not word.key.is_flag), fixed)

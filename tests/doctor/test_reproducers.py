@@ -63,7 +63,7 @@ def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
     environment.cli("init")
     checks = examine(environment, "--strict", "--junit", tmp_path / "junit.xml")
     assert list(checks) == list(CHECKS)
-    skipped = ["applied", "driver", "libraries", "memory", "graph-capture"]
+    skipped = ["applied", "imports", "driver", "libraries", "memory", "graph-capture"]
     skipped += ["gpu-passes", "gpu-compile", "gpu-graphs"]
     assert {
         name: check["status"] for name, check in checks.items() if check["status"] != "pass"
@@ -267,7 +267,7 @@ def test_a_fatal_flag_fails_flags_and_backend_and_the_rest_do_not_pass(jax_env):
         "flags",
         "backend",
     ]
-    assert {check["status"] for check in list(checks.values())[10:]} == {"skip"}
+    assert {check["status"] for check in list(checks.values())[11:]} == {"skip"}
 
 
 def test_no_jax_no_python_and_a_broken_jax_are_findings(env, jax_env, tmp_path):

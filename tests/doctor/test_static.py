@@ -242,10 +242,12 @@ def test_an_older_library_that_the_plugins_rpath_beats_is_no_fault(cuda, tmp_pat
 
 
 @pytest.mark.parametrize(("plugin", "extra"), [("cuda13", "jax[cuda13]"), ("rocm7", "jax[rocm]")])
-def test_advice_names_the_extra_of_the_installed_plugin(env, plugin, extra):
+def test_advice_names_the_installed_plugin_or_its_extra(env, plugin, extra):
     for name, version in (("jax", "0.8.0"), ("jaxlib", "0.8.0"), (f"jax-{plugin}-plugin", "0.7.2")):
         env.record_package(name, version)
-    assert_status(check(env, "versions"), "fail", extra)
+    assert_status(check(env, "versions"), "fail", f"jaxlib==0.8.0 jax-{plugin}-plugin==0.8.0")
+    env.record_package("flax", "1.0", "jax>=0.9")
+    assert_status(check(env, "versions"), "fail", f"{extra}>=0.9")
 
 
 @pytest.mark.parametrize(("package", "words"), [("jax-rocm7-plugin", "ROCm"), ("libtpu", "a TPU")])

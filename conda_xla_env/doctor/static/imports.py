@@ -15,7 +15,7 @@ from conda_xla_env.environment.provenance import modules_of, subpackages_of
 from conda_xla_env.findings import Finding
 from conda_xla_env.logs.message_search import find_messages
 from conda_xla_env.logs.tracebacks import Blame, blame
-from conda_xla_env.probes.messages import Imported
+from conda_xla_env.probes.messages import ImportReply
 
 JAX_PARTS = ("jax.scipy.linalg", "jax.scipy.special")  # they wrap SciPy, and load on demand
 
@@ -61,7 +61,7 @@ def _failures(
                 return
 
 
-def _is_clash(failure: Imported, context: Context) -> bool:
+def _is_clash(failure: ImportReply, context: Context) -> bool:
     found = blame(failure.traceback, failure.raised, context.stack.installed)
     return bool(found and found.used and found.used.name in context.stack.core)
 
@@ -77,7 +77,7 @@ class _Importer:
         self.held.close()
         self.channel = None
 
-    def load(self, module: str) -> Imported:
+    def load(self, module: str) -> ImportReply:
         if self.channel is None:
             python, environ = self.context.facts.python, on_the_cpu(self.context)
             channel = Channel(python, "import_modules.py", environ)
@@ -85,14 +85,14 @@ class _Importer:
         self.channel.send({"module": module})
         try:
             reply = self.channel.receive(self.context.seconds)
-            assert isinstance(reply, Imported)
+            assert isinstance(reply, ImportReply)
         except NoReplyError as error:
-            reply = Imported("", f"the process {error}", self.channel.new_log())
+            reply = ImportReply("", f"the process {error}", self.channel.new_log())
             self.close()
         return reply
 
 
-def _not_imported(title: str, package: Package, failure: Imported, context: Context) -> Finding:
+def _not_imported(title: str, package: Package, failure: ImportReply, context: Context) -> Finding:
     case = f"{title} does not import"
     found = blame(failure.traceback, failure.raised, context.stack.installed)
     known = [s.issue for s in find_messages([failure.traceback.encode(errors="replace")])]

@@ -77,7 +77,7 @@ def _unmet(unmet: Unmet, context: Context) -> Finding:
     elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
         case = f"{who} does not go with {_titled(found, context)}"
         kept = install_command(facts, asker.name, f"{found.name}=={found.version}")
-        moved = install_command(facts, *_jax_with_its_plugin(need.range, context))
+        moved = install_command(facts, _jax_with_its_plugin(need.range, context))
         remedy = f"Run `{kept}` for a release that does, or `{moved}`."
     else:
         case = f"{_titled(found, context)} does not go with {who}"
@@ -89,9 +89,10 @@ def _unmet(unmet: Unmet, context: Context) -> Finding:
     return finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
 
 
-def _jax_with_its_plugin(clauses: str, context: Context) -> list[str]:
+def _jax_with_its_plugin(clauses: str, context: Context) -> str:
     plugins = [p.name.split("-")[1] for p in context.plugins if not context.stack.is_condas(p)]
-    return [f"jax[{plugins[0]}]{clauses}" if plugins else f"jax{clauses}"]
+    extra = "rocm" if context.other_accelerator == "ROCm" else "".join(plugins[:1])
+    return f"jax[{extra}]{clauses}" if plugins else f"jax{clauses}"
 
 
 def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:

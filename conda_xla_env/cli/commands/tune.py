@@ -1,0 +1,144 @@
+import argparse
+import os
+import re
+import sys
+import tempfile
+from typing import Any
+
+from conda_xla_env import locations, processes
+from conda_xla_env.cli import output, tune_report
+from conda_xla_env.cli.call import (
+    Call,
+    add_command_argument,
+    add_job_options,
+    add_preset_option,
+    positive,
+)
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.errors import Error, Mistake, UsageError
+from conda_xla_env.findings import Finding, printable
+from conda_xla_env.policy.assignment import read_assignment
+from conda_xla_env.policy.edit import editing
+from conda_xla_env.policy.load import profile_name
+from conda_xla_env.trials.runner import isolated
+from conda_xla_env.tuning import saving
+from conda_xla_env.tuning.candidates import asked_candidates, listed_candidates
+from conda_xla_env.tuning.timed_runs import BaselineError, Method, TimedRuns
+from conda_xla_env.tuning.tuner import Tuner, Tuning
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--metric", metavar="REGEX", help="its (group) finds the time; default: wall time")
+    add("--higher-is-better", action="store_true", help="the metric is a rate")
+    add("--result", metavar="REGEX", help="its (group) finds numbers that must stay", **repeated)
+    add("--tolerance", type=float, metavar="T", help="by which share they may differ (default: 0)")
+    add("--try", dest="tries", metavar="NAME=VALUE", help="in place of the list", **repeated)
+    add("--save", metavar="PROFILE", help="write the winners into this profile")
+    summary = "with --save, into the environment's own policy"
+    add("--local", dest="layer", action="store_const", const=locations.ENVIRONMENT, help=summary)
+    add("--budget", type=positive, metavar="SECONDS", help="for the whole search")
+    add("--timeout", type=positive, metavar="S", help="for one run (default: 5 times the usual)")
+    add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
+    add_preset_option(parser, "add this preset's settings")
+    add_job_options(parser)
+    add_command_argument(parser)
+
+
+def execute(call: Call) -> int:
+    options, method = call.options, _method(call)
+    effective = call.effective()
+    words = call.runnable(effective.child_environ())
+    if effective.refuses_jobs:
+        return output.finish(call, {}, [], effective.findings) or 1
+    output.print_findings(effective.findings)
+    context = Context(effective)
+    profile = _profile_to_save(call, context)
+    tries = [read_assignment(word, context.facts) for word in options.tries]
+    candidates = asked_candidates(tries, context) if tries else listed_candidates(context)
+
+    processes.interrupt_on_termination()
+    if options.logs:
+        os.makedirs(options.logs, exist_ok=True)
+    logs = tempfile.mkdtemp(prefix="conda-xla-tune-", dir=options.logs)
+    runs = TimedRuns(words, isolated(context.environ, call.prefix), method, logs)
+    found = _search(Tuner(context, runs, candidates))
+
+    report = tune_report.TuneReport(found, runs, context)
+    findings, saved = report.findings(), None
+    if profile and found.changes and found.is_confirmed:
+        try:
+            findings += _save(call, context, found, profile, report.reason())
+            saved = profile
+        except Error as error:  # the measurements are still worth printing
+            findings.append(Finding.of(error))
+    lines = [] if call.wants_json else report.lines(profile, is_saved=bool(saved))
+    status = output.finish(call, report.document() | {"saved": saved}, lines, findings)
+    return 130 if found.ending == "interrupted" else status
+
+
+def _method(call: Call) -> Method:
+    options = call.options
+    if options.higher_is_better and not options.metric:
+        raise UsageError("--higher-is-better needs --metric", "add that, or leave it out")
+    if options.tolerance is not None and not (options.result and 0 <= options.tolerance < 1e9):
+        raise UsageError("--tolerance takes a share from 0 up, and needs --result")
+    return Method(
+        None if options.metric is None else _pattern("--metric", options.metric),
+        options.higher_is_better,
+        [_pattern("--result", text) for text in options.result],
+        options.tolerance or 0.0,
+        options.timeout,
+        options.budget,
+    )
+
+
+def _pattern(option: str, text: str) -> re.Pattern[str]:
+    try:
+        if text:
+            return re.compile(text)
+        why = "it is empty"
+    except re.error as error:
+        why = str(error)
+    raise UsageError(f"{option} is no regular expression ({why})", r"write one like 'loss (\S+)'")
+
+
+def _profile_to_save(call: Call, context: Context) -> str:
+    """What would stop the saving is found out before the search."""
+    if call.options.save is None:
+        return ""
+    try:
+        profile = profile_name(call.options.save)
+    except Mistake as mistake:
+        raise UsageError(mistake.problem, mistake.remedy) from None
+    if not context.facts.version("jaxlib"):
+        problem = f"a tuned profile is bound to a jaxlib, and {call.prefix} has none"
+        raise Error(problem, "name the program's environment with -n or -p")
+    if os.path.exists(call.policy_path) and not os.access(call.policy_path, os.W_OK):
+        raise Error(f"you cannot write {call.policy_path}", "leave out --save, or try --local")
+    return profile
+
+
+def _search(tuner: Tuner) -> Tuning:
+    try:
+        with output.status_line() as show:
+            tuner.runs.before_each = lambda changes: show(tune_report.progress(tuner, changes))
+            return tuner.run(lambda: show("putting the winners through the doctor"))
+    except BaselineError as error:
+        for line in error.last_lines:
+            print(f"  | {printable(line)}", file=sys.stderr)
+        raise
+
+
+def _save(call: Call, context: Context, found: Tuning, profile: str, reason: str) -> list[Finding]:
+    chosen = context.facts.environ.get(locations.PROFILE, "").lower().replace(",", " ").split()
+    with editing(call.policy_path, profile=profile) as editor:
+        saving.save(editor, context, found, reason, adds=profile in chosen)
+        policy = editor.policy
+    call.options.profile = ",".join(dict.fromkeys([*chosen, profile]))
+    findings = saving.what_overrules(call.effective(), found, call.program)
+    if profile not in chosen and (policy.presets or policy.rules[0].settings):
+        problem = f"the profile {profile} has other settings, which were not in these runs"
+        findings.append(Finding("unmeasured", "warning", problem, f"tune with --profile {profile}"))
+    return findings

@@ -1,0 +1,186 @@
+"""What `tune` found, for a terminal and as JSON."""
+
+import math
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from conda_xla_env.cli import output
+from conda_xla_env.doctor.context import Context
+from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.tuning.candidates import Candidate
+from conda_xla_env.tuning.estimates import Speedup
+from conda_xla_env.tuning.saving import binding
+from conda_xla_env.tuning.timed_runs import Changes, TimedRuns
+from conda_xla_env.tuning.tuner import Tuner, Tuning
+
+BAR_WIDTH = 31
+_ENDINGS = {"budget": "The budget is spent.", "interrupted": "Interrupted."}
+
+
+def progress(tuner: Tuner, changes: Changes) -> str:
+    count, seconds = tuner.runs.runner.count, tuner.seconds_left
+    left = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds:.0f} s"
+    what = ", ".join(change.key.name for change in changes) or "your own settings"
+    stage = "confirming" if tuner.is_screened else "trying"
+    return f"run {count + 1}, about {left} left: {stage} {what}" if count else "warming up"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio < 2 else f"{ratio:.1f}x"
+
+
+def in_words(speedup: Speedup) -> str:
+    return f"{times(speedup.ratio)} faster (95%: {times(speedup.low)} to {times(speedup.high)})"
+
+
+class TuneReport:
+    def __init__(self, found: Tuning, runs: TimedRuns, context: Context) -> None:
+        self.found, self.runs, self.context = found, runs, context
+
+    def _of_kind(self, *kinds: str) -> list[Candidate]:
+        return [c for c, verdict in self.found.verdicts.items() if verdict.kind in kinds]
+
+    def _setting(self, candidate: Candidate) -> str:
+        if candidate.value is None and candidate.key in self.runs.runner.settings.keys:
+            return self.runs.runner.settings.shown(candidate.key).removeprefix("--")
+        return f"{candidate.key.name}={candidate.shown_value or ''}"
+
+    def _change(self, candidate: Candidate) -> str:
+        return "dropping " * (candidate.value is None) + self._setting(candidate)
+
+    def findings(self) -> list[Finding]:
+        found = []
+        if failing := ", ".join(self.found.failing_anyway):
+            problem = f"the doctor's {failing} fails with these changes and without them"
+            found.append(Finding("fails-anyway", "warning", problem, f"run `{PROGRAM} doctor`"))
+        return found
+
+    def reason(self) -> str:
+        method = self.runs.method
+        measure = f"the metric {method.metric.pattern}" if method.metric else "wall time"
+        return f"{in_words(self.found.speedup)} by {measure}, {self._results()}"
+
+    def _results(self) -> str:
+        method = self.runs.method
+        if not method.results:
+            return "but results were not compared"
+        return "with the same results" + f" within {method.tolerance:g}" * bool(method.tolerance)
+
+    def document(self) -> dict[str, Any]:
+        def named(candidate: Candidate) -> dict[str, Any]:
+            return {"name": candidate.key.name, "value": candidate.shown_value}
+
+        def measured(speedup: Speedup | None) -> dict[str, Any]:
+            return {"speedup": speedup and speedup.ratio, "interval": speedup and speedup[1:]}
+
+        found = self.found
+        unwanted = [c for c in self._of_kind("not-tried") if c.source == "--try"]
+        return {
+            "changes": [*map(named, found.changes)],
+            "rejected": [*map(named, self._of_kind("refused", "failed") + unwanted)],
+            **measured(found.speedup),
+            "runs": self.runs.runner.count,
+            "confirmed": found.is_confirmed,
+            "ending": found.ending,
+            "results_compared": bool(self.runs.method.results),
+            "candidates": [
+                named(candidate)
+                | {"verdict": verdict.kind, "reason": verdict.reason or None}
+                | {"source": candidate.source, "log": verdict.log or None}
+                | measured(verdict.speedup)
+                for candidate, verdict in found.verdicts.items()
+            ],
+            "logs": self.runs.runner.logs,
+        }
+
+    def lines(self, profile: str, *, is_saved: bool) -> list[str]:
+        lines = [*self._bars(), *self._winners(), *self._others()]
+        if is_saved:
+            when = binding(self.context)
+            device = when["device"] if self.context.uses_gpus else "this CPU"
+            jaxlib = when["jaxlib"].lstrip("=")
+            lines.append(f"Saved as the profile {profile}, for jaxlib {jaxlib} on {device}.")
+        elif profile:
+            lines.append("Nothing is saved.")
+        runner = self.runs.runner
+        return [*lines, f"{output.count(runner.count, 'run')}; logs are in {runner.logs}"]
+
+    def _winners(self) -> Iterator[str]:
+        found = self.found
+        if found.ending != "finished":
+            yield _ENDINGS[found.ending]
+        if not found.changes:
+            if not self._of_kind("no-effect", "slower", "refused", "failed", "undecided"):
+                yield "There is nothing to try; name a setting with --try NAME=VALUE."
+            elif not found.is_confirmed:
+                yield "Unconfirmed: nothing was faster so far."
+            else:
+                which = " with the same results" * bool(self._of_kind("refused"))
+                missed = f"A gain below about {math.expm1(found.least_gain):.0%} would be missed."
+                yield f"Nothing is faster{which}. {missed}"
+            return
+        mark = "Unconfirmed: " * (not found.is_confirmed)
+        yield f"{mark}{in_words(found.speedup)}, {self._results()}:"
+        width = max(len(self._setting(change)) for change in found.changes)
+        origin_width = max(len(self._origin(change)) for change in found.changes)
+        for change in found.changes:
+            verb, speedup = (
+                "drop" if change.value is None else "set",
+                found.verdicts[change].speedup,
+            )
+            what = f"{self._setting(change):<{width}}  {self._origin(change):<{origin_width}}"
+            yield f"  {verb:<6}{what}  {times(speedup.ratio) if speedup else ''}"
+
+    def _origin(self, candidate: Candidate) -> str:
+        origin = self.context.effective.origin_of(candidate.key) if candidate.value is None else ""
+        return re.sub(r"/\S*/([^/\s]+:\d+):\d+", r"\1", origin)
+
+    def _others(self) -> Iterator[str]:
+        verdicts = self.found.verdicts
+        for candidate in self._of_kind("refused"):
+            speedup = verdicts[candidate].speedup
+            gain = f" ({times(speedup.ratio)} faster)" if speedup and speedup.low > 1 else ""
+            yield f"Refused: {self._change(candidate)} {verdicts[candidate].reason}{gain}"
+        for candidate in self._of_kind("failed"):
+            verdict = verdicts[candidate]
+            yield f"Failed: with {self._change(candidate)} it {verdict.reason}; see {verdict.log}"
+        for candidate in self._of_kind("slower"):
+            if candidate.value is None and (speedup := verdicts[candidate].speedup):
+                yield f"Keep: {self._setting(candidate)} makes it {times(1 / speedup.ratio)} faster"
+        for label, kind in (("Slower", "slower"), ("Undecided", "undecided")):
+            if count := sum(kind != "slower" or c.value is not None for c in self._of_kind(kind)):
+                yield f"{label}: {output.count(count, 'candidate')}"
+        if idle := self._of_kind("no-effect"):
+            own = [self._setting(c) for c in idle if c.value is None]
+            parts = [output.count(len(idle) - len(own), "candidate")] * (len(own) < len(idle))
+            parts += [f"your own {', '.join(own)}"] * bool(own)
+            yield f"No effect found: {', and '.join(parts)}"
+        for candidate in self._of_kind("not-tried"):
+            yield f"Not tried: {self._change(candidate)}, as {verdicts[candidate].reason}"
+        if not self.runs.method.results:
+            yield "Results were not compared; --result REGEX names the numbers that must stay."
+
+    def _bars(self) -> Iterator[str]:
+        """Each effect and its interval, on one logarithmic scale."""
+        measured = [(v.speedup, c) for c, v in self.found.verdicts.items() if v.speedup]
+        if not (measured and sys.stdout.isatty()):
+            return
+        low = math.log(min(0.9, *(speedup.low for speedup, _ in measured)))
+        high = math.log(max(1.1, *(speedup.high for speedup, _ in measured)))
+        room = max(shutil.get_terminal_size().columns - BAR_WIDTH - 9, 20)
+        labels = {c: self._change(c).replace("dropping", "drop")[-room:] for _, c in measured}
+        width = max(map(len, labels.values()))
+
+        def column(ratio: float) -> int:
+            return round((math.log(ratio) - low) / (high - low) * (BAR_WIDTH - 1))
+
+        for speedup, candidate in sorted(measured, key=lambda pair: -pair[0].ratio):
+            cells = [" "] * BAR_WIDTH
+            span = range(column(speedup.low), column(speedup.high) + 1)
+            cells[span.start : span.stop] = "=" * len(span)
+            cells[column(1)], cells[column(speedup.ratio)] = "|", "o"
+            yield f"{labels[candidate]:<{width}}  {''.join(cells)} {times(speedup.ratio):>5}"
+        yield ""

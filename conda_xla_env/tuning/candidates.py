@@ -1,0 +1,134 @@
+"""Which changes to try, and which must not be."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context, keyed
+from conda_xla_env.errors import UsageError
+from conda_xla_env.flags import (
+    SettingKey,
+    advice,
+    template,
+    values,
+    variable_key,
+    variables,
+)
+from conda_xla_env.flags.catalog import accumulates
+from conda_xla_env.flags.data_files import read_data
+from conda_xla_env.flags.issues import ISSUES, known_issues
+from conda_xla_env.masking import masked
+from conda_xla_env.policy import conditions, names
+from conda_xla_env.policy.assignment import Assignment
+from conda_xla_env.trials.variation import CACHE_SWITCH, Variation
+
+DATA = os.path.join(os.path.dirname(__file__), "candidates.yaml")
+NEEDS_RESULTS = "it lowers precision on purpose, so it needs --result"
+
+
+class Candidate(NamedTuple):
+    key: SettingKey
+    value: str | None  # None drops the setting
+    source: str = ""  # a link, or where the setting that it drops comes from
+
+    @property
+    def shown_value(self) -> str | None:
+        return None if self.value is None else masked(self.key.name, self.value)
+
+
+def as_changes(candidates: Sequence[Candidate]) -> dict[SettingKey, str | None]:
+    return {candidate.key: candidate.value for candidate in candidates}
+
+
+def listed_candidates(context: Context) -> list[Candidate]:
+    """Dropping each current setting, then what is known for this kind of device."""
+    keys = Variation.of(context.environ).keys
+    found = [
+        Candidate(key, None, context.effective.origin_of(key))
+        for key in keys
+        if key.is_flag or not variables.is_bookkeeping(key.name)
+    ]
+    kinds = ["gpu", "several-gpus"][: len(context.gpus)] if context.uses_gpus else ["cpu"]
+    for kind in [] if context.other_accelerator and not context.wants_cpu else kinds:
+        for entry in read_data(DATA)[kind]:
+            candidate = Candidate(
+                names.classify(entry["name"]).key, entry["value"], entry["source"]
+            )
+            when = {name: (text,) for name, text in entry.get("when", {}).items()}
+            if conditions.hold(when, context.facts) and _is_new_here(candidate, context):
+                found.append(candidate)
+    return found
+
+
+def _is_new_here(candidate: Candidate, context: Context) -> bool:
+    key, facts = candidate.key, context.facts
+    entry = ((facts.jaxlib if key.is_flag else facts.jax).entries or {}).get(key.name)
+    if entry is None or "ignored" in entry.spec.traits:
+        return False
+    if values.fault(entry.spec, values.respell(entry.spec, candidate.value or "")):
+        return False
+    if key.is_flag and advice.for_dead_flag(key.name, facts.jaxlib):
+        return False
+    is_default = values.mean_the_same(entry.spec, entry.default or "?", candidate.value)
+    return not is_default and context.in_effect.value_of(key) != (candidate.value or "").lower()
+
+
+def asked_candidates(assignments: Sequence[Assignment], context: Context) -> list[Candidate]:
+    found = []
+    for name, written in assignments:
+        try:
+            value = written and template.expand(template.parse(written), context.environ)
+        except KeyError as error:
+            raise UsageError(f"${error.args[0]} in --try is not set", "export it") from None
+        found.append(Candidate(name.key, value, "--try"))
+    return list(dict.fromkeys(found))
+
+
+def objection_to(candidate: Candidate, context: Context, *, compares_results: bool) -> str:
+    """Why it is not to be tried, if so."""
+    key, data = candidate.key, read_data(DATA)
+    settings = Variation.of(context.environ)
+    is_set = key.identity in {other.identity for other in settings.keys}
+    if candidate.value is None and not is_set:
+        return "it is not set, or stays in every trial"
+    if why := _why_it_stays(candidate, context, is_set=is_set):
+        return why
+    if candidate.value is not None and not compares_results:
+        written = values.respell(values.SWITCH, candidate.value) if key.is_flag else candidate.value
+        if _matches(data["lowers-precision"], key, written):
+            return NEEDS_RESULTS
+    changed = context.with_environ(settings.changed(as_changes([candidate])).environ())
+    for issue in known_issues(ISSUES):
+        is_new = changed.in_effect.triggers(issue) and not context.in_effect.triggers(issue)
+        if is_new and (context.uses_gpus or not issue.gpu_only):
+            return f"it sets off a known issue: {issue.summary}"
+    return ""
+
+
+def _why_it_stays(candidate: Candidate, context: Context, *, is_set: bool) -> str:
+    key = candidate.key
+    remedies = {key for issue in known_issues(ISSUES) for fix in issue.fixes for key in keyed(fix)}
+    only_adds = bool(candidate.value) and accumulates(key)
+    for resolved in context.effective.resolution.settings:
+        setting, whole = resolved.setting, variable_key(key.variable)
+        if resolved.choice.enforced_at and setting.key.identity in (key.identity, whole):
+            return f"it is enforced at {resolved.choice.enforced_at}"
+        is_remedy = setting.in_rule and key in remedies and not setting.is_tuned
+        if setting.key == key and is_remedy and not only_adds:
+            return f"it is there for correctness, by {setting.origin}"
+    if key == COMMAND_BUFFERS and context.capture_rival:
+        return f"it is there for correctness beside {context.capture_rival}"
+    if key.name == CACHE_SWITCH:
+        return "the compilation cache could hide the effect of the others"
+    for why, patterns in read_data(DATA)["kept"].items() if is_set and not only_adds else ():
+        if _matches(patterns, key, context.in_effect.value_of(key) or ""):
+            return str(why)
+    return ""
+
+
+def _matches(patterns: Mapping[str, Any], key: SettingKey, value: str) -> bool:
+    return any(
+        re.fullmatch(name, key.name) and re.fullmatch(pattern, value.lower())
+        for name, pattern in patterns.items()
+    )

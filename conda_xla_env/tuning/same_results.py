@@ -1,0 +1,60 @@
+"""Whether a run printed the results that the baseline prints."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_NUMBER = re.compile(
+    r"(?<![\w.])[-+]?(?:(?:\d{1,300}(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)(?![\w.]*\w)",
+    re.IGNORECASE,
+)
+# A few runs show only part of their spread, so this much of it is allowed on each side.
+BEYOND_THE_SPREAD = 1.5
+
+
+class Results(NamedTuple):
+    """What one pattern found in one run."""
+
+    form: str  # all but the numbers, such as a checksum's text
+    numbers: list[str]
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Results":
+        text = " ".join(texts)
+        return cls(" ".join(_NUMBER.sub(" # ", text).split()), _NUMBER.findall(text))
+
+
+def difference(found: Results, baseline: Sequence[Results], tolerance: float, name: str) -> str:
+    """The largest one in words, or nothing."""
+    alike = [one for one in baseline if one.form == found.form]
+    if not alike:
+        if len(found.numbers) != len(baseline[0].numbers):
+            return f"prints {len(found.numbers)} numbers for {name}, not {len(baseline[0].numbers)}"
+        return f"changes {name} from {baseline[0].form[-60:]} to {found.form[-60:]}"
+    changed = []
+    for written, *usual in zip(found.numbers, *(one.numbers for one in alike), strict=True):
+        value, values = _value(written), [*map(_value, usual)]
+        if not _is_among(value, values, tolerance):
+            size = abs(value - values[0]) / abs(values[0]) if values[0] else math.inf
+            changed.append((math.inf if math.isnan(size) else size, usual[0], written))
+    if not changed:
+        return ""
+    size, old, new = max(changed)
+    return f"changes {name} from {old} to {new}" + f", by {size:.1e} of it" * (size < 0.1)
+
+
+def _value(written: str) -> float:
+    """A whole number stays exact, however long."""
+    return int(written) if written.lstrip("+-").isdecimal() else float(written)
+
+
+def _is_among(value: float, usual: list[float], tolerance: float) -> bool:
+    if value in usual or (math.isnan(value) and any(map(math.isnan, usual))):
+        return True
+    finite = [one for one in usual if math.isfinite(one)]
+    if not finite or not math.isfinite(value):
+        return False
+    low, high = min(finite), max(finite)
+    slack = max(BEYOND_THE_SPREAD * (high - low), tolerance * max(abs(low), abs(high)))
+    return max(low - value, value - high) <= slack

@@ -1,0 +1,154 @@
+"""Finds the candidates that seem faster, and runs only those that are still in doubt.
+
+Each has a sequential test of "no gain" against "the gain that is sought". Every verdict is worked
+out anew from all the runs, so an early and poor estimate of the noise does not last.
+"""
+
+import math
+import random
+from collections.abc import Callable, Hashable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Generic, TypeVar
+
+from conda_xla_env.tuning.estimates import Run, Speedup, centre, deviation, usual_costs
+
+T = TypeVar("T", bound=Hashable)
+Cost = Callable[[Sequence[T]], float | None]  # one run with these changes; None if it failed
+
+LEAST_GAIN = math.log(1.02)
+LONG_LIST = 8  # from here on, the candidates that do nothing can stand in for the baseline
+FEWEST_BASELINES, RUNS_PER_CANDIDATE, ROUND = 5, 3.5, 5
+# Log odds. One run moves them only so far, since it may be an outlier.
+TO_DROP, TO_KEEP, ONE_RUN = -2.6, 5.0, 3.0
+
+
+class Screening(Generic[T]):
+    def __init__(self, candidates: Sequence[T], cost: Cost[T], order: random.Random) -> None:
+        self.cost, self.order = cost, order
+        self.runs: dict[T, list[Run]] = {candidate: [] for candidate in candidates}
+        self.baseline: list[Run] = []
+        self.waiting: list[T] = list(candidates)
+        self.count, self.noise = 0, 0.0
+        self.gains: dict[T, list[float]] = {}
+        # In units of the noise. A short list leaves runs to spare, with which to see less.
+        self.sensitivity = min(max(math.sqrt(len(candidates) / 6), 1.0), 1.65)
+        self.most_runs = round(25 / self.sensitivity**2)
+        self.allowance = max(round(RUNS_PER_CANDIDATE * len(candidates)), 40)
+
+    def run(self, must_stop: Callable[[], bool] = lambda: False) -> None:
+        spacing = 8 if len(self.runs) >= LONG_LIST else 2
+        try:
+            while self.waiting:
+                self.order.shuffle(self.waiting)
+                while self.waiting:
+                    if must_stop():
+                        return
+                    if not self.baseline or self.count - self.baseline[-1].number > spacing:
+                        self._run(None)
+                    self._run(self.waiting[0])
+                    del self.waiting[0]
+                self.waiting = self._next_round()
+        finally:
+            self.estimate()
+
+    def _run(self, candidate: T | None) -> None:
+        cost = self.cost([] if candidate is None else [candidate])
+        if cost is not None:
+            runs = self.baseline if candidate is None else self.runs[candidate]
+            runs.append(Run(self.count, cost))
+        elif candidate is not None:
+            del self.runs[candidate]
+        self.count += 1
+
+    def _next_round(self) -> list[T]:
+        """The likeliest few. Until one is sure, the search goes on for longer and drops less."""
+        while self.runs and len(self.baseline) < FEWEST_BASELINES:
+            self._run(None)
+        self.estimate()
+        has_one = any(map(self.is_sure, self.runs))
+        left = round(self.allowance * (1 if has_one else 1.1)) - self.count
+        doubtful = self._in_doubt(TO_DROP if has_one else 2 * TO_DROP)
+        return doubtful[: max(min(ROUND, left), 0)]
+
+    def estimate(self) -> None:
+        """A gain is against the usual cost at that moment, which takes drift out."""
+        series = [self.baseline, *self.runs.values()]
+        if not (steps := [b.cost - a.cost for runs in series for a, b in pairwise(runs)]):
+            return
+        self.noise = deviation(steps) / math.sqrt(2)
+        if len(self.runs) < LONG_LIST or not self._compare_with_idle_candidates():
+            self.noise = deviation(steps) / math.sqrt(2)
+            self._compare_with(self.baseline)
+
+    def _compare_with(self, references: list[Run]) -> list[float]:
+        """Returns the baseline's own gains."""
+        usual = usual_costs(references, self.count, self.noise)
+        self.gains = {
+            candidate: [usual[run.number] - run.cost for run in runs]
+            for candidate, runs in self.runs.items()
+            if runs
+        }
+        return [usual[run.number] - run.cost for run in self.baseline]
+
+    def _compare_with_idle_candidates(self) -> bool:
+        """False if most of them do something."""
+        noise, idle = self.noise, list(self.runs)
+        for _ in range(2):
+            own = self._compare_with([*self.baseline, *(r for c in idle for r in self.runs[c])])
+            errors = [*own, *(gain for candidate in idle for gain in self.gains.get(candidate, ()))]
+            self.noise = deviation(errors) * (1 + 2 / len(errors))
+            leader = max(self.gains, key=self._odds, default=None)  # it would lower its own gain
+            idle = [c for c, g in self.gains.items() if c != leader and not self._stands_out(g)]
+        return not self._stands_out(own) and self.noise < 2.5 * noise
+
+    def _stands_out(self, gains: list[float]) -> bool:
+        return abs(centre(gains, self.noise)) * math.sqrt(len(gains)) > 2.8 * self.noise
+
+    @property
+    def sought_gain(self) -> float:
+        """A smaller one may be missed."""
+        return max(self.sensitivity * self.noise, LEAST_GAIN)
+
+    def _odds(self, candidate: T) -> float:
+        sought, total = self.sought_gain, 0.0
+        for gain in self.gains.get(candidate, ()):
+            odds = sought * (gain - sought / 2) / self.noise**2
+            is_far_slower = gain < -1.7 * self.noise  # as an outlier is, whatever the candidate
+            total += -ONE_RUN / 3 if is_far_slower else min(max(odds, -ONE_RUN), ONE_RUN)
+        return total
+
+    def _in_doubt(self, to_drop: float) -> list[T]:
+        """The likeliest first."""
+        unfinished = [c for c, runs in self.runs.items() if len(runs) < self.most_runs]
+        doubtful = [c for c in unfinished if to_drop < self._odds(c) < TO_KEEP]
+        return sorted(doubtful, key=self._odds, reverse=True)
+
+    def is_sure(self, candidate: T) -> bool:
+        return self._odds(candidate) >= TO_KEEP
+
+    def is_dropped(self, candidate: T) -> bool:
+        return self._odds(candidate) <= TO_DROP
+
+    def is_slower(self, candidate: T) -> bool:
+        gains = self.gains[candidate]
+        return len(gains) > 1 and max(gains) < -max(2 * self.noise, LEAST_GAIN)
+
+    def discard(self, candidate: T) -> None:
+        self.runs.pop(candidate, None)
+        self.gains.pop(candidate, None)
+
+    def promising(self) -> list[T]:
+        """The fastest first. Failing a sure one, the likeliest is worth the fresh runs."""
+        sure = list(filter(self.is_sure, self.gains))
+        likely = [candidate for candidate in self.gains if self._odds(candidate) >= TO_DROP / 2]
+        found = sure or sorted(likely, key=self._odds)[-1:]
+        return sorted(found, key=lambda candidate: -median(self.gains[candidate]))
+
+    def speedup(self, candidate: T) -> Speedup | None:
+        """From the runs that selected it, so it may flatter."""
+        if not (gains := self.gains.get(candidate)):
+            return None
+        gain = centre(gains, self.noise)
+        margin = 2 * self.noise * math.sqrt(1 / len(gains) + 1 / len(self.baseline))
+        return Speedup.of_gains(gain, gain - margin, gain + margin)

@@ -1,0 +1,126 @@
+"""Runs the user's command under some changes, and keeps what each run cost and printed."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from conda_xla_env.errors import Error
+from conda_xla_env.masking import masked_text
+from conda_xla_env.trials.command import Exit, UsersCommand
+from conda_xla_env.trials.runner import Runner
+from conda_xla_env.tuning.candidates import Candidate, as_changes
+from conda_xla_env.tuning.printed import Printed, quantity
+from conda_xla_env.tuning.same_results import Results, difference
+
+Changes = tuple[Candidate, ...]
+# With no --timeout, a run has hung after this many times the slowest baseline, and these seconds.
+PATIENCE, EXTRA_SECONDS = 5, 5
+
+
+@dataclass
+class Method:
+    metric: re.Pattern[str] | None = None  # wall time, without one
+    higher_is_better: bool = False
+    results: Sequence[re.Pattern[str]] = ()
+    tolerance: float = 0.0
+    timeout: float | None = None
+    budget: float | None = None
+
+
+class Rejection(NamedTuple):
+    reason: str
+    log: str
+
+
+class BudgetSpentError(Exception):
+    pass
+
+
+class BaselineError(Error):
+    code = "baseline-failed"
+
+    def __init__(self, problem: str, remedy: str, last_lines: Sequence[str]) -> None:
+        super().__init__(problem, remedy)
+        self.last_lines = last_lines
+
+
+class TimedRuns:
+    def __init__(
+        self, words: Sequence[str], environ: Mapping[str, str], method: Method, logs: str
+    ) -> None:
+        self.method, self.command = method, UsersCommand(words)
+        self.runner = Runner(self.command, environ, logs)
+        self.start = time.monotonic()
+        self.deadline = self.start + (method.budget or math.inf)
+        self.before_each: Callable[[Changes], None] = lambda changes: None
+        self.rejections: dict[Changes, Rejection] = {}
+        self._results: dict[Changes, list[tuple[list[Results], str]]] = defaultdict(list)
+        self._slowest_baseline, self._unit = 0.0, ""
+
+    @property
+    def seconds_per_run(self) -> float:
+        return (time.monotonic() - self.start) / max(self.runner.count, 1)
+
+    def cost(self, candidates: Sequence[Candidate]) -> float | None:
+        """None, with an entry in `rejections`, if it failed. For the baseline, that raises."""
+        changes, method = tuple(candidates), self.method
+        self.before_each(changes)
+        usual = PATIENCE * self._slowest_baseline + EXTRA_SECONDS if changes else math.inf
+        limit, left = method.timeout or round(usual, 1), self.deadline - time.monotonic()
+        if left <= 0:
+            raise BudgetSpentError
+        self.command.seconds = min(limit, left)
+        printed = Printed(method.metric, method.results)
+        ended = self.runner.run(changes=as_changes(changes), output=printed.feed)
+        printed.close()
+        if ended.failure and time.monotonic() >= self.deadline:
+            raise BudgetSpentError
+        if why := ended.failure or self._what_is_missing(printed):
+            self._reject(changes, why, printed)
+            return None
+        if not changes:
+            self._slowest_baseline = max(self._slowest_baseline, ended.seconds)
+        self._results[changes].append(([*map(Results.of, printed.results)], self.runner.last_log))
+        return self._cost_of(ended, printed)
+
+    def _what_is_missing(self, printed: Printed) -> str:
+        if metric := self.method.metric:
+            if printed.metric is None:
+                return f"printed nothing that matches --metric {metric.pattern}"
+            if not (found := quantity(printed.metric)):
+                return f"printed {printed.metric[:40]!r} as its metric, which is no number above 0"
+            if self._results[()] and found[1] != self._unit:
+                return f"printed its metric as {printed.metric[:40]!r}, in another unit"
+            self._unit = found[1]
+        for pattern, texts in zip(self.method.results, printed.results, strict=True):
+            if not texts:
+                return f"printed nothing that matches --result {pattern.pattern}"
+        return ""
+
+    def _cost_of(self, ended: Exit, printed: Printed) -> float:
+        found = quantity(printed.metric or "")
+        cost = math.log(found[0] if found else ended.seconds)
+        return -cost if self.method.higher_is_better else cost
+
+    def _reject(self, changes: Changes, why: str, printed: Printed) -> None:
+        environ, log = self.runner.settings.environ(), self.runner.last_log
+        self.rejections[changes] = Rejection(masked_text(why, environ), log)
+        if not changes:
+            lines = [masked_text(line, environ) for line in printed.last_lines]
+            problem = f"with your own settings, the command {self.rejections[changes].reason}"
+            ending = f"its last line was {lines[-1]!r}" if lines else "it printed nothing"
+            raise BaselineError(problem, f"{ending}, and its log is {log}", lines)
+
+    def changed_results(self, changes: Changes) -> Rejection | None:
+        """By all that the baseline has printed so far."""
+        for found, log in self._results[changes]:
+            for index, pattern in enumerate(self.method.results):
+                baseline = [results[index] for results, _ in self._results[()]]
+                name = re.split(r"[(\[\\]", pattern.pattern)[0].strip("^ =:") or "a result"
+                if why := difference(found[index], baseline, self.method.tolerance, name):
+                    return Rejection(masked_text(why), log)
+        return None
