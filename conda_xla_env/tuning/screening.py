@@ -128,11 +128,11 @@ class Screening(Generic[T]):
         return self._odds(candidate) >= TO_KEEP
 
     def is_dropped(self, candidate: T) -> bool:
-        return self._odds(candidate) <= TO_DROP
+        return self._odds(candidate) <= (TO_DROP if self.waiting else 0)
 
     def is_slower(self, candidate: T) -> bool:
-        gains = self.gains[candidate]
-        return len(gains) > 1 and max(gains) < -max(2 * self.noise, LEAST_GAIN)
+        speedup = self.speedup(candidate)
+        return bool(speedup and speedup.high < 0.98 and self.gains[candidate][1:])
 
     def discard(self, candidate: T) -> None:
         self.runs.pop(candidate, None)

@@ -74,12 +74,16 @@ class Tuner:
             self._conclude_without_confirmation()
         return self.found
 
+    def _has_time_for(self, confirmations: float) -> bool:
+        needed = confirmations * 2.2 * PAIRS[0] * self.runs.seconds_per_run + DOCTOR_SECONDS
+        return time.monotonic() + needed < self.runs.deadline
+
     def _must_confirm_now(self) -> bool:
-        needed = 2 * PAIRS[0] * self.runs.seconds_per_run * 1.1 + DOCTOR_SECONDS
-        is_late = needed / 1.5 < self.runs.deadline - time.monotonic() < needed
-        if is_late:
-            self.screening.estimate()
-        return is_late and any(map(self.screening.is_sure, self.screening.gains))
+        """One confirmed gain is worth more than a whole screening that the budget cuts off."""
+        if self._has_time_for(1.3) or not self._has_time_for(0.8):
+            return False
+        self.screening.estimate()
+        return any(map(self.screening.is_sure, self.screening.gains))
 
     def _judge_screening(self) -> None:
         screening, self.is_screened = self.screening, True
@@ -92,7 +96,7 @@ class Tuner:
                 self._set_aside(candidate, "failed", fault)
             elif fault := self.runs.changed_results((candidate,)):
                 self._set_aside(candidate, "refused", fault)
-            elif verdict.speedup and (not screening.waiting or screening.is_dropped(candidate)):
+            elif verdict.speedup and screening.is_dropped(candidate):
                 verdict.kind = "slower" if screening.is_slower(candidate) else "no-effect"
 
     def _set_aside(self, candidate: Candidate, kind: Kind, fault: Rejection) -> None:
@@ -106,45 +110,69 @@ class Tuner:
         return [c for c in self.screening.promising() if c in best.values()]
 
     def _confirm(self, on_doctor: Callable[[], None]) -> None:
-        """Where the set does not hold as a whole, it goes on without its weakest change."""
-        changes = self._best_set()
-        while changes:
-            weakest, fastest = changes[-1], self.found.verdicts[changes[0]].speedup
-            found = confirm(changes, self.runs.cost, is_sure=self.screening.is_sure(weakest))
-            if fault := self.runs.rejections.get(tuple(changes)):
-                self._set_aside(weakest, "failed", _among(changes, fault))
-            elif fault := self.runs.changed_results(tuple(changes)):
-                self._set_aside(weakest, "refused", _among(changes, fault))
-            elif not found or not found.is_gain:
-                self.found.verdicts[weakest].speedup = found and found.speedup
-                self._set_aside(weakest, "no-effect", Rejection("fresh runs showed no gain", ""))
-            elif changes[1:] and fastest and found.speedup.high < fastest.low:
-                self._set_aside(weakest, "no-effect", Rejection("it slows the others down", ""))
-            else:
+        """Where the set does not hold, it goes on without the change at fault."""
+        candidates = self._best_set()
+        while candidates:
+            changes = self._that_add_up(candidates)
+            first, is_sure = changes[0], self.screening.is_sure(changes[0])
+            found = confirm(changes, self.runs.cost, is_sure=is_sure)
+            is_sound = not self._was_rejected(changes)
+            if is_sound and found and not found.is_gain:
+                self.found.verdicts[first].speedup = found.speedup
+                self._set_aside(first, "no-effect", Rejection("fresh runs showed no gain", ""))
+            elif is_sound and found:
                 on_doctor()
                 if not (breaks := self.guard.what_breaks(changes, self.runs.deadline)):
                     self.found.failing_anyway = self.guard.failing_anyway
                     self._conclude(changes, found.speedup)
                     break
                 self._set_aside(breaks[0], "refused", Rejection(breaks[1], ""))
-            changes = [change for change in self._best_set() if self.screening.is_sure(change)]
-        self.found.is_confirmed = bool(changes) or self.found.ending == "finished"
+            candidates = [one for one in self._best_set() if self.screening.is_sure(one)]
+        self.found.is_confirmed = bool(candidates) or self.found.ending == "finished"
+
+    def _that_add_up(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The fastest, and each other that still gains on top of those before it."""
+        kept = candidates[:1]
+
+        def on_top(more: Sequence[Candidate]) -> float | None:
+            return self.runs.cost([*kept, *more])
+
+        for candidate in candidates[1:]:
+            verdict = self.found.verdicts[candidate]
+            if not self._has_time_for(2):
+                verdict.kind, self.found.ending = "undecided", "budget"
+                continue
+            found = confirm([candidate], on_top, is_sure=True)
+            if self.runs.rejections.get(tuple(kept)):
+                break
+            if not self._was_rejected([*kept, candidate]) and found:
+                verdict.kind, verdict.speedup = "no-effect", found.speedup
+                verdict.reason = "" if found.is_gain else "it adds nothing to the faster changes"
+                kept += [candidate] * found.is_gain
+        return kept
+
+    def _was_rejected(self, changes: list[Candidate]) -> bool:
+        """If so, the last of them is set aside."""
+        failure = self.runs.rejections.get(tuple(changes))
+        if rejection := failure or self.runs.changed_results(tuple(changes)):
+            others = ", ".join(change.key.name for change in changes[:-1])
+            reason = rejection.reason + f", together with {others}" * bool(others)
+            kind: Kind = "failed" if failure else "refused"
+            self._set_aside(changes[-1], kind, rejection._replace(reason=reason))
+        return bool(rejection)
 
     def _conclude(self, changes: list[Candidate], speedup: Speedup) -> None:
         self.found.changes, self.found.speedup = changes, speedup
-        for candidate in changes:
-            verdict = self.found.verdicts[candidate]
-            verdict.kind, verdict.speedup = "faster", verdict.speedup if changes[1:] else speedup
-        for other in set(filter(self.screening.is_sure, self.screening.gains)) - set(changes):
-            self.found.verdicts[other].kind = "no-effect"
-            self.found.verdicts[other].reason = "another value of it is faster"
+        keys = {change.key.identity for change in changes}
+        for candidate, verdict in self.found.verdicts.items():
+            if candidate in changes:
+                verdict.kind, verdict.reason = "faster", ""
+                verdict.speedup = verdict.speedup if changes[1:] else speedup
+            elif verdict.kind == "undecided" and verdict.speedup and candidate.key.identity in keys:
+                verdict.kind, verdict.reason = "no-effect", "another value of it is faster"
 
     def _conclude_without_confirmation(self) -> None:
-        likely = [c for c in self._best_set() if (s := self.screening.speedup(c)) and s.low > 1]
-        speedups = [self.screening.speedup(candidate) or NO_CHANGE for candidate in likely]
+        measured = {c: self.found.verdicts[c].speedup or NO_CHANGE for c in self._best_set()}
+        likely = [candidate for candidate, speedup in measured.items() if speedup.low > 1]
+        speedups = [measured[candidate] for candidate in likely]
         self._conclude(likely, Speedup(*map(math.prod, zip(NO_CHANGE, *speedups, strict=True))))
-
-
-def _among(changes: list[Candidate], fault: Rejection) -> Rejection:
-    others = ", ".join(change.key.name for change in changes[:-1])
-    return fault._replace(reason=fault.reason + f", together with {others}" * bool(others))

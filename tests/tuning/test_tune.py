@@ -1,4 +1,4 @@
-"""`tune` as a command. The programs print their metric, so nothing here depends on a clock."""
+"""`tune` as a command. Most programs here print a made-up metric, so that a busy machine cannot matter."""
 
 import sys
 
