@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conda_xla_env.tuning.estimates import Speedup, speedup_between
 from conda_xla_env.tuning.screening import LEAST_GAIN, Cost, T
 
-PAIRS = (9, 13, 16)  # it goes on to the next only while the gain is in doubt
+PAIRS = (9, 13, 17, 22)  # it goes on to the next only while the gain is in doubt
 
 
 class Confirmation(NamedTuple):

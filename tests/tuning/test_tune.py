@@ -121,7 +121,7 @@ def test_the_best_value_of_a_setting_wins_and_higher_can_be_better(env):
 
 
 def test_wall_time_is_the_default(env):
-    found = tune(env, *tries("NCCL_A=1"), program='[ "$NCCL_A" ] || sleep 0.3')
+    found = tune(env, *tries("NCCL_A=1"), program='[ "$NCCL_A" ] || sleep 0.15')
     assert named(found["changes"]) == {"NCCL_A": "1"}
 
 
