@@ -34,7 +34,7 @@ def tally(results: list[Result]) -> str:
 
 def details(result: Result) -> Iterator[tuple[str, str]]:
     """Labelled lines. One with no label is a heading."""
-    shown = result.findings
+    shown = sorted(result.findings, key=lambda found: found != result.leading)
     if result.cases:  # one case says enough of each pass at fault
         by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
         shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]

@@ -10,28 +10,25 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.provenance import installer_of
 
 
-def install_command(facts: Facts, *requirements: str, upgrade: bool = False) -> str:
+def install_command(facts: Facts, *requirements: str) -> str:
     """The first requirement chooses the tool, or JAX does if that package is not installed."""
     prefix, words = shlex.quote(facts.prefix), shlex.join(requirements)
     name = packages.normalized(re.split(r"[^\w.-]", requirements[0])[0])
     package = facts.packages.get(name) or facts.packages.get("jax")
     is_conda = target.is_conda(facts.prefix)
     installer = installer_of(package, facts.prefix) if package else "conda" if is_conda else ""
-    project = os.path.dirname(facts.prefix)
     if target.is_pixi(facts.prefix):
-        pypi = "--pypi " * (installer != "conda")
-        return f"pixi upgrade {name}" if upgrade else f"pixi add {pypi}{words}"
+        return f"pixi add {'--pypi ' * (installer != 'conda')}{words}"
     if installer == "conda":
-        action = f"update -p {prefix} {name}" if upgrade else f"install -p {prefix} {words}"
-        return f"{target.conda_program(facts.environ)} {action}"
-    if installer == "uv" and os.path.exists(f"{project}/uv.lock"):
-        return f"uv sync --upgrade-package {name}" if upgrade else f"uv add {words}"
+        return f"{target.conda_program(facts.environ)} install -p {prefix} {words}"
+    if installer == "uv" and os.path.exists(f"{os.path.dirname(facts.prefix)}/uv.lock"):
+        return f"uv add {words}"
     if installer == "poetry":
-        return f"poetry update {name}" if upgrade else f"poetry add {words}"
-    has_uv = installer == "uv" or shutil.which("uv", path=facts.environ.get("PATH"))
+        return f"poetry add {words}"
+    has_uv = shutil.which("uv", path=facts.environ.get("PATH"))
     if installer == "uv" or (has_uv and "pip" not in facts.packages):
-        return f"uv pip install -p {prefix} {f'--upgrade-package {name} ' * upgrade}{words}"
-    return f"{shlex.quote(facts.python)} -m pip install {'--upgrade ' * upgrade}{words}"
+        return f"uv pip install -p {prefix} {words}"
+    return f"{shlex.quote(facts.python)} -m pip install {words}"
 
 
 def reinstall_command(facts: Facts, package: packages.Package) -> str:

@@ -87,6 +87,10 @@ def check_live_flags(effective: EffectivePolicy) -> list[Finding]:
         effective.plan.original if shell_state.sees_the_shell_as_it_is(effective) else effective.own
     )
     findings = check_flags(environ.get(XLA_FLAGS, ""), effective.facts.jaxlib.or_newest())
+    ours = {key.name for key in effective.plan.words if not effective.is_users_own(key)}
+    findings = [
+        f for f in findings if f.is_error or f.setting not in ours
+    ]  # check_policy has these
     if effective.facts.jaxlib.version is None:  # there is no jaxlib that would not start
         return [finding._replace(severity="warning") for finding in findings]
     return findings

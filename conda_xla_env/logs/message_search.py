@@ -30,15 +30,14 @@ class _Place(NamedTuple):
 def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
     """The first sighting of each issue, in the order of the log."""
     sought = [issue for issue in known_issues() if issue.messages]
-    found: list[Sighting] = []
-    taken_lines: list[int] = []
+    found: dict[int, Sighting] = {}  # by where its line starts
     kept, lines_before, bytes_before = b"", 0, 0
     for chunk, is_last in _cleaned(chunks):
         text = kept + chunk
         # The end waits for the next chunk, so that a message is always seen whole.
         start, end = max(len(kept) - REACH, 0), len(text) - (0 if is_last else REACH)
-        lower = text.lower()
-        taken = {place - bytes_before for place in taken_lines}
+        lower = text.lower().replace(b"\r", b"\n")  # progress bars end their lines so
+        taken = {place - bytes_before for place in found}
         # Most lines differ only in their numbers, so this is far shorter than the text.
         distinct = b"\n".join(set(lower.translate(None, _DIGITS).split(b"\n")))
         for issue in [*sought]:
@@ -46,15 +45,15 @@ def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
             places = (_find(message, lower, start, end, taken) for message in possible)
             if line := min(filter(None, places), default=None):
                 taken.add(line.line_start)
-                taken_lines.append(bytes_before + line.line_start)
                 sought.remove(issue)
                 number = lines_before + text.count(b"\n", 0, line.start) + 1
                 parts = text[line.start : line.end], text[max(line.start - CONTEXT, 0) : line.start]
-                found.append(Sighting(issue, number, *(p.decode(errors="replace") for p in parts)))
+                decoded = (part.decode(errors="replace") for part in parts)
+                found[bytes_before + line.line_start] = Sighting(issue, number, *decoded)
         kept = text[-(CONTEXT + 2 * REACH) :]
         bytes_before += len(text) - len(kept)
         lines_before += text.count(b"\n", 0, len(text) - len(kept))
-    return sorted(found, key=lambda sighting: sighting.line_number)
+    return [found[place] for place in sorted(found)]
 
 
 @functools.cache

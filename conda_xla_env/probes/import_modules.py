@@ -14,11 +14,11 @@ def main() -> None:
     del sys.modules["messages"]
     while True:
         try:
-            module = importlib.import_module(link.receive()["module"])
-            link.send(ImportReply(getattr(module, "__file__", None) or ""))
+            importlib.import_module(link.receive()["module"])
+            link.send(ImportReply())
         except BaseException as error:  # some call sys.exit
             raised = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-            link.send(ImportReply("", raised, traceback.format_exc()))
+            link.send(ImportReply(raised, traceback.format_exc()))
 
 
 if __name__ == "__main__":

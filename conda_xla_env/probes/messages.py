@@ -54,7 +54,6 @@ class StoreReply(NamedTuple):
 
 
 class ImportReply(NamedTuple):
-    file: str
     raised: str = ""
     traceback: str = ""
 

@@ -152,6 +152,11 @@ def test_where_the_chunks_end_does_not_matter(lines, cuts):
     assert seen_in(*chunks) == [("nccl-shared-memory", lines + 1)]
 
 
+def test_a_carriage_return_parts_two_messages():
+    log = f"{LINES['libdevice']}\r{UNKNOWN}".encode()
+    assert seen_in(log) == [("libdevice", 1), ("unknown-flag", 1)]
+
+
 def test_secrets_and_control_codes_in_a_line_are_not_repeated(env):
     printed = env.cli(
         "explain", "--log", "-", input=f"{UNKNOWN} --api_key=hunter2hunter2 \x1b]0;x\x07"

@@ -61,7 +61,7 @@ def test_a_library_whose_metadata_allows_a_jax_that_it_cannot_use(jax_env):
         problem["case"]
         == "orbax-checkpoint 0.11.13 does not import: it was written for another jax than 0.12.1"
     )
-    assert "--upgrade-package orbax-checkpoint" in problem["remedy"]
+    assert "'orbax-checkpoint>0.11.13' jax==0.12.1" in problem["remedy"]
     assert found["backend"]["status"] == "pass"
 
 
@@ -152,7 +152,7 @@ def test_a_dependent_that_needs_another_jax(stack):
     stack.record_package("flax", "0.12.0", "jax>=0.7.1", "rich", 'gone; python_version < "3.8"')
     (fail, warn) = problems(stack)
     assert fail[:2] == ("fail", "flax 0.12.0 does not go with jax 0.5.3")
-    assert "pip install flax jax==0.5.3" in fail[2]
+    assert "pip install 'flax!=0.12.0' jax==0.5.3" in fail[2]
     assert warn[:2] == ("warn", "flax 0.12.0 needs rich, which is not installed")
 
 

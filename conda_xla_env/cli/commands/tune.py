@@ -50,9 +50,10 @@ def execute(call: Call) -> int:
     options, method = call.options, _method(call)
     effective = call.effective()
     words = call.runnable(effective.child_environ())
-    if effective.refuses_jobs:
-        return output.finish(call, {}, [], effective.findings) or 1
+    output.refuse_unknown_profile(effective.findings)
     output.print_findings(effective.findings)
+    if effective.refuses_jobs:
+        raise Error("the policy does not apply in full, so nothing is measured", "mend it first")
     context = Context(effective)
     profile = _profile_to_save(call, context)
     tries = [read_assignment(word, context.facts) for word in options.tries]

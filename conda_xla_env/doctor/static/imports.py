@@ -87,7 +87,7 @@ class _Importer:
             reply = self.channel.receive(self.context.seconds)
             assert isinstance(reply, ImportReply)
         except NoReplyError as error:
-            reply = ImportReply("", f"the process {error}", self.channel.new_log())
+            reply = ImportReply(f"the process {error}", self.channel.new_log())
             self.close()
         return reply
 
@@ -148,4 +148,4 @@ def _upgrade(package: Package, context: Context) -> str:
     """With JAX held where it is, unless it is the one to upgrade."""
     jax = context.facts.version("jax")
     held = [f"jax=={jax}"] if jax and package.name not in ("jax", "jaxlib") else []
-    return install_command(context.facts, package.name, *held, upgrade=True)
+    return install_command(context.facts, f"{package.name}>{package.version}", *held)

@@ -25,6 +25,8 @@ def versions(context: Context) -> Result:
     jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
     unmet = [one for one in stack.unmet() if not _is_judged_elsewhere(one)]
     unmet = list({str(one.need): one for one in reversed(unmet)}.values())[::-1]
+    of_jax = {one.asker for one in unmet if one.need.name == "jax"}
+    unmet = [one for one in unmet if one.need.name != "jaxlib" or one.asker not in of_jax]
     findings = [
         *copies.check_copies(context),
         *(_unmet(one, context) for one in unmet),
@@ -76,7 +78,9 @@ def _unmet(unmet: Unmet, context: Context) -> Finding:
         case = f"{who} needs {need.name}, which is not installed"
     elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
         case = f"{who} does not go with {_titled(found, context)}"
-        kept = install_command(facts, asker.name, f"{found.name}=={found.version}")
+        kept = install_command(
+            facts, f"{asker.name}!={asker.version}", f"{found.name}=={found.version}"
+        )
         moved = install_command(facts, _jax_with_its_plugin(need.range, context))
         remedy = f"Run `{kept}` for a release that does, or `{moved}`."
     else:
