@@ -86,15 +86,18 @@ def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
     matches = matches or [key for name, key in by_name.items() if all(w in name for w in words)]
     if preset := preset_named(words):
         matches += [by_name[use.name.lower()] for use in preset_uses(preset)]
-    matches = matches or [
-        by_name[name.lower()]
-        for name, text in descriptions.items()
-        if all(re.search(rf"\b{re.escape(word)}", text.lower()) for word in words)
-    ]
+    if len(matches) != 1 and not preset:
+        matches += [
+            by_name[name.lower()]
+            for name, text in descriptions.items()
+            if all(re.search(rf"\b{re.escape(word)}", text.lower()) for word in words)
+        ]
     if matches:
         return list(dict.fromkeys(matches))
     code, remedy = advice.for_unknown_flag(wanted, facts.jaxlib.or_newest())
-    if code == "unknown-flag":
+    if code == "tpu-flag":
+        remedy = "it looks like a TPU flag, which only an installed libtpu that has it would show"
+    elif code == "unknown-flag":
         close = nearest(wanted, (key.name for key in keys))
         remedy = f"did you mean {close}?" if close else "try a shorter part of the name"
     raise Error(f"no flag or option matches {' '.join(words)}", remedy)

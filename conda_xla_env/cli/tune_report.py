@@ -46,7 +46,8 @@ class TuneReport:
     def _setting(self, candidate: Candidate) -> str:
         if candidate.value is None and candidate.key in self.runs.runner.settings.keys:
             return self.runs.runner.settings.shown(candidate.key).removeprefix("--")
-        return f"{candidate.key.name}={candidate.shown_value or ''}"
+        value = candidate.shown_value
+        return candidate.key.name if value is None else f"{candidate.key.name}={value}"
 
     def _change(self, candidate: Candidate) -> str:
         return "dropping " * (candidate.value is None) + self._setting(candidate)
@@ -56,6 +57,10 @@ class TuneReport:
         if failing := ", ".join(self.found.failing_anyway):
             problem = f"the doctor's {failing} fails with these changes and without them"
             found.append(Finding("fails-anyway", "warning", problem, f"run `{PROGRAM} doctor`"))
+        if self.found.flags_are_unread:
+            problem = "the command also ran with a flag that XLA dies on, so no flag reached XLA"
+            remedy = f"if the program assigns XLA_FLAGS, move those out with `{PROGRAM} import`"
+            found.append(Finding("flags-unread", "warning", problem, remedy, "XLA_FLAGS"))
         return found
 
     def reason(self) -> str:
@@ -113,14 +118,15 @@ class TuneReport:
         if found.ending != "finished":
             yield _ENDINGS[found.ending]
         if not found.changes:
-            if not self._of_kind("no-effect", "slower", "refused", "failed", "undecided"):
-                yield "There is nothing to try; name a setting with --try NAME=VALUE."
+            missed = f" A gain below about {math.expm1(found.least_gain):.0%} would be missed."
+            missed *= bool(self._of_kind("no-effect", "undecided") and self.runs.runner.count > 3)
+            if not found.verdicts:
+                yield "There is nothing to try here; name a setting with --try NAME=VALUE."
             elif not found.is_confirmed:
-                yield "Unconfirmed: nothing was faster so far."
+                yield f"Unconfirmed: nothing was faster so far.{missed}"
             else:
                 which = " with the same results" * bool(self._of_kind("refused"))
-                missed = f"A gain below about {math.expm1(found.least_gain):.0%} would be missed."
-                yield f"Nothing is faster{which}. {missed}"
+                yield f"Nothing is faster{which}.{missed}"
             return
         mark = "Unconfirmed: " * (not found.is_confirmed)
         yield f"{mark}{in_words(found.speedup)}, {self._results()}:"
@@ -158,6 +164,8 @@ class TuneReport:
             parts = [output.count(len(idle) - len(own), "candidate")] * (len(own) < len(idle))
             parts += [f"your own {', '.join(own)}"] * bool(own)
             yield f"No effect found: {', and '.join(parts)}"
+        for candidate in self._of_kind("outdone"):
+            yield f"Left out: {self._change(candidate)}, as {verdicts[candidate].reason}"
         for candidate in self._of_kind("not-tried"):
             yield f"Not tried: {self._change(candidate)}, as {verdicts[candidate].reason}"
         if not self.runs.method.results:

@@ -8,6 +8,7 @@ from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.result import PASS, SKIP, Cause, Result, has_details, headline
 from conda_xla_env.doctor.static.imports import at_odds
 from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.environment.installers import install_command
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import LIBTPU_FLAGS, advice, grammar
 from conda_xla_env.lint.tpu_flags import judge_tpu_flag
@@ -35,12 +36,20 @@ def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cau
     ]
     if issue.is_of_a_package:
         found = blame(sighting.before, sighting.line, context.stack.installed)
-        odds = found and at_odds(found, context)
-        # Code that is no package of this environment may have run against anything.
-        if found and odds and (found.user or not odds.is_error):
+        if found and (odds := at_odds(found, context)):
             evidence = [Evidence(f"{odds.problem}. {odds.remedy}", True)]
-        elif odds and not any(one.applies for one in evidence):
-            evidence = [Evidence(f"{odds.problem}. {odds.remedy}", None)]
+        elif found and found.used and not any(one.applies for one in evidence):
+            where = f"it is raised in {found.file}, which is of no installed package"
+            evidence = [Evidence(f"{where}; {found.used.name} is {found.used.version} here", None)]
+    if (
+        issue.needs_cuda
+        and {"jax", "jaxlib"} <= context.facts.packages.keys()
+        and context.cuda_major is None
+    ):
+        command = install_command(context.facts, f"jax[cuda12]=={context.facts.version('jax')}")
+        is_condas = context.stack.is_condas(context.stack.installed["jaxlib"])
+        command = install_command(context.facts, "jaxlib=*=cuda*") if is_condas else command
+        evidence.insert(0, Evidence(f"this JAX has no CUDA plugin. Run `{command}`.", True))
     verdicts = [one.applies for one in evidence if one.applies is not None]
     texts = dict.fromkeys(one.text for one in evidence if one.applies or not any(verdicts))
     return Cause(
@@ -106,7 +115,7 @@ def _of_settings(sighting: Sighting, context: Context) -> Iterator[Evidence]:
     issue = sighting.issue
     if issue.exposed:
         triggers = context.in_effect.triggers(issue)
-        text = f"it is exposed by {' and '.join(triggers)}" if triggers else "nothing sets it off"
+        text = f"it follows from {' and '.join(triggers)}" if triggers else "nothing sets it off"
         yield Evidence(text, bool(triggers))
     for key in (names.classify(name).key for name in issue.settings):
         if not key.is_flag and key.name in context.environ:

@@ -5,6 +5,7 @@ An activation with no cache entry asks this, so it follows the hot path's rules.
 
 import os
 
+from conda_xla_env.cache_files import stat
 from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
@@ -96,7 +97,7 @@ def installed(prefix: str, folders: list[str]) -> dict[str, Package]:
         here: dict[str, Package] = {}
         for package in recorded_in(folder):
             rival = here.get(package.name)
-            if rival is None or _written(package) > _written(rival):
+            if rival is None or _likelihood(package) > _likelihood(rival):
                 here[package.name] = package
         found |= here
     return found
@@ -111,5 +112,18 @@ def recorded_in(folder: str) -> list[Package]:
     return [package for package in found if package.version]
 
 
-def _written(package: Package) -> int:
-    return os.lstat(package.metadata).st_ctime_ns
+def recorded_sizes(package: Package) -> dict[str, str]:
+    """Each file's path within site-packages, and its size if that is given."""
+    try:
+        with open(f"{package.metadata}/RECORD", encoding="utf-8", errors="replace") as file:
+            return {row.partition(",")[0]: row.rpartition(",")[2].strip() for row in file}
+    except OSError:
+        return {}
+
+
+def _likelihood(package: Package) -> tuple[float, int]:
+    """Of two records of one package, the true one describes the files, or else came last."""
+    folder, sizes = os.path.dirname(package.metadata), recorded_sizes(package)
+    paths = [path for path in sizes if path.endswith((".py", ".so"))]
+    matching = [p for p in paths if (s := stat(f"{folder}/{p}")) and str(s[2]) == sizes[p]]
+    return len(matching) / max(len(paths), 1), os.lstat(package.metadata).st_ctime_ns

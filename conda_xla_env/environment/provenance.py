@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.environment.packages import Package, conda_packages, normalized
+from conda_xla_env.environment.packages import Package, conda_packages, normalized, recorded_sizes
 
 USER_SITE, PYTHONPATH = "the user site", "PYTHONPATH"
 _NO_LIBRARY = re.compile(r"_.*|.*(test|example|benchmark|script|demo).*|docs?|setup|bin|cli|tools")
@@ -54,7 +54,7 @@ def module_folder(name: str, folders: list[str]) -> str | None:
 
 def modules_of(package: Package) -> list[str]:
     """Those that its users import, such as orbax.checkpoint."""
-    paths = _recorded_paths(package)
+    paths = recorded_sizes(package)
     found = {p.removesuffix("/__init__.py") for p in paths if p.endswith("/__init__.py")}
     found = {p for p in found if not any(p[:at] in found for at, c in enumerate(p) if c == "/")}
     found |= {p.removesuffix(".py") for p in paths if p.endswith(".py") and "/" not in p}
@@ -70,13 +70,14 @@ def modules_of(package: Package) -> list[str]:
 def subpackages_of(package: Package, module: str) -> list[str]:
     """Such as flax.nnx, which importing flax leaves out."""
     pattern = re.compile(rf"{re.escape(module.replace('.', '/'))}/(\w+)/__init__\.py")
-    names = [found[1] for found in map(pattern.fullmatch, _recorded_paths(package)) if found]
+    names = [found[1] for found in map(pattern.fullmatch, recorded_sizes(package)) if found]
     return [f"{module}.{name}" for name in sorted(names) if _is_public(name)][:MAX_SUBPACKAGES]
 
 
-def _recorded_paths(package: Package) -> list[str]:
-    rows = contents(f"{package.metadata}/RECORD").decode(errors="replace").splitlines()
-    return [row.partition(",")[0] for row in rows]
+def missing_file(package: Package) -> str | None:
+    folder = os.path.dirname(package.metadata)
+    code = (f"{folder}/{path}" for path in recorded_sizes(package) if path.endswith((".py", ".so")))
+    return next((path for path in code if not os.path.exists(path)), None)
 
 
 def _is_public(module: str) -> bool:

@@ -14,6 +14,7 @@ class Exposure(NamedTuple):
     packages: Mapping[str, str] = {}
     settings: Mapping[str, str] = {}
     unless: Mapping[str, str] = {}
+    unless_equal: bool = False
 
 
 class Issue(NamedTuple):
@@ -32,6 +33,7 @@ class Issue(NamedTuple):
     install: Sequence[str] = ()
     messages: Sequence[str] = ()
     judged_by: Sequence[str] = ()
+    needs_cuda: bool = False
     is_harmless: bool = False
     is_at_start: bool = False
     is_of_a_package: bool = False

@@ -35,6 +35,7 @@ class Variable(NamedTuple):
     is_fatal: bool = False
     is_tensorflows: bool = False
     path: str = ""
+    form: Sequence[str] = ()
 
     @property
     def spec(self) -> Spec:

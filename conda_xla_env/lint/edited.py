@@ -3,6 +3,7 @@
 from conda_xla_env.effective_policy import EffectivePolicy
 from conda_xla_env.findings import Finding
 from conda_xla_env.flags import SettingKey
+from conda_xla_env.policy import names
 
 
 def check_written(
@@ -26,11 +27,11 @@ def check_written(
 
 
 def check_taken_out(effective: EffectivePolicy, key: SettingKey) -> Finding | None:
-    for resolved in effective.resolution.settings:
-        if (setting := resolved.setting).key == key and resolved.words:
-            by = f"the preset {setting.preset}" if setting.preset else setting.origin
-            remedy = f"change that, or withdraw it with `set {key.name}=null`"
-            return Finding(
-                "still-set", "warning", f"{key.name} is still set by {by}", remedy, key.name
-            )
-    return None
+    settings = [r.setting for r in effective.resolution.settings if r.words]
+    places = [f"the preset {s.preset}" if s.preset else s.origin for s in settings if s.key == key]
+    places += [part.origin for part in effective.plan.settings if part.key == key]
+    if not places:
+        return None
+    problem = f"{key.name} is still set by {places[0]}"
+    remedy = f"change that, or withdraw it with `set {names.unambiguous(key)}=null`"
+    return Finding("still-set", "warning", problem, remedy, key.name)

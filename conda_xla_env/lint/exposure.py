@@ -39,7 +39,8 @@ class InEffect:
             when = {n: (conditions.READERS.get(n, str)(text),) for n, text in exposure.when.items()}
             versions = {name: self.facts.version(name) for name in exposure.packages}
             if (
-                all(in_range(versions[name], text) for name, text in exposure.packages.items())
+                not (exposure.unless_equal and self._are_equal(exposure.settings))
+                and all(in_range(versions[name], text) for name, text in exposure.packages.items())
                 and not any(self._first_match(*item) for item in exposure.unless.items())
                 and conditions.hold(when, self.facts)
             ):
@@ -47,6 +48,9 @@ class InEffect:
                 found += [f"{name} {version}" for name, version in versions.items()]
                 return found or [conditions.describe(when) or "the defaults"]
         return []
+
+    def _are_equal(self, settings: Mapping[str, str]) -> bool:
+        return len({self.value_of(names.classify(name).key) for name in settings}) == 1
 
     def _first_match(self, alternatives: str, pattern: str) -> str:
         for key in (names.classify(name).key for name in alternatives.split(" or ")):

@@ -1,5 +1,6 @@
 """Variables that JAX would ignore, misread or die on."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -59,6 +60,8 @@ def _described_variable(
     wanted = values.fault(spec, value)
     if "digits" in spec.traits:
         wanted = None if value.isdecimal() else "1 or 0"
+    if variable.form and not re.fullmatch(variable.form[0], value):
+        wanted = variable.form[1]
     if wanted:
         close = nearest(value, spec.members)
         remedy = f"write {wanted}" + f"; did you mean {close}?" * bool(close)

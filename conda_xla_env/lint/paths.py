@@ -38,6 +38,9 @@ def _fault(path: str, kind: str) -> tuple[str, str] | None:
     parent = os.path.dirname(os.path.abspath(path))
     while kind == "output-folder" and not os.path.lexists(parent):  # the rest is created
         parent = os.path.dirname(parent)
-    if not (os.path.isdir(parent) and os.access(parent, os.W_OK | os.X_OK)):
-        return f"which you cannot create in {parent}", "choose another, or create that folder"
+    if not os.path.lexists(parent):
+        return "whose folder does not exist", "create it"
+    is_writable = os.path.isdir(parent) and os.access(parent, os.W_OK | os.X_OK)
+    if not is_writable or f"{parent}/".startswith(("/proc/", "/sys/")):  # not even for root
+        return f"which you cannot create in {parent}", "choose another"
     return None

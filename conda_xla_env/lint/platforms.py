@@ -8,20 +8,29 @@ from conda_xla_env.environment.packages import conda_packages, listing
 from conda_xla_env.findings import Finding
 from conda_xla_env.spelling import nearest
 
-NAME = "JAX_PLATFORMS"
+NAME, OF_THE_DEFAULT = "JAX_PLATFORMS", "JAX_PLATFORM_NAME"
 _PLUGINS = {"cuda": r"jax-cuda\d*-p.*", "rocm": r"jax-rocm\d*-p.*", "tpu": "libtpu(-nightly)?"}
 _EXTRAS = {"cuda": "cuda12", "rocm": "rocm", "tpu": "tpu"}
 
 
 def check_platforms(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
-    if not environ.get(NAME):
-        return []
-    wanted, findings = environ[NAME].split(","), []
+    wanted = environ[NAME].split(",") if environ.get(NAME) else []
+    findings = _check_default(environ, facts) if facts.version("jax") else []
     for name in wanted:
         if found := _judge(name, wanted, facts, environ):
             severity = found.severity if facts.version("jax") else "warning"
             findings.append(found._replace(setting=NAME, severity=severity))
     return findings
+
+
+def _check_default(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
+    name = environ.get(OF_THE_DEFAULT, "")
+    choices = ["cuda", "rocm"] if name == "gpu" else [name] * (name in _PLUGINS)
+    if not choices or any(_has(choice, facts, environ) for choice in choices):
+        return []
+    problem = f"{OF_THE_DEFAULT} names {name}, whose plugin is not installed"
+    remedy = f"install jax[{_EXTRAS[choices[0]]}], or unset it"
+    return [Finding("bad-variable", "error", problem, remedy, OF_THE_DEFAULT)]
 
 
 def _judge(

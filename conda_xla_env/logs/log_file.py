@@ -4,7 +4,7 @@ import gzip
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 from conda_xla_env.errors import Error
@@ -22,6 +22,11 @@ def chunks_of(path: str) -> Iterator[bytes]:
             raise Error(f"cannot read {path[:200]} ({error.strerror})", remedy) from None
         is_packed = file.peek(2)[:2] == b"\x1f\x8b"
         read = held.enter_context(gzip.open(file)).read1 if is_packed else file.read
-        with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+        has_any = False
+        try:
             while chunk := read(CHUNK_BYTES):
+                has_any = True
                 yield chunk
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            if not has_any:
+                raise Error(f"cannot unpack {path[:200]} ({error})", "copy it again") from None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.errors import Error, Mistake, UsageError
 from conda_xla_env.findings import PROGRAM
-from conda_xla_env.flags import LIBTPU_FLAGS, XLA_FLAGS, template, values
+from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, XLA_FLAGS, template, values
 from conda_xla_env.policy import names
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Policy, Rule, Setting, Value
@@ -35,7 +35,8 @@ def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignme
         if re.search("[\ud800-\udfff]", word):
             raise Mistake("a policy holds only valid UTF-8", "retype the value")
         name = names.classify(written.strip())
-        if name.key.is_xla_flag and _only_libtpu_has(name.key.name, facts):
+        is_in_doubt = name.key.is_xla_flag or written.startswith(TPU_PREFIXES)
+        if is_in_doubt and "." not in written and _only_libtpu_has(name.key.name.lower(), facts):
             name = names.classify(f"{names.TPU_FLAGS}.{name.key.name}")
         if text == "null":
             return Assignment(name, None)

@@ -11,7 +11,7 @@ from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import SettingKey, grammar
 from conda_xla_env.policy import conditions, document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
-from conda_xla_env.policy.model import Policy, PolicyError, Rule
+from conda_xla_env.policy.model import Policy, PolicyError, Rule, Setting
 
 LOCK_SECONDS = 60
 ABSENT = object()
@@ -176,13 +176,16 @@ class Editor:
         with self._expecting({}, new_rules=1):
             self._add_entries("rules", SEQUENCE, ["\n".join(parts)], f"{{{', '.join(parts)}}}")
 
-    def remove_tuned_rules(self, when: dict[str, str]) -> None:
+    def remove_tuned_rules(self, when: dict[str, str]) -> list[Setting]:
+        removed: list[Setting] = []
         read = {name: (conditions.READERS[name](text),) for name, text in when.items()}
         for number, rule in reversed([*enumerate(self.policy.rules)]):
             if rule.is_tuned and rule.when == read and (listed := self._section("rules")):
                 item = listed[1].children[number - 1]
                 self.text = splice.remove(self.text, self._root(), listed[1], item, item)
                 self.file = load.load(self.path, self.text)
+                removed += rule.settings
+        return removed
 
     @contextmanager
     def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:

@@ -7,7 +7,7 @@ from conda_xla_env import locations
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import LIBTPU_FLAGS, SettingKey, Spec, flag_key, variable_key
-from conda_xla_env.flags.grammar import tokenize
+from conda_xla_env.flags.grammar import tokenize, without
 from conda_xla_env.flags.values import respell
 from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
@@ -110,6 +110,8 @@ class Layers:
         earlier = self.choices.get(key)
         if key == variable_key(LIBTPU_FLAGS):
             self._drop_flags_within(setting)
+        elif key.variable == LIBTPU_FLAGS and setting.values is None:
+            self._withdraw_from_whole(key)
         if earlier is None:
             self.choices[key] = Choice(setting)
         elif kept := self._kept_under(setting, earlier):
@@ -130,6 +132,14 @@ class Layers:
                 key = flag_key(token.name, whole.name)
                 if key in self.choices and not self.choices[key].enforced_at:
                     del self.choices[key]
+
+    def _withdraw_from_whole(self, flag: SettingKey) -> None:
+        whole = self.choices.get(variable_key(flag.variable))
+        if whole and whole.setting.values and not whole.enforced_at:
+            text = ",".join(value.text or "" for value in whole.setting.values)
+            rest = without(text, [t for t in tokenize(text, flag.variable) if t.name == flag.name])
+            setting = whole.setting._replace(values=(Value(rest),))
+            self.choices[setting.key] = whole._replace(setting=setting)
 
     def _kept_under(self, setting: Setting, earlier: Choice) -> tuple[Setting, ...]:
         """Where a flag accumulates, a preset adds to the list and stays in it. Otherwise one more

@@ -21,7 +21,7 @@ from conda_xla_env.flags.issues import ISSUES, known_issues
 from conda_xla_env.masking import masked
 from conda_xla_env.policy import conditions, names
 from conda_xla_env.policy.assignment import Assignment
-from conda_xla_env.trials.variation import CACHE_SWITCH, Variation
+from conda_xla_env.trials.variation import Variation
 
 DATA = os.path.join(os.path.dirname(__file__), "candidates.yaml")
 NEEDS_RESULTS = "it lowers precision on purpose, so it needs --result"
@@ -91,14 +91,17 @@ def objection_to(candidate: Candidate, context: Context, *, compares_results: bo
     settings = Variation.of(context.environ)
     is_set = key.identity in {other.identity for other in settings.keys}
     if candidate.value is None and not is_set:
-        return "it is not set, or stays in every trial"
+        return "it chooses the devices" if key.name in context.environ else "it is not set"
     if why := _why_it_stays(candidate, context, is_set=is_set):
         return why
     if candidate.value is not None and not compares_results:
         written = values.respell(values.SWITCH, candidate.value) if key.is_flag else candidate.value
         if _matches(data["lowers-precision"], key, written):
             return NEEDS_RESULTS
-    changed = context.with_environ(settings.changed(as_changes([candidate])).environ())
+    trial = settings.changed(as_changes([candidate]))
+    if sorted(trial.words) == sorted(settings.words):
+        return "it is set so already"
+    changed = context.with_environ(trial.environ())
     for issue in known_issues(ISSUES):
         is_new = changed.in_effect.triggers(issue) and not context.in_effect.triggers(issue)
         if is_new and (context.uses_gpus or not issue.gpu_only):
@@ -119,8 +122,8 @@ def _why_it_stays(candidate: Candidate, context: Context, *, is_set: bool) -> st
             return f"it is there for correctness, by {setting.origin}"
     if key == COMMAND_BUFFERS and context.capture_rival:
         return f"it is there for correctness beside {context.capture_rival}"
-    if key.name == CACHE_SWITCH:
-        return "the compilation cache could hide the effect of the others"
+    if re.fullmatch("JAX_.*(COMPILATION|PERSISTENT)_CACHE.*", key.name):
+        return "the compilation cache is off in these runs"
     for why, patterns in read_data(DATA)["kept"].items() if is_set and not only_adds else ():
         if _matches(patterns, key, context.in_effect.value_of(key) or ""):
             return str(why)

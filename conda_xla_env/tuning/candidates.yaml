@@ -51,5 +51,3 @@ kept:
   it chooses the devices, or shares them with other jobs:
     JAX_PLATFORMS?(_NAME)?|JAX_NUM_CPU_DEVICES|xla_force_host_platform_device_count|KERAS_BACKEND: ".*"
     XLA_(PYTHON_)?CLIENT_(PREALLOCATE|MEM_FRACTION)|TF_FORCE_UNIFIED_MEMORY|TPU_.*|MEGASCALE_.*: ".*"
-  trials run without the compilation cache:
-    JAX_.*(COMPILATION|PERSISTENT)_CACHE.*: ".*"

@@ -22,14 +22,14 @@ def binding(context: Context) -> dict[str, str]:
     return when if context.gpus else when | {"gpu": "false"}
 
 
-def save(editor: Editor, context: Context, found: Tuning, reason: str, *, adds: bool) -> None:
-    """Unless it was measured on top of them, this replaces earlier winners for the same binding."""
-    when = binding(context)
-    if not adds:
-        editor.remove_tuned_rules(when)
-    changes = as_changes(found.changes)
+def save(editor: Editor, context: Context, found: Tuning, reason: str, *, adds: bool) -> list[str]:
+    """Unless it was measured on top of them, this replaces earlier winners for the same binding.
+    Returns the names of those that are then gone."""
+    when, changes = binding(context), as_changes(found.changes)
+    earlier = [] if adds else editor.remove_tuned_rules(when)
     values = {key: context.effective.values_for_a_rule(key, v) for key, v in changes.items()}
     editor.add_rule(when, reason, values, is_tuned=True)
+    return [setting.name for setting in earlier if setting.key not in changes]
 
 
 def what_overrules(saved: EffectivePolicy, found: Tuning, program: str) -> list[Finding]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from conda_xla_env.errors import Error
+from conda_xla_env.flags import flag_key
 from conda_xla_env.masking import masked_text
 from conda_xla_env.trials.command import Exit, UsersCommand
 from conda_xla_env.trials.runner import Runner
@@ -69,8 +70,8 @@ class TimedRuns:
         """None, with an entry in `rejections`, if it failed. For the baseline, that raises."""
         changes, method = tuple(candidates), self.method
         self.before_each(changes)
-        usual = PATIENCE * self._slowest_baseline + EXTRA_SECONDS if changes else math.inf
-        limit, left = method.timeout or round(usual, 1), self.deadline - time.monotonic()
+        usual = self._patience if changes else math.inf
+        limit, left = method.timeout or usual, self.deadline - time.monotonic()
         if left <= 0:
             raise BudgetSpentError
         self.command.seconds = min(limit, left)
@@ -86,6 +87,15 @@ class TimedRuns:
             self._slowest_baseline = max(self._slowest_baseline, ended.seconds)
         self._results[changes].append(([*map(Results.of, printed.results)], self.runner.last_log))
         return self._cost_of(ended, printed)
+
+    def survives_a_fatal_flag(self) -> bool:
+        """If so, XLA_FLAGS does not reach XLA, and the flags that were tried did not either."""
+        self.command.seconds = max(min(self._patience, self.deadline - time.monotonic()), 0.001)
+        return not self.runner.run(changes={flag_key("xla_no_such_flag"): "1"}).failure
+
+    @property
+    def _patience(self) -> float:
+        return round(PATIENCE * self._slowest_baseline + EXTRA_SECONDS, 1)
 
     def _what_is_missing(self, printed: Printed) -> str:
         if metric := self.method.metric:

@@ -12,12 +12,14 @@ from conda_xla_env.tuning.candidates import Candidate, objection_to
 from conda_xla_env.tuning.confirmation import PAIRS, confirm
 from conda_xla_env.tuning.estimates import Speedup
 from conda_xla_env.tuning.reproducer_guard import ReproducerGuard
-from conda_xla_env.tuning.screening import Screening
+from conda_xla_env.tuning.screening import LEAST_GAIN, Screening
 from conda_xla_env.tuning.timed_runs import BudgetSpentError, Rejection, TimedRuns
 
 NO_CHANGE = Speedup(1.0, 1.0, 1.0)
 DOCTOR_SECONDS = 15  # set aside in a budget
-Kind = Literal["faster", "no-effect", "slower", "undecided", "refused", "failed", "not-tried"]
+Kind = Literal[
+    "faster", "outdone", "no-effect", "slower", "undecided", "refused", "failed", "not-tried"
+]
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Tuning:
     ending: Literal["finished", "budget", "interrupted"] = "finished"
     is_confirmed: bool = False
     least_gain: float = 0.0  # that it could have seen, as a logarithm
+    flags_are_unread: bool = False
     failing_anyway: Sequence[str] = ()  # reproducers that fail without the changes too
 
 
@@ -49,6 +52,8 @@ class Tuner:
         self.screening = Screening(allowed, runs.cost, random.Random(0))
         self.guard = ReproducerGuard(context, runs.runner.settings)
         self.is_screened = False
+        has_flags = any(candidate.key.is_xla_flag for candidate in allowed)
+        self.may_miss_flags = has_flags and bool(context.facts.version("jaxlib"))
 
     @property
     def seconds_left(self) -> float:
@@ -66,6 +71,8 @@ class Tuner:
             finally:
                 self._judge_screening()
             self._confirm(on_doctor)
+            if self.may_miss_flags and not self.found.changes:
+                self.found.flags_are_unread = self.runs.survives_a_fatal_flag()
         except BudgetSpentError:
             self.found.ending = "budget"
         except KeyboardInterrupt:
@@ -92,26 +99,21 @@ class Tuner:
             self.found.ending = "budget"
         for candidate, verdict in self.found.verdicts.items():
             verdict.speedup = screening.speedup(candidate)
-            if fault := self.runs.rejections.get((candidate,)):
-                self._set_aside(candidate, "failed", fault)
-            elif fault := self.runs.changed_results((candidate,)):
-                self._set_aside(candidate, "refused", fault)
+            if rejection := self.runs.rejections.get((candidate,)):
+                self._set_aside(candidate, "failed", rejection)
+            elif rejection := self.runs.changed_results((candidate,)):
+                self._set_aside(candidate, "refused", rejection)
             elif verdict.speedup and screening.is_dropped(candidate):
                 verdict.kind = "slower" if screening.is_slower(candidate) else "no-effect"
 
-    def _set_aside(self, candidate: Candidate, kind: Kind, fault: Rejection) -> None:
+    def _set_aside(self, candidate: Candidate, kind: Kind, rejection: Rejection) -> None:
         verdict = self.found.verdicts[candidate]
-        verdict.kind, (verdict.reason, verdict.log) = kind, fault
+        verdict.kind, (verdict.reason, verdict.log) = kind, rejection
         self.screening.discard(candidate)
-
-    def _best_set(self) -> list[Candidate]:
-        """The fastest value of each setting."""
-        best = {c.key.identity: c for c in reversed(self.screening.promising())}
-        return [c for c in self.screening.promising() if c in best.values()]
 
     def _confirm(self, on_doctor: Callable[[], None]) -> None:
         """Where the set does not hold, it goes on without the change at fault."""
-        candidates = self._best_set()
+        candidates = _best_values(self.screening.promising())
         while candidates:
             changes = self._that_add_up(candidates)
             first, is_sure = changes[0], self.screening.is_sure(changes[0])
@@ -127,7 +129,11 @@ class Tuner:
                     self._conclude(changes, found.speedup)
                     break
                 self._set_aside(breaks[0], "refused", Rejection(breaks[1], ""))
-            candidates = [one for one in self._best_set() if self.screening.is_sure(one)]
+            candidates = [
+                one
+                for one in _best_values(self.screening.promising())
+                if self.screening.is_sure(one)
+            ]
         self.found.is_confirmed = bool(candidates) or self.found.ending == "finished"
 
     def _that_add_up(self, candidates: list[Candidate]) -> list[Candidate]:
@@ -146,7 +152,10 @@ class Tuner:
             if self.runs.rejections.get(tuple(kept)):
                 break
             if not self._was_rejected([*kept, candidate]) and found:
-                verdict.kind, verdict.speedup = "no-effect", found.speedup
+                verdict.kind, verdict.speedup = (
+                    "faster" if found.is_gain else "outdone",
+                    found.speedup,
+                )
                 verdict.reason = "" if found.is_gain else "it adds nothing to the faster changes"
                 kept += [candidate] * found.is_gain
         return kept
@@ -168,11 +177,24 @@ class Tuner:
             if candidate in changes:
                 verdict.kind, verdict.reason = "faster", ""
                 verdict.speedup = verdict.speedup if changes[1:] else speedup
+            elif verdict.kind == "faster":  # only on top of a change that was then refused
+                verdict.kind = "undecided"
             elif verdict.kind == "undecided" and verdict.speedup and candidate.key.identity in keys:
-                verdict.kind, verdict.reason = "no-effect", "another value of it is faster"
+                verdict.kind, verdict.reason = "outdone", "another value of it is at least as fast"
 
     def _conclude_without_confirmation(self) -> None:
-        measured = {c: self.found.verdicts[c].speedup or NO_CHANGE for c in self._best_set()}
-        likely = [candidate for candidate, speedup in measured.items() if speedup.low > 1]
+        measured = {
+            candidate: verdict.speedup
+            for candidate, verdict in self.found.verdicts.items()
+            if verdict.kind in ("undecided", "faster") and verdict.speedup
+            if verdict.speedup.low > 1 and verdict.speedup.ratio >= math.exp(LEAST_GAIN)
+        }
+        likely = _best_values(sorted(measured, key=measured.__getitem__, reverse=True))
         speedups = [measured[candidate] for candidate in likely]
         self._conclude(likely, Speedup(*map(math.prod, zip(NO_CHANGE, *speedups, strict=True))))
+
+
+def _best_values(fastest_first: list[Candidate]) -> list[Candidate]:
+    """One for each setting."""
+    best = {candidate.key.identity: candidate for candidate in reversed(fastest_first)}
+    return [candidate for candidate in fastest_first if candidate in best.values()]

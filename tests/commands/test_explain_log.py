@@ -78,7 +78,16 @@ def test_every_message_is_sourced_and_reachable():
             "allocator-value",
             "needs jaxlib 0.11.0",
         ),
-        ({}, "jax.numpy.zeros(1, 'float64')", "x64-off", "exposed"),
+        ({}, "jax.numpy.zeros(1, 'float64')", "x64-off", "follows from the defaults"),
+        ({}, "jax.devices('gpu')", "no-gpu-backend", "no CUDA plugin"),
+        (
+            {"JAX_PLATFORMS": "cuda", "JAX_TRACEBACK_FILTERING": "off"},
+            "",
+            "no-gpu-backend",
+            "no CUDA plugin",
+        ),
+        ({"JAX_PLATFORM_NAME": "gpu"}, "", "no-gpu-backend", "JAX_PLATFORM_NAME names gpu"),
+        ({}, "jax.make_mesh((8,), ('x',))", "too-few-devices", "device_count=1"),
     ],
 )
 def test_the_log_of_a_real_failure(jax_env, variables, code, name, words):
@@ -176,3 +185,10 @@ def test_nothing_known_a_missing_file_and_wrong_usage(env, tmp_path):
     )
     assert "cannot read" in env.cli("explain", "--log", tmp_path, status=1).stderr
     env.cli("explain", "--log", "-", "NPROC", status=2)
+
+
+def test_lookalikes_and_damage(env, tmp_path):
+    assert seen_in(b"AttributeError: module 'jaxtyping' has no attribute 'Foo'") == []
+    assert seen_in(b"RESOURCE_EXHAUSTED: Out of memory allocating 4 bytes.") == [("host-memory", 1)]
+    (tmp_path / "log").write_bytes(b"\x1f\x8bdamaged")
+    assert "cannot unpack" in env.cli("explain", "--log", tmp_path / "log", status=1).stderr

@@ -45,6 +45,7 @@ def printed(environment, code, **environ):
         ({"JAX_PLATFORMS": "tpu,cpu"}, "bad-variable", "error", "jax[tpu]"),
         ({"JAX_PLATFORMS": "cuda,cpu"}, "bad-variable", "warning", "jax[cuda12]"),
         ({"NCCL_P2P_DISABLE": "true"}, "misread-variable", "warning", "write 1 or 0"),
+        ({"CUDA_VISIBLE_DEVICES": "cuda:0"}, "misread-variable", "warning", "indices or UUIDs"),
         ({"NCCL_DEBUG": "DEBUG"}, "misread-variable", "warning", "INFO"),
         ({"TF_DETERMINISTIC_OPS": "1"}, "ignored-variable", "warning", "JAX does not read"),
         (
@@ -127,7 +128,8 @@ def test_sound_values_raise_nothing(env, tmp_path):
         "OMP_NUM_THREADS": "1",
     }
     sound |= {"JAX_COMPILATION_CACHE_DIR": "gs://a/b", "XLA_FLAGS": f"--xla_dump_to={tmp_path}/a/b"}
-    assert found(env, **sound) == []
+    sound["XLA_FLAGS"] += " --xla_force_host_platform_device_count=4"
+    assert found(env, **sound, JAX_NUM_CPU_DEVICES="4", CUDA_VISIBLE_DEVICES="0, 1,GPU-ab-1") == []
 
 
 def test_a_dead_flag_is_judged_by_the_release_that_is_asked_for(env):
@@ -221,6 +223,8 @@ def test_each_variable_is_described_and_each_flag_is_real():
             "--xla_dump_hlo_unoptimized_snapshots took its place",
         ),
         ("xla_cpu_use_thunk_runtime", "has no effect on jaxlib 0.10.2"),
+        ("memory", "XLA_PYTHON_CLIENT_PREALLOCATE"),
+        ("oom", "XLA_CLIENT_MEM_FRACTION"),
         ("InfiniBand", "NCCL_IB_DISABLE"),
     ],
 )

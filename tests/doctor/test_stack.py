@@ -286,3 +286,31 @@ def test_the_command_is_for_the_installer(stack, installer, beside, command):
     (stack.site / "ml_dtypes-0.5.0.dist-info").rename(stack.site / "other-0.5.0.dist-info")
     ((_, _, remedy),) = problems(stack)
     assert command in remedy
+
+
+def test_of_two_records_the_one_that_describes_the_files_counts(jax_env):
+    environment = jax_env()
+    environment.record_package("jax", "0.4.30", "jaxlib==0.4.30")
+    ((status, _, remedy),) = problems(environment)
+    assert (status, "jax-0.4.30.dist-info`" in remedy, "jax==0.10.2" in remedy) == (
+        "warn",
+        True,
+        True,
+    )
+
+
+def test_a_package_that_has_lost_its_files_is_to_be_reinstalled(jax_env):
+    environment = jax_env()
+    (environment.site_packages / "opt_einsum").unlink()
+    found = causes(doctor(environment, "backend", status=1)["backend"])
+    assert re.search(r"opt-einsum \S+ has lost files.*--force-reinstall", found)
+
+
+def test_a_script_that_hides_a_dependency_is_named_and_not_its_user(jax_env, tmp_path):
+    (tmp_path / "numpy.py").touch()
+    found = doctor(jax_env(), "versions,imports", status=1, PYTHONPATH=str(tmp_path))
+    for check in found.values():
+        assert (check["status"], "numpy is imported from PYTHONPATH" in check["summary"]) == (
+            "fail",
+            True,
+        )

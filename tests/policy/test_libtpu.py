@@ -125,3 +125,10 @@ def test_a_library_with_no_symbols_judges_nothing(env, tmp_path, content):
     (tmp_path / "libtpu.so").write_bytes(content)
     own = {NAME: "--anything", "TPU_LIBRARY_PATH": str(tmp_path / "libtpu.so")}
     assert env.json("check", env=own)["findings"] == []
+
+
+def test_one_flag_can_be_withdrawn_from_the_whole_text(env):
+    env.write(SPELLINGS[3])
+    assert "withdraw it with `set xla_tpu_a=null`" in env.cli("unset", "xla_tpu_a").stderr
+    env.cli("set", "xla_tpu_a=null")
+    assert env.json("show")["variables"][NAME] == "--xla_enable_b=true"

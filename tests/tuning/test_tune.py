@@ -319,3 +319,48 @@ def test_on_real_jax_under_the_start_up_hook_and_a_compilation_cache(jax_env, tm
     assert named(found["changes"]) == {"xla_backend_optimization_level": None}
     assert "changes loss from nan to 0.0" in reasons(found)["xla_cpu_enable_fast_math=true"]
     assert not list(tmp_path.glob("cache/*"))
+
+
+def test_a_search_that_is_cut_off_shows_a_large_gain_that_was_seen_once(env, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    env.write("xla_flags: {xla_backend_optimization_level: 0}")
+    command = [
+        sys.executable,
+        "-m",
+        "conda_xla_env",
+        "tune",
+        "-p",
+        env,
+        "--json",
+        *METRIC,
+        "--",
+        "sh",
+        "-c",
+    ]
+    program = f"case $XLA_FLAGS in *level=0*) ;; *) mkdir once || {{ echo $$ >pid; sleep 600; }}; esac; {PROGRAM}"
+    assert interrupt([*command, program], tmp_path / "pid")["changes"][0]["value"] is None
+
+
+def test_saving_names_what_it_replaces_and_can_add_instead(env):
+    def save(setting, *options):
+        program = "ms=8; [ $NCCL_A ] && ms=$((ms / 2)); [ $NCCL_B ] && ms=$((ms / 2)); echo ms $ms"
+        found = tune(env, *METRIC, *tries(setting), "--save=a", *options, program=program)
+        return found["findings"][-1]["message"], env.json("show", "--profile=a")["variables"]
+
+    save("NCCL_A=1")
+    said, variables = save("NCCL_B=1")
+    assert ("with NCCL_A" in said, variables) == (True, {"NCCL_B": "1"})
+    assert save("NCCL_A=1", "--profile=a")[1] == {"NCCL_A": "1", "NCCL_B": "1"}
+
+
+def test_a_policy_that_cannot_take_the_rule_is_refused_before_any_run(env, tmp_path):
+    env.write("profiles:\n  a: &x\n    gc_guard: log\n  fast: *x\n")
+    assert "safely" in tune(env, "--save=fast", program=f"touch {tmp_path}/ran", status=1)["error"]
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("start", "codes"), [("", []), ("XLA_FLAGS=;", ["flags-unread"])])
+def test_a_program_that_replaces_the_flags_is_found_out(env, start, codes):
+    program = f"{start} case $XLA_FLAGS in *no_such*) exit 1; esac; echo ms 1"
+    found = tune(env, *METRIC, *tries("xla_cpu_prefer_vector_width=512"), program=program)
+    assert [finding["code"] for finding in found["findings"]] == codes

@@ -17,6 +17,7 @@ from conda_xla_env.cli.call import (
 from conda_xla_env.doctor.context import Context
 from conda_xla_env.errors import Error, Mistake, UsageError
 from conda_xla_env.findings import Finding, printable
+from conda_xla_env.flags import variable_key
 from conda_xla_env.policy.assignment import read_assignment
 from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.load import profile_name
@@ -83,6 +84,8 @@ def _method(call: Call) -> Method:
     options = call.options
     if options.higher_is_better and not options.metric:
         raise UsageError("--higher-is-better needs --metric", "add that, or leave it out")
+    if options.layer and options.save is None:
+        raise UsageError("--local needs --save", "add that, or leave it out")
     if options.tolerance is not None and not (options.result and 0 <= options.tolerance < 1e9):
         raise UsageError("--tolerance takes a share from 0 up, and needs --result")
     return Method(
@@ -118,6 +121,8 @@ def _profile_to_save(call: Call, context: Context) -> str:
         raise Error(problem, "name the program's environment with -n or -p")
     if os.path.exists(call.policy_path) and not os.access(call.policy_path, os.W_OK):
         raise Error(f"you cannot write {call.policy_path}", "leave out --save, or try --local")
+    with editing(call.policy_path, profile=profile, dry_run=True) as editor:
+        editor.add_rule(saving.binding(context), "a trial", {variable_key("NPROC"): None})
     return profile
 
 
@@ -135,10 +140,14 @@ def _search(tuner: Tuner) -> Tuning:
 def _save(call: Call, context: Context, found: Tuning, profile: str, reason: str) -> list[Finding]:
     chosen = context.facts.environ.get(locations.PROFILE, "").lower().replace(",", " ").split()
     with editing(call.policy_path, profile=profile) as editor:
-        saving.save(editor, context, found, reason, adds=profile in chosen)
+        gone = saving.save(editor, context, found, reason, adds=profile in chosen)
         policy = editor.policy
     call.options.profile = ",".join(dict.fromkeys([*chosen, profile]))
     findings = saving.what_overrules(call.effective(), found, call.program)
+    if gone:
+        problem = f"this replaces the earlier winners of {profile}, with {', '.join(gone)}"
+        remedy = f"to add to a profile, tune with --profile {profile}"
+        findings.append(Finding("replaced", "warning", problem, remedy))
     if profile not in chosen and (policy.presets or policy.rules[0].settings):
         problem = f"the profile {profile} has other settings, which were not in these runs"
         findings.append(Finding("unmeasured", "warning", problem, f"tune with --profile {profile}"))

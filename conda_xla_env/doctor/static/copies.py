@@ -39,7 +39,7 @@ def check_copies(context: Context) -> Iterator[Finding]:
             case = f"{name} has two records, so its files may be mixed"
             stale = shlex.join(package.metadata for package in twins if package != used)
             remedy = f"Run `rm -r {stale}`, then `{reinstall_command(context.facts, used)}`."
-            got = f"{' and '.join(p.version for p in twins)}, of which {used.version} came last"
+            got = f"{' and '.join(p.version for p in twins)}, and {used.version} fits the files"
             yield finding(WARN, case, "one", got, remedy)
 
 
@@ -59,7 +59,8 @@ def hidden_copy(name: str, context: Context) -> Finding | None:
     case = f"{name} is imported from {place}, and not from the environment"
     expected = f"the environment's {own[0].version if own else 'own'}"
     got = f"{used.version if folder == home else 'a file or folder of that name'} in {folder}"
-    return finding(WARN, case, expected, got, way_out)
+    is_a_script = not os.path.isdir(f"{folder}/{name.replace('-', '_')}") and folder != home
+    return finding(FAIL if is_a_script else WARN, case, expected, got, way_out)
 
 
 def check_mixtures(context: Context) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ from conda_xla_env.doctor.probe_environments import on_the_cpu
 from conda_xla_env.doctor.result import FAIL, Result, finding, judged, skipped
 from conda_xla_env.doctor.static.copies import hidden_copy, way_out_of
 from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.doctor.static.versions import for_unmet
 from conda_xla_env.environment.installers import install_command, reinstall_command
 from conda_xla_env.environment.packages import Package
-from conda_xla_env.environment.provenance import modules_of, subpackages_of
+from conda_xla_env.environment.provenance import missing_file, modules_of, subpackages_of
 from conda_xla_env.findings import Finding
 from conda_xla_env.logs.message_search import find_messages
 from conda_xla_env.logs.tracebacks import Blame, blame
@@ -114,23 +115,17 @@ def _not_imported(title: str, package: Package, failure: ImportReply, context: C
 def at_odds(found: Blame, context: Context) -> Finding | None:
     """Which package to change. Metadata rarely allows a release that is too old, and cannot know
     of later ones, so where it is met, the package that asks is the one out of date."""
-    user, used, facts = found.user, found.used, context.facts
-    if used and (hidden := hidden_copy(used.name, context)):
-        return hidden._replace(problem=f"{hidden.problem}: {hidden.got}")
+    user, used = found.user, found.used
+    if broken := _broken_install(found, context):
+        return broken
     if user is None:
-        if used is None:
-            return None
-        problem = f"it is raised in {found.file}, which is of no installed package"
-        return finding(FAIL, problem, remedy=f"{used.name} is {used.version} here.")
+        return None
     title = f"{user.name} {user.version}"
     unmet = [one for one in context.stack.unmet() if one.asker.name == user.name]
     if one := next((one for one in unmet if used is None or one.need.name == used.name), None):
         there = f"has {one.found.version}" if one.found else "lacks it"
-        remedy = one.found and way_out_of(one.found, context)
-        remedy = remedy or f"Run `{install_command(facts, str(one.need))}`."
-        return finding(
-            FAIL, f"{title} needs {one.need}, and the environment {there}", remedy=remedy
-        )
+        problem = f"{title} needs {one.need}, and the environment {there}"
+        return finding(FAIL, problem, remedy=for_unmet(one, context).remedy)
     upgrade = f"Run `{_upgrade(user, context)}`"
     if used:
         problem = f"{title} was written for another {used.name} than {used.version}"
@@ -142,6 +137,23 @@ def at_odds(found: Blame, context: Context) -> Finding | None:
     else:
         problem, remedy = f"{title} raises in {found.file}", f"{upgrade}."
     return finding(FAIL, problem, remedy=way_out_of(user, context) or remedy)
+
+
+def _broken_install(found: Blame, context: Context) -> Finding | None:
+    """A package that is hidden or has lost files explains any error, so versions do not matter."""
+    involved = [package for package in (found.used, found.user) if package]
+    for name in (*(package.name for package in involved), *context.stack.core):
+        hidden = hidden_copy(name, context) if name in context.stack.installed else None
+        if hidden and (hidden.is_error or (found.used and name == found.used.name)):
+            return hidden._replace(problem=f"{hidden.problem}: {hidden.got}")
+    for package in involved:
+        # conda-forge moves some of a wheel's files, and leaves its RECORD as it was.
+        if not context.stack.is_condas(package) and (path := missing_file(package)):
+            problem = f"{package.name} {package.version} has lost files, such as {path}"
+            return finding(
+                FAIL, problem, remedy=f"Run `{reinstall_command(context.facts, package)}`."
+            )
+    return None
 
 
 def _upgrade(package: Package, context: Context) -> str:

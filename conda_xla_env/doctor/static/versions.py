@@ -29,7 +29,7 @@ def versions(context: Context) -> Result:
     unmet = [one for one in unmet if one.need.name != "jaxlib" or one.asker not in of_jax]
     findings = [
         *copies.check_copies(context),
-        *(_unmet(one, context) for one in unmet),
+        *(for_unmet(one, context) for one in unmet),
         *_mismatches(jax, jaxlib, context),
         *copies.check_mixtures(context),
         *_broken_metadata(context),
@@ -65,7 +65,7 @@ def _is_judged_elsewhere(unmet: Unmet) -> bool:
     return bool(is_checkout or (is_plugin and JAX_ITSELF.fullmatch(unmet.asker.name)))
 
 
-def _unmet(unmet: Unmet, context: Context) -> Finding:
+def for_unmet(unmet: Unmet, context: Context) -> Finding:
     (asker, need, found), stack, facts = unmet, context.stack, context.facts
     is_pair = (asker.name, need.name) == ("jax", "jaxlib")  # old releases say it only in extras
     is_sure = is_pair or not need.extra

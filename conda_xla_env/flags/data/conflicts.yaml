@@ -20,7 +20,7 @@
 - id: device-count-overruled
   summary: JAX_NUM_CPU_DEVICES overrules xla_force_host_platform_device_count
   settings: [xla_force_host_platform_device_count, JAX_NUM_CPU_DEVICES]
-  exposed: [{when: {jax: ">=0.5.1"}, settings: {JAX_NUM_CPU_DEVICES: '\d+', xla_force_host_platform_device_count: "(?!1$).+"}}]
+  exposed: [{when: {jax: ">=0.5.1"}, settings: {JAX_NUM_CPU_DEVICES: '\d+', xla_force_host_platform_device_count: "(?!1$).+"}, unless_equal: true}]
   remedy: keep one of them
 - id: no-pool
   summary: the platform allocator keeps no pool, so the memory fraction limits nothing

@@ -34,14 +34,14 @@ xla_dump_hlo_as_text: Dumps each program as HLO text, to stdout unless xla_dump_
 JAX_ARRAY_GARBAGE_COLLECTION_GUARD: >-
   What happens when the garbage collector frees an array, which means that a reference cycle held
   its memory for too long. The cycles command finds the lines at fault.
-JAX_ENABLE_X64: Allows 64-bit types, and makes them the default.
+JAX_ENABLE_X64: Allows 64-bit types such as float64 and int64, and makes them the default.
 JAX_DEBUG_NANS: Raises at the first operation that makes a NaN.
-JAX_DEFAULT_MATMUL_PRECISION: The precision of matrix products and convolutions that name none.
+JAX_DEFAULT_MATMUL_PRECISION: The precision of matrix products and convolutions that name none, such as bfloat16, tensorfloat32 (TF32) or highest.
 JAX_PLATFORMS: The backends to start, in order. One that fails is then an error, not a fall back to the CPU.
 JAX_COMPILATION_CACHE_DIR: Where compiled programs are kept. Whoever can write there can run code as you.
 JAX_TRACEBACK_FILTERING: Whether JAX hides its own frames in tracebacks.
 XLA_PYTHON_CLIENT_PREALLOCATE: Whether JAX takes its share of GPU memory at once. Only false, False and 0 switch it off.
-XLA_CLIENT_MEM_FRACTION: The share of GPU memory that JAX takes; 0.75 if unset.
+XLA_CLIENT_MEM_FRACTION: The share of GPU memory that JAX takes; 0.75 if unset. Raise it if JAX runs out of memory (OOM), and lower it if a CUDA library does.
 XLA_PYTHON_CLIENT_MEM_FRACTION: The older name of XLA_CLIENT_MEM_FRACTION. Setting both is an error.
 CUDA_VISIBLE_DEVICES: The GPUs that CUDA shows a program, by index or UUID. Empty hides them all.
 CUDA_DEVICE_ORDER: How CUDA numbers the GPUs. nvidia-smi numbers them as PCI_BUS_ID does.
@@ -92,3 +92,7 @@ PJRT_NPROC: *threads
 OMP_NUM_THREADS: >-
   Limits the threads of OpenMP and of the BLAS under NumPy and SciPy, and not XLA's. For those, set
   NPROC or PJRT_NPROC, or narrow the CPU affinity with taskset.
+CUDA_HOME: Where build tools look for CUDA. JAX goes by CUDA_ROOT, or by pip's nvcc package.
+LD_LIBRARY_PATH: >-
+  Folders that the loader searches first. An older CUDA library there can hide the one that pip
+  installed, which the doctor's libraries check finds. A policy may not set it.

@@ -59,6 +59,19 @@
   messages: ["The TPU is already in use by", "libtpu.so already in use by"]
   remedy: End that process. A parent that has called jax.devices() counts; give helpers JAX_PLATFORMS=cpu.
   links: [https://github.com/jax-ml/jax/issues/10192]
+- id: no-gpu-backend
+  summary: JAX was told to use a GPU, and has no CUDA backend
+  messages:
+    - "RuntimeError: Unknown backend: 'gpu'"
+    - "RuntimeError: Unknown backend gpu"
+    - "RuntimeError: Unknown backend cuda"
+    - "Backend 'cuda' is not in the list of known backends"
+    - "assert _default_backend is not None"
+  settings: [JAX_PLATFORMS, JAX_PLATFORM_NAME]
+  judged_by: [flags, driver]
+  needs_cuda: true
+  remedy: Install JAX's CUDA plugin and run where there is a GPU, or stop asking for one.
+  links: [https://docs.jax.dev/en/latest/installation.html]
 - id: unknown-backend
   summary: JAX was told to use a backend whose plugin is missing or did not load
   messages:
@@ -67,12 +80,13 @@
     - "RuntimeError: Unknown backend"
   settings: [JAX_PLATFORMS]
   judged_by: [flags, versions]
-  remedy: Write cuda and not gpu in JAX_PLATFORMS, install that backend's plugin, or unset the variable.
+  remedy: Name only backends that are installed. In JAX_PLATFORMS, gpu also asks for ROCm.
   links: [https://github.com/jax-ml/jax/issues/25315, https://github.com/jax-ml/jax/issues/12335]
 - id: cpu-fallback
   summary: JAX fell back to the CPU, as its CUDA plugin is missing or failed
   messages: ["but a CUDA-enabled jaxlib is not installed", "No GPU/TPU found, falling back to CPU"]
   judged_by: [driver, versions, libraries]
+  needs_cuda: true
   is_at_start: true
   remedy: Install jax[cuda12]. If it is installed, the cause is the plugin's own error, earlier in the log.
   links: [https://github.com/jax-ml/jax/issues/30050, https://github.com/JeffSHF/ColabDock/issues/28]
@@ -204,8 +218,13 @@
   judged_by: [memory]
   remedy: See in nvidia-smi who else is there. The shared-gpu preset switches preallocation off.
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
+- id: host-memory
+  summary: The host has run out of memory, or the job has passed its limit
+  messages: ["RESOURCE_EXHAUSTED: Out of memory allocating", "Detected * oom_kill event", "Detected * oom-kill event"]
+  remedy: Make the arrays smaller, or ask for more memory. The cycles command finds arrays that are held too long.
+  links: [https://docs.jax.dev/en/latest/device_memory_profiling.html]
 - id: pool-exhausted
-  summary: The program needs more memory than JAX's pool has
+  summary: The program needs more GPU memory than JAX's pool has
   messages:
     - "RESOURCE_EXHAUSTED: Out of memory"
     - "Resource exhausted: Out of memory"
@@ -259,10 +278,10 @@
   remedy: Install both in one command.
   links: [https://github.com/jax-ml/jax/issues/17638, https://github.com/jax-ml/jax/issues/15876]
 - id: no-jaxlib
-  summary: jaxlib is not installed
-  messages: ["jax requires jaxlib to be installed", "No module named 'jaxlib'"]
+  summary: jax or jaxlib is not installed for this Python
+  messages: ["jax requires jaxlib to be installed", "No module named 'jaxlib'", "No module named 'jax'"]
   judged_by: [versions]
-  remedy: Install the jaxlib that goes with this jax.
+  remedy: Install both, or start the job with the Python of the environment that has them.
   links: [https://github.com/jax-ml/jax/issues/6071]
 - id: half-imported
   summary: An earlier `import jax` failed in this process, or a file of yours is named jax.py
@@ -279,7 +298,7 @@
   remedy: Upgrade that package, or install numpy<2.
   links: [https://github.com/jax-ml/jax/issues/21937, https://github.com/jax-ml/jax/issues/24461]
 - id: dependency-api
-  summary: A package uses a part of ml_dtypes, NumPy or SciPy that the installed release lacks
+  summary: The code uses a name in ml_dtypes, NumPy or SciPy that the installed release lacks
   messages:
     - "module 'ml_dtypes' has no attribute"
     - "module 'scipy.*' has no attribute"
@@ -287,20 +306,25 @@
     - "`np.*` was removed in the NumPy"
   judged_by: [versions]
   is_of_a_package: true
-  remedy: Install releases of the two that belong together.
+  remedy: Unless it is misspelt, install releases of the two that belong together.
   links: [https://github.com/jax-ml/jax/issues/20965, https://github.com/onnx/ir-py/issues/187]
 - id: jax-api
-  summary: The code uses a part of JAX that this release lacks
+  summary: The code uses a name that this release of JAX lacks
   messages:
-    - "AttributeError: module 'jax*' has no attribute"
-    - "cannot import name * from 'jax"
+    - "AttributeError: module 'jax' has no attribute"
+    - "AttributeError: module 'jax.*' has no attribute"
+    - "AttributeError: module 'jaxlib*' has no attribute"
+    - "AttributeError: Unrecognized config option: jax_"
+    - "cannot import name * from 'jax'"
+    - "cannot import name * from 'jax."
+    - "cannot import name * from 'jaxlib"
     - "No module named 'jax."
     - "No module named 'jaxlib."
     - "AttributeError: jax.* was removed in JAX"
     - "AttributeError: jax.* was deprecated in JAX"
   judged_by: [versions]
   is_of_a_package: true
-  remedy: Upgrade the library that the traceback ends in, or install the JAX that it was written for.
+  remedy: Unless it is misspelt, update the code that uses it, or install the JAX that it was written for.
   links: [https://github.com/jax-ml/jax/issues/22990, https://github.com/jax-ml/jax/issues/23392]
 - id: no-avx
   summary: jaxlib needs AVX instructions, which this CPU or emulator lacks
@@ -312,6 +336,18 @@
   messages: ["version `GLIBCXX_* not found"]
   remedy: Install jaxlib from conda-forge too, or put the environment's lib folder first in LD_LIBRARY_PATH.
   links: [https://github.com/jax-ml/jax/issues/10071, https://github.com/jax-ml/jax/issues/7896]
+- id: too-few-devices
+  summary: The program asks for more devices than JAX has
+  messages: ["Number of devices * must be >= the product of mesh_shape", "Number of devices * must equal the product of mesh_shape"]
+  settings: [CUDA_VISIBLE_DEVICES]
+  exposed: [{when: {gpu: "false"}, settings: {xla_force_host_platform_device_count: "1"}, unless: {JAX_NUM_CPU_DEVICES: ".+"}}]
+  remedy: Give the job more devices. On a CPU, the cpu-sharding preset makes eight.
+  links: [https://docs.jax.dev/en/latest/developer.html]
+- id: set-too-late
+  summary: The program set an option after JAX had started its backend
+  messages: ["config should be updated before backends are initialized"]
+  remedy: Put the option in the policy, or set it before JAX first computes.
+  links: [https://docs.jax.dev/en/latest/config_options.html]
 - id: x64-off
   summary: 64-bit types are off, so the program computed in 32 bits
   messages: ["is not available, and will be truncated to dtype"]

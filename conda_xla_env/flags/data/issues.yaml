@@ -8,6 +8,7 @@
 #   exposed     who is; one entry is enough. `when` has conditions as in a policy's rule. `settings`
 #               must all match, and `unless` must not. Each maps a name, or "a or b", to a regular
 #               expression for its effective value, in lower case. `packages` maps a name to a range.
+#               With `unless_equal`, the settings must differ.
 #   gpu_only    a CPU is not affected
 #   is_certain  results are known to be wrong wherever it is exposed, so exposure is a failure
 #   checks      the doctor's reproducers for it
@@ -15,6 +16,7 @@
 #   install     requirements that cure it, for the environment's installer
 #   messages    how it shows in a log, within one line and in any letter case; * is any text
 #   judged_by   the static checks that would find its cause
+#   needs_cuda  a JAX with no CUDA plugin is one cause
 #   is_harmless, is_at_start, is_of_a_package
 #               it breaks nothing; it is logged as JAX starts, and so causes no later failure; the
 #               traceback before it names the package at fault

@@ -6,6 +6,7 @@
 #   is_strict       a policy's value is respelt, or withheld if it cannot be
 #   is_fatal        JAX's GPU plugin raises on a bad value
 #   is_tensorflows  people set it for JAX, but no CUDA plugin from 0.4.35 to 0.12.1 holds its name
+#   form            a regular expression for the value, and the same in words
 #   path            file, folder or either must be readable; output-file or output-folder writable
 XLA_FLAGS: {}
 LIBTPU_INIT_ARGS: {}
@@ -23,13 +24,13 @@ XLA_PYTHON_CLIENT_COLLECTIVE_MEM_SIZE_MB: {type: int64, is_strict: true, is_fata
 XLA_PJRT_GPU_HOST_MEMORY_LIMIT_GB: &integer {type: int64}
 TF_FORCE_UNIFIED_MEMORY: {type: bool, traits: [words], default: "false", is_strict: true}
 TF_GPU_ALLOCATOR: {}
-TF_CPP_MIN_LOG_LEVEL: {type: int64, default: "1"}
+TF_CPP_MIN_LOG_LEVEL: {type: int64, default: "1", form: ["[0-3]", "0, 1, 2 or 3"]}
 TF_CPP_MAX_VLOG_LEVEL: *integer
 TF_CPP_VMODULE: {}
 TF_FORCE_GPU_ALLOW_GROWTH: {type: bool, traits: [words], is_strict: true, is_tensorflows: true}
 TF_DETERMINISTIC_OPS: &tensorflows {type: bool, traits: [digits], is_strict: true, is_tensorflows: true}
 TF_CUDNN_DETERMINISTIC: *tensorflows
-CUDA_VISIBLE_DEVICES: {}
+CUDA_VISIBLE_DEVICES: {form: ['( *(-?\d+|(GPU|MIG)-[\w/-]+|NoDevFiles) *(,|$))+', "indices or UUIDs with commas between"]}
 CUDA_DEVICE_ORDER: {type: enum, members: [FASTEST_FIRST, PCI_BUS_ID], default: FASTEST_FIRST}
 CUDA_MODULE_LOADING: {type: enum, members: [DEFAULT, LAZY, EAGER]}
 CUDA_DEVICE_MAX_CONNECTIONS: {type: int64, default: "8"}
