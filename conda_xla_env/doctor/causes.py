@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from conda_xla_env.doctor.context import Context
+from conda_xla_env.doctor.package_at_fault import at_odds
 from conda_xla_env.doctor.result import PASS, SKIP, Cause, Result, has_details, headline
-from conda_xla_env.doctor.static.imports import at_odds
 from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.doctor.static.versions import OF_A_LIBRARY
 from conda_xla_env.environment.installers import install_command
 from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import LIBTPU_FLAGS, advice, grammar
@@ -41,15 +42,8 @@ def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cau
         elif found and found.used and not any(one.applies for one in evidence):
             where = f"it is raised in {found.file}, which is of no installed package"
             evidence = [Evidence(f"{where}; {found.used.name} is {found.used.version} here", None)]
-    if (
-        issue.needs_cuda
-        and {"jax", "jaxlib"} <= context.facts.packages.keys()
-        and context.cuda_major is None
-    ):
-        command = install_command(context.facts, f"jax[cuda12]=={context.facts.version('jax')}")
-        is_condas = context.stack.is_condas(context.stack.installed["jaxlib"])
-        command = install_command(context.facts, "jaxlib=*=cuda*") if is_condas else command
-        evidence.insert(0, Evidence(f"this JAX has no CUDA plugin. Run `{command}`.", True))
+    if issue.needs_cuda:
+        evidence[:0] = _lack_of_cuda(context)
     verdicts = [one.applies for one in evidence if one.applies is not None]
     texts = dict.fromkeys(one.text for one in evidence if one.applies or not any(verdicts))
     return Cause(
@@ -67,14 +61,24 @@ def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cau
 
 def unlisted_cause(result: Result, context: Context, static: StaticResults) -> list[Cause]:
     """For a JAX that does not start with no known message: packages that do not fit, if any."""
-    versions = static("versions")
-    here = [f"{f.problem}. {f.remedy}" for f in versions.findings if f.is_error]
+    errors = [f for f in static("versions").findings if f.is_error and f.code != OF_A_LIBRARY]
+    here = [f"{found.problem}. {found.remedy}" for found in errors]
     found = blame(result.log, result.summary, context.stack.installed)
     if not here and found and found.user and (found.used or found.user.name != "jax"):
         odds = at_odds(found, context)
         here = [f"{odds.problem}. {odds.remedy}"] if odds else []
     summary = "The packages that JAX is made of do not fit together"
-    return [Cause("packages", summary, 0, result.summary, True, here, "", [], False)] * bool(here)
+    message = masked_text(result.summary, context.environ)
+    return [Cause("packages", summary, 0, message, True, here, "", [], False)] * bool(here)
+
+
+def _lack_of_cuda(context: Context) -> Iterator[Evidence]:
+    jax, jaxlib = map(context.facts.packages.get, ("jax", "jaxlib"))
+    if jax and jaxlib and context.cuda_major is None:
+        is_condas = context.stack.is_condas(jaxlib)
+        wanted = "jaxlib=*=cuda*" if is_condas else f"jax[cuda12]=={jax.version}"
+        command = install_command(context.facts, wanted)
+        yield Evidence(f"this JAX has no CUDA plugin. Run `{command}`.", True)
 
 
 def _flags_in_line(
@@ -105,7 +109,8 @@ def _of_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
         for found in result.findings:
             named = found.setting.lower()
             is_named = found.setting in sighting.issue.settings or named in sighting.line.lower()
-            if found.code != "no-answer" and is_named:
+            is_related = found.code != OF_A_LIBRARY or sighting.issue.is_of_a_package
+            if found.code != "no-answer" and is_named and is_related:
                 remedy = f". {found.remedy}" * bool(found.remedy and has_details(found))
                 # A warning about no one setting may be about something else, and settles nothing.
                 yield Evidence(headline(found) + remedy, bool(found.is_error or named) or None)

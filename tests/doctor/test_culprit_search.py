@@ -22,7 +22,10 @@ def test_the_flag_that_breaks_the_cpu_runtime_is_named_and_taken_out(jax_env):
 def test_the_setting_under_which_jax_does_not_start(jax_env, tmp_path):
     fault = after_importing_jax(tmp_path / "fault", "if 'NCCL_B' in os.environ: os.abort()")
     variables = fault | {"NCCL_A": "1", "NCCL_B": "1", "XLA_FLAGS": OTHERS}
-    (check,) = jax_env().json("doctor", "backend", status=1, env=variables)["checks"]
+    environment = jax_env()
+    environment.record_package("flax", "9.0", "jax>=9")  # it does not fit, and is not the cause
+    (check,) = environment.json("doctor", "backend", status=1, env=variables)["checks"]
+    assert check["causes"] == []
     assert check["cure"]["at_fault"] == ["NCCL_B=1 (your own NCCL_B)"]
 
 

@@ -16,6 +16,7 @@ from conda_xla_env.releases import release_of
 INSTALLING = "https://docs.jax.dev/en/latest/installation.html"
 ISSUES = "https://github.com/jax-ml/jax/issues"
 MISMATCH = f"{ISSUES}/24901"
+OF_A_LIBRARY = "library-mismatch"  # a finding's code; such a fault cannot keep JAX from starting
 
 
 def versions(context: Context) -> Result:
@@ -90,7 +91,8 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
         remedy = hidden.remedy if hidden else remedy
     is_grave = is_sure and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
     got = f"{found.name} {found.version}" if found else "none"
-    return finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
+    judged_need = finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
+    return judged_need if asker.name in stack.core else judged_need._replace(code=OF_A_LIBRARY)
 
 
 def _jax_with_its_plugin(clauses: str, context: Context) -> str:
