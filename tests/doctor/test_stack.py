@@ -42,7 +42,7 @@ def conda_record(environment, name, version, **fields):
 @pytest.mark.parametrize("name", ["0.12.1", "cuda-0.12.1", "conda-forge", "libraries"])
 def test_a_fresh_install_raises_no_alarm(name):
     found = doctor(
-        Environment(installed("jax", name)), "versions,imports,flags", "--strict", status=0
+        Environment(installed(f"jax/{name}")), "versions,imports,flags", "--strict", status=0
     )
     if name == "libraries":
         assert {"flax", "optax", "orbax-checkpoint", "equinox", "numpyro"} <= set(

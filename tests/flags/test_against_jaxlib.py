@@ -6,7 +6,7 @@ import random
 import pytest
 from support.oracle import meanings
 from support.plans import effective, result
-from support.tools import DEV, NEWEST, OLDEST, RELEASES, SCATTER_BUG, run
+from support.tools import NEWEST, OLDEST, RELEASES, SCATTER_BUG, installed, run
 
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import knowledge
@@ -85,7 +85,7 @@ class Batched(knowledge.Knowledge):
 def test_check_finds_an_error_exactly_where_jaxlib_dies(release):
     texts = [*SEEN_IN_THE_WILD, *generated(release, 1000)]
     jaxlib = Batched(
-        "jaxlib", release, Facts(str(DEV / "jax" / release), os.environ).jaxlib.installation
+        "jaxlib", release, Facts(str(installed(f"jax/{release}")), os.environ).jaxlib.installation
     )
     assert jaxlib.prepare(texts) < len(texts) / 6  # the catalog, not jaxlib, gives most verdicts
     dies = [meaning is None for meaning in meanings(release, texts)]

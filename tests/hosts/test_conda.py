@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from support import environments
-from support.tools import DEV, ROOT, run, tool, wheel
+from support.tools import DEV, ROOT, installed, run, tool, wheel
 
 pytestmark = pytest.mark.integration
 
@@ -28,7 +28,7 @@ POLICY = "xla_flags: [--xla_gpu_autotune_level=0]\n"
 def train(tmp_path):
     os.environ["CONDA_ENVS_PATH"] = str(tmp_path / "envs")
     environment = environments.conda_with_python(tmp_path / "envs/train")
-    (jax,) = (DEV / "jax/0.10.2").glob("lib/*/site-packages")
+    (jax,) = installed("jax/0.10.2").glob("lib/*/site-packages")
     for entry in jax.glob("[!_]*"):
         (environment.prefix / "lib/python3.12/site-packages" / entry.name).symlink_to(entry)
     return environment

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import environments
 from support.shells import SHELLS, Script, without_state
-from support.tools import DEV, tool
+from support.tools import installed, tool
 
 pytestmark = pytest.mark.integration
 
@@ -75,7 +75,7 @@ def tour(manager, script, a, b, late, plain):
     go("back from stacked plain", "deactivate")
     child = Script(script.name, script.folder, "child")
     hook(manager, child)
-    child.add(f'{manager} activate "{DEV / "conda"}"')
+    child.add(f'{manager} activate "{installed("conda")}"')
     child.report("child in base")
     script.call(*child.save())
     script.append("XLA_FLAGS", " --xla_dump_to=/mine")
@@ -109,7 +109,7 @@ def toured(request, tmp_path_factory):
     tour(manager, script, *make_environments(folder))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        reports, done = script.run(XLA_FLAGS=USERS, MAMBA_ROOT_PREFIX=str(DEV / "conda"))
+        reports, done = script.run(XLA_FLAGS=USERS, MAMBA_ROOT_PREFIX=str(installed("conda")))
     return reports, done, folder
 
 

@@ -1,10 +1,10 @@
 """LIBTPU_INIT_ARGS, flag by flag. Nothing here may load libtpu: it can query a metadata address."""
 
 import os
+import struct
 
 import pytest
 from support.plans import effective
-from support.tools import installed
 
 from conda_xla_env.activation.plan import Plan
 
@@ -101,9 +101,28 @@ def test_bisect(env, policy, removal):
     assert found["removal"][1] == f"export {NAME}=--d"
 
 
-@pytest.mark.integration
-def test_names_are_checked_against_the_real_symbol_table(env, home):
-    (env.site / "libtpu").symlink_to(installed("packages", "libtpu==0.0.55", "libtpu"))
+def elf_file(*symbols):
+    """The least that a reader of symbols needs: a header, one section header and a string table.
+
+    The text after the table stands for the library's data, where a name is no symbol.
+    """
+    table = b"\0" + b"".join(symbol.encode() + b"\0" for symbol in symbols)
+    header = struct.pack(
+        "<4sBBB9xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 3, 62, 1, 0, 0, 64, 0, 64, 0, 0, 64, 1, 0
+    )
+    section = struct.pack("<IIQQQQIIQQ", 0, 3, 0, 0, 128, len(table), 0, 0, 1, 0)
+    return header + section + table + b"FLAGS_xla_tpu_scoped_vmem_limit_kb\0"
+
+
+def test_names_are_checked_against_the_symbol_table(env, home):
+    (env.site / "libtpu").mkdir()
+    (env.site / "libtpu/libtpu.so").write_bytes(
+        elf_file(
+            "FLAGS_xla_tpu_scoped_vmem_limit_kib",
+            "_ZN3xla33FLAGS_xla_enable_async_all_gatherE",
+            "RETIRED_FLAGS_nd_collector",
+        )
+    )
     env.cli("init")
     env.cli("set", "xla_tpu_scoped_vmem_limit_kib=1", "xla_enable_async_all_gather=true")
     assert env.json("check")["findings"] == []

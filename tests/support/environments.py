@@ -70,7 +70,7 @@ class Environment:
         name = package.partition("==")[0].replace("-", "_")
         for record in self.site_packages.glob(f"{name}-*.dist-info"):
             record.unlink()
-        for entry in installed("packages", package).glob("[!._]*"):
+        for entry in installed(f"packages/{package}").glob("[!._]*"):
             (self.site_packages / entry.name).unlink(missing_ok=True)
             (self.site_packages / entry.name).symlink_to(entry)
         return self
@@ -92,6 +92,7 @@ def empty_conda(prefix):
 
 
 def conda_with_python(prefix):
+    installed("python")  # fills the package cache
     options = ["--yes", "--quiet", "--offline", "--override-channels", "-c", "conda-forge"]
     run(tool("micromamba"), "create", *options, "-p", prefix, "python=3.12")
     return Environment(prefix)
@@ -106,7 +107,7 @@ def with_jax(prefix, release):
     """A venv of its own whose packages are links to a real installation."""
     environment = venv(prefix)
     (ours,) = environment.prefix.glob("lib/*/site-packages")
-    (theirs,) = installed("jax", release).glob("lib/*/site-packages")
+    (theirs,) = installed(f"jax/{release}").glob("lib/*/site-packages")
     for entry in theirs.iterdir():
         if not entry.name.startswith("_"):
             (ours / entry.name).symlink_to(entry)

@@ -22,7 +22,7 @@ for text in json.load(sys.stdin):
 
 def meanings(release, texts):
     """A digest of the CompileOptions for each text, or None where jaxlib dies."""
-    python = installed("jax", release, "bin/python")
+    python = installed(f"jax/{release}", "bin/python")
     done = run(python, "-W", "ignore", "-c", SCRIPT, input=json.dumps(texts), errors="replace")
     found = [line[8:] or None for line in done.stdout.split("\n") if line.startswith("meaning ")]
     assert len(found) == len(texts)

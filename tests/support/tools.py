@@ -1,6 +1,10 @@
-"""The real programs that `./dev test` installs. A missing one fails the test; it never skips."""
+"""The real programs that tests use. A missing one is installed, or else the test fails."""
 
+import fcntl
+import functools
+import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,12 +14,25 @@ DEV = ROOT / ".dev"
 OLDEST, SCATTER_BUG, NEWEST = "0.4.35", "0.5.3", "0.12.1"
 RELEASES = (OLDEST, SCATTER_BUG, "0.7.1", "0.10.2", NEWEST)
 may_use_installs = False  # conftest.py sets it for each test
+_DEVELOPERS_VARIABLES = dict(os.environ)  # conftest.py empties os.environ for each test
 
 
-def installed(*parts):
-    """A path in .dev/. `./dev test-unit` installs nothing there, so the test must say that it needs it."""
+def installed(name, *parts):
+    """A path in .dev/NAME, which `./dev install` builds when a test first asks for it."""
     assert may_use_installs, "mark this test with pytest.mark.integration"
-    return DEV.joinpath(*parts)
+    _install(name)
+    return DEV.joinpath(name, *parts)
+
+
+@functools.cache
+def _install(name):
+    seconds_left, _ = signal.setitimer(signal.ITIMER_REAL, 0)  # a download is not the test's time
+    try:
+        with open(DEV / "install.lock", "w") as lock:  # pytest runs several workers
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            run(ROOT / "dev", "install", name, env=_DEVELOPERS_VARIABLES)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, seconds_left)
 
 
 def tool(name, environment="tools"):
