@@ -1,6 +1,6 @@
 """One policy file for XLA_FLAGS and JAX settings. Only the names in __all__ are public."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Error", "TooLateError", "__version__", "apply"]
 
 TYPE_CHECKING = False

@@ -1,7 +1,7 @@
 schema_version: 1
 
 context:
-  version: "0.1.0"
+  version: "0.3.0"
   python_min: "3.10"
 
 package:

@@ -1,4 +1,8 @@
-"""Regenerates conda_xla_env/flags/data/{jaxlib,jax}.json from the wheels that pip can see."""
+"""`./dev catalog [RELEASE...]`: writes conda_xla_env/flags/data/{jaxlib,jax}.json from real wheels.
+
+With no argument, it asks every release that pip can see. With arguments, it asks only those
+releases, and keeps what the catalog says of the others.
+"""
 
 import json
 import os
@@ -10,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
+
+from conda_xla_env.flags.catalog import catalog
 
 ROOT = Path(__file__).resolve().parents[1]
 OLDEST = Version("0.4.35")
@@ -32,7 +38,7 @@ def ask(package: str, version: str) -> Answer:
     output = subprocess.check_output([venv / "bin/python", "-I", "-W", "ignore", probe], env=clean)
     answer: Answer = json.loads(output.splitlines()[-1])
     print(f"{package} {version}: {len(answer)} names", flush=True)
-    return answer
+    return {name: {k: v for k, v in entry.items() if v != []} for name, entry in answer.items()}
 
 
 def as_spans(answers: dict[str, Answer]) -> dict[str, list[dict[str, Any]]]:
@@ -43,8 +49,7 @@ def as_spans(answers: dict[str, Answer]) -> dict[str, list[dict[str, Any]]]:
             if previous.get(name) == description:
                 spans[name][-1]["to"] = version
             else:
-                known = {key: value for key, value in description.items() if value != []}
-                spans.setdefault(name, []).append({"from": version, "to": version} | known)
+                spans.setdefault(name, []).append({"from": version, "to": version} | description)
         previous = answer
     return spans
 
@@ -59,12 +64,24 @@ def write(package: str, answers: dict[str, Answer]) -> None:
     (ROOT / "conda_xla_env" / "flags" / "data" / f"{package}.json").write_text(text)
 
 
+def recorded_answers(package: str) -> dict[str, Answer]:
+    known = catalog(package)
+    answers: dict[str, Answer] = {release: {} for release in known.releases}
+    for name, spans in known.names.items():
+        for span in spans:
+            first, last = (known.releases.index(span[end]) for end in ("from", "to"))
+            for release in known.releases[first : last + 1]:
+                answers[release][name] = {k: v for k, v in span.items() if k not in ("from", "to")}
+    return answers
+
+
 def main() -> None:
     for package in ("jaxlib", "jax"):
-        versions = releases_of(package)
+        versions = sys.argv[1:] or releases_of(package)
+        answers = recorded_answers(package) if sys.argv[1:] else {}
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            answers = pool.map(ask, [package] * len(versions), versions)
-            write(package, dict(zip(versions, answers, strict=True)))
+            answers |= zip(versions, pool.map(ask, [package] * len(versions), versions), strict=True)
+        write(package, {version: answers[version] for version in sorted(answers, key=Version)})
 
 
 if __name__ == "__main__":

@@ -187,7 +187,7 @@ print(json.dumps([taken, *seen, jax.device_count()]))"""
 
 
 def test_what_limits_xlas_threads(jax_env):
-    environment = jax_env("0.12.1")
+    environment = jax_env("0.12.2")
     code = """import glob, jax; jax.jit(lambda x: x @ x)(jax.numpy.ones((500, 500))).block_until_ready()
 print(sum("Eigen" in open(name).read() for name in glob.glob("/proc/self/task/*/comm")))"""
     assert printed(environment, code, NPROC="5", OMP_NUM_THREADS="1") == "5"

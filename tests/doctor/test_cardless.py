@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from support.faults import after_importing_jax
 from support.processes import pid_in, started, wait_until
-from support.tools import NEWEST, OLDEST, SCATTER_BUG, run
+from support.tools import NEWEST_WITH_PLUGIN, OLDEST, SCATTER_BUG, run
 
 BARE = "xla_flags: {xla_gpu_deterministic_ops: true}\n"
 PASS = "scatter_determinism_expander"
@@ -58,7 +58,7 @@ def test_the_newest_release_passes_all_three_unasked_and_leaves_no_file(cuda, tm
     written = tmp_path / "autotuning.txt"
     policy = f"presets: [deterministic]\nxla_flags: [--xla_gpu_dump_autotune_results_to={written}]"
     (tmp_path / "tmp").mkdir()
-    checks = examine(cuda(NEWEST, policy), TMPDIR=str(tmp_path / "tmp"))
+    checks = examine(cuda(NEWEST_WITH_PLUGIN, policy), TMPDIR=str(tmp_path / "tmp"))
     assert [checks[name]["status"] for name in THREE] == ["pass"] * 3
     assert checks["gpu-passes"]["cases"] > 350
     assert "not examined" not in checks["gpu-compile"]["summary"]
@@ -101,7 +101,7 @@ def test_a_flag_that_parses_and_breaks_compilation_is_found_and_taken_out(cuda, 
 
 def test_a_missing_profile_is_a_warning(cuda):
     flags = "--xla_gpu_pgle_profile_file_or_directory_path=/no/such.pb"
-    found = examine(cuda(NEWEST), "gpu-compile", XLA_FLAGS=flags)["gpu-compile"]
+    found = examine(cuda(NEWEST_WITH_PLUGIN), "gpu-compile", XLA_FLAGS=flags)["gpu-compile"]
     assert (found["status"], found["problems"][0]["case"]) == ("warn", "the profile for PGLE")
 
 
@@ -125,7 +125,7 @@ def test_a_failure_that_no_setting_causes_is_blamed_on_none(cuda, tmp_path):
 
 
 def test_graph_captures_steps_put_a_library_call_in_a_buffer_until_dali_removes_it(cuda):
-    environment = cuda(NEWEST)
+    environment = cuda(NEWEST_WITH_PLUGIN)
     assert "and library calls" in examine(environment, "gpu-graphs")["gpu-graphs"]["summary"]
     environment.record_package("nvidia-dali-cuda120", "1.50.0")
     found = examine(environment, "gpu-graphs", status=1)["gpu-graphs"]

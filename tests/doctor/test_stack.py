@@ -39,7 +39,7 @@ def conda_record(environment, name, version, **fields):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("name", ["0.12.1", "cuda-0.12.1", "conda-forge", "libraries"])
+@pytest.mark.parametrize("name", ["0.12.2", "cuda-0.12.1", "conda-forge", "libraries"])
 def test_a_fresh_install_raises_no_alarm(name):
     found = doctor(
         Environment(installed(f"jax/{name}")), "versions,imports,flags", "--strict", status=0

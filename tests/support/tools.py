@@ -11,7 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DEV = ROOT / ".dev"
-OLDEST, SCATTER_BUG, NEWEST = "0.4.35", "0.5.3", "0.12.1"
+OLDEST, SCATTER_BUG, NEWEST = "0.4.35", "0.5.3", "0.12.2"
+NEWEST_WITH_PLUGIN = "0.12.1"  # a release's CUDA plugin may be published later than its jaxlib
 RELEASES = (OLDEST, SCATTER_BUG, "0.7.1", "0.10.2", NEWEST)
 may_use_installs = False  # conftest.py sets it for each test
 _DEVELOPERS_VARIABLES = dict(os.environ)  # conftest.py empties os.environ for each test
