@@ -6,7 +6,7 @@ __all__ = ["Error", "TooLateError", "__version__", "apply"]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from conda_xla_env.api import apply
-    from conda_xla_env.errors import Error, TooLateError
+    from conda_xla_env.common.errors import Error, TooLateError
 
 
 def __getattr__(name: str) -> object:

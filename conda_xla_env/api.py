@@ -6,14 +6,13 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 
-from conda_xla_env import locations
-from conda_xla_env.activation import state
 from conda_xla_env.activation.cache import CompiledSetting
 from conda_xla_env.activation.compile import compile_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
 from conda_xla_env.activation.replan import recorded_settings
+from conda_xla_env.common import locations, state
+from conda_xla_env.common.errors import Error, TooLateError
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import Error, TooLateError
 from conda_xla_env.flags import FLAG_VARIABLES, SettingKey
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.policy import load
@@ -46,7 +45,7 @@ def apply(
     keys = {"presets": presets, **flags, "jax": jax, "env": env}
     call = _as_policy(keys | ({} if gc_guard is None else {"gc_guard": gc_guard}))
     plan = Plan(dict(os.environ))
-    is_pinned = plan.previous is not None and plan.previous.pinned
+    is_pinned = plan.previous is not None and bool(plan.previous.pin)
     if is_disabled(plan.environ) and not is_pinned:  # in a trial of `bisect`, the call still counts
         return {}
     if profile is not None:

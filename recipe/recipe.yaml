@@ -28,6 +28,7 @@ requirements:
   run:
     - __unix
     - python >=${{ python_min }}
+    - filelock >=3.21
     - nvidia-ml-py >=12
     - packaging >=23
     - platformdirs >=3.10

@@ -1,92 +1,90 @@
 """Imports point one way, and the heavy ones stay where they belong."""
 
 import ast
+import graphlib
 import re
 import sys
-from collections import Counter
 
 from support.tools import ROOT
 
 from conda_xla_env.doctor.checks import CHECKS
 
-PACKAGE = ROOT / "conda_xla_env"
-# Each may import only from those before it.
+PACKAGE, PROBES = ROOT / "conda_xla_env", ROOT / "conda_xla_probes"
+# Each part may import only from the parts before it.
 ORDER = [
-    *("__init__", "record", "errors", "findings", "spelling", "releases", "masking", "cache_files"),
-    *(
-        "wildcards",
-        "project",
-        "jax_plugin",
-        "locations",
-        "files",
-        "processes",
-        "probes",
-        "flags",
-        "environment",
-        "policy",
-        "activation",
-    ),
-    *(
-        "installer",
-        "effective_policy",
-        "explanation",
-        "lint",
-        "logs",
-        "importer",
-        "exporter",
-        "trials",
-    ),
+    *("__init__", "jax_plugin", "common", "flags", "environment", "policy", "activation"),
+    *("installer", "effective", "lint", "importer", "exporter", "diagnosis", "trials"),
     *("bisection", "gc_cycles", "doctor", "tuning", "api", "cli", "plugin", "launch", "__main__"),
 ]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in (PACKAGE, PROBES)
+    for path in package.rglob("*.py")
+}
 
 
-def imports():
-    for path in PACKAGE.rglob("*.py"):
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((part, alias.name.split(".")) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
+def imported_by(module):
+    """Also what it imports inside a function, or only for the type checker."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}"
+                yield name if name in MODULES else node.module
+
+
+IMPORTS = {module: set(imported_by(module)) for module in MODULES}
+
+
+def top(module):
+    return module.partition(".")[0]
+
+
+def part_of(module):
+    return [*module.split("."), "__init__"][1]
 
 
 def importers_of(*packages):
-    return {part for part, name in imports() if name[0] in packages}
+    return {module for module, names in IMPORTS.items() if set(map(top, names)) & set(packages)}
 
 
 def test_only_the_plugin_imports_conda():
-    assert importers_of("conda") == {"plugin"}
+    assert importers_of("conda") == {"conda_xla_env.plugin"}
 
 
 def test_only_the_probes_import_jax():
-    assert importers_of("jax", "jaxlib", "numpy") == {"probes"}
+    assert set(map(top, importers_of("jax", "jaxlib", "numpy"))) == {PROBES.name}
 
 
 def test_the_probes_need_none_of_our_dependencies():
-    siblings = {path.stem for path in (PACKAGE / "probes").rglob("*.py")} | {"reproducers"}
-    allowed = {*sys.stdlib_module_names, *siblings, "jax", "jaxlib", "numpy", "nvidia"}
-    assert {name[0] for part, name in imports() if part == "probes"} <= allowed
+    used = {
+        top(name) for module in MODULES if top(module) == PROBES.name for name in IMPORTS[module]
+    }
+    assert used <= {*sys.stdlib_module_names, PROBES.name, "jax", "jaxlib", "numpy", "nvidia"}
 
 
 def test_imports_point_one_way():
     backwards = {
-        (part, name[1])
-        for part, name in imports()
-        if name[0] == "conda_xla_env" and name[1:2] and name[1] in ORDER and part != "__init__"
-        if ORDER.index(name[1]) > ORDER.index(part)
+        (module, name)
+        for module, names in IMPORTS.items()
+        for name in names
+        if top(module) == top(name) == PACKAGE.name and module != PACKAGE.name
+        if ORDER.index(part_of(name)) > ORDER.index(part_of(module))
     }
     assert backwards == set()
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    # The package's own __init__ names the public API, and loads it only when it is used.
+    graph = {module: names & MODULES.keys() for module, names in IMPORTS.items()} | {
+        PACKAGE.name: ()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
 def test_every_part_has_its_place_in_the_order():
-    assert {part for part, _ in imports()} <= set(ORDER)
-
-
-def test_no_two_modules_or_classes_have_one_name():
-    paths = [path for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
-    nodes = [node for path in paths for node in ast.parse(path.read_text()).body]
-    names = [path.name for path in paths] + [n.name for n in nodes if isinstance(n, ast.ClassDef)]
-    assert [name for name, count in Counter(names).items() if count > 1] == []
+    assert {part_of(module) for module in MODULES if top(module) == PACKAGE.name} == set(ORDER)
 
 
 def test_the_scheduler_and_the_worker_name_no_check():

@@ -33,7 +33,7 @@ def ask(package: str, version: str) -> Answer:
     venv = ROOT / ".dev" / "catalog" / f"{package}-{version}"
     subprocess.run(["uv", "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
     subprocess.run(["uv", "pip", "install", "-q", "-p", venv, f"{package}=={version}"], check=True)
-    probe = ROOT / "conda_xla_env" / "probes" / f"ask_{package}.py"
+    probe = ROOT / "conda_xla_probes" / "catalog" / f"ask_{package}.py"
     clean = {name: os.environ[name] for name in os.environ if not name.startswith(("JAX", "XLA"))}
     output = subprocess.check_output([venv / "bin/python", "-I", "-W", "ignore", probe], env=clean)
     answer: Answer = json.loads(output.splitlines()[-1])
@@ -80,7 +80,9 @@ def main() -> None:
         versions = sys.argv[1:] or releases_of(package)
         answers = recorded_answers(package) if sys.argv[1:] else {}
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            answers |= zip(versions, pool.map(ask, [package] * len(versions), versions), strict=True)
+            answers |= zip(
+                versions, pool.map(ask, [package] * len(versions), versions), strict=True
+            )
         write(package, {version: answers[version] for version in sorted(answers, key=Version)})
 
 

@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, Observation
 from conda_xla_env.doctor.examine import Watcher, examine
-from conda_xla_env.doctor.result import FAIL, PASS, SKIP, Result
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.effective.context import Context
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment.cards import DEFAULT_CARD, cards
 from conda_xla_env.exporter import markdown
 from conda_xla_env.flags.catalog import catalog
@@ -25,34 +25,35 @@ from conda_xla_env.policy.assignment import as_policy
 ROOT = Path(__file__).resolve().parents[1]
 CHECKS = ["gpu-passes", "gpu-compile", "gpu-graphs"]
 BARE, SWITCH = "--xla_gpu_deterministic_ops=true", "xla_gpu_enable_scatter_determinism_expander"
-# The beginning of a reported case's label, and the name of its fault.
-REPORTED = {"zeros_like": "zeros", "at[:, i].add": "columns", "an index past the end": "spill"}
+REPORTED = ("zeros", "columns", "spill")  # the ids of the reported cases start with these
 
 
-def run(prefix: str, ids: list[str], flags: str, presets: Sequence[str] = ()) -> list[Result]:
+def run(
+    prefix: str, ids: list[str], flags: str, presets: Sequence[str] = ()
+) -> dict[str, Observation]:
     environ = {**os.environ, "XLA_FLAGS": flags}
     effective = EffectivePolicy(
         prefix, environ, extra=as_policy([], presets), card=cards()[DEFAULT_CARD]
     )
-    results = examine(Context(effective), ids, Watcher(), remedies=False)
-    for result in results:
-        if result.status != PASS:
-            print(f"    {flags or 'preset'}: {result.id} {result.status}: {result.summary}")
-    return results
+    results = examine(Context.of(effective), ids, Watcher(), remedies=False)
+    for name, seen, _ in results:
+        if seen.status != PASS:
+            print(f"    {flags or 'preset'}: {name} {seen.status}: {seen.summary}")
+    return {name: seen for name, seen, _ in results}
 
 
 def faults_under(prefix: str, flags: str, complaints: list[str]) -> str:
-    known, passes = run(prefix, ["known-issues", "gpu-passes"], flags)
+    known, passes = run(prefix, ["known-issues", "gpu-passes"], flags).values()
     if passes.status == SKIP:
         return "needs a card"
-    wrong = [found.problem for found in passes.findings if found.expected != "that it compiles"]
+    wrong = [found.case_id for found in passes.findings if found.expected != "that it compiles"]
     if bool(wrong) != (known.status == FAIL):
         complaints.append(f"known-issues is wrong under {flags}")
-    faults = [name for start, name in REPORTED.items() if any(w.startswith(start) for w in wrong)]
+    faults = [name for name in REPORTED if any(w.startswith(name) for w in wrong)]
     faults += ["others"] * bool(wrong and not faults)
     faults += ["some do not compile"] * (len(wrong) < len(passes.findings))
     passes_at_fault = {found.after_pass for found in passes.findings} - {""}
-    refusals = {found.got for found in passes.findings if found.problem not in wrong}
+    refusals = {found.got for found in passes.findings if found.case_id not in wrong}
     print(f"    {len(wrong)} of {passes.cases} wrong", *passes_at_fault, *refusals, sep="; ")
     return ", ".join(faults) or ("right" if passes.status == PASS else passes.status)
 
@@ -63,11 +64,11 @@ def row_for(release: str, prefix: str, complaints: list[str]) -> list[str]:
     is_off = switch is not None and switch.default == "false"
     switched_on = faults_under(prefix, f"{BARE} --{SWITCH}=true", complaints) if is_off else bare
     results = run(prefix, CHECKS, "", ["deterministic"])
-    skipped = [result.id for result in results if result.status == SKIP]
+    skipped = [name for name, result in results.items() if result.status == SKIP]
     preset = (
         "needs a card" if skipped == CHECKS else "passes" + "".join(f"; {n} skips" for n in skipped)
     )
-    if any(result.status not in (PASS, SKIP) for result in results):
+    if any(result.status not in (PASS, SKIP) for result in results.values()):
         complaints.append("the preset does not pass")
         preset = "FAILS"
     return [bare, "the same" if switched_on == bare else switched_on, preset]

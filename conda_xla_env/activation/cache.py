@@ -6,20 +6,20 @@ stats of the folders that say which packages are installed.
 
 import os
 
-from conda_xla_env import __version__, locations
-from conda_xla_env.cache_files import Stat, digest, entry_path, read_entry, stat, write_entry
+from conda_xla_env import __version__
+from conda_xla_env.common import Record, locations
+from conda_xla_env.common.cache_files import Stat, digest, entry_path, read_entry, stat, write_entry
+from conda_xla_env.common.locations import ConfigFolders, Source
 from conda_xla_env.flags import SettingKey, Spec
-from conda_xla_env.locations import ConfigFolders, Source
-from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from conda_xla_env.findings import Finding
+    from conda_xla_env.common.findings import Finding
+    from conda_xla_env.common.wildcards import Question
     from conda_xla_env.flags.template import Template
-    from conda_xla_env.wildcards import Question
 
 KEY_VARIABLES = (
     *locations.VARIABLES,
@@ -75,7 +75,7 @@ class CompiledPolicy(Record):
     def unflattened(cls, flat: "Any") -> "CompiledPolicy":
         rows, findings, jaxlib, known_flags, program_flags = flat
         if findings:
-            from conda_xla_env.findings import Finding
+            from conda_xla_env.common.findings import Finding
 
             findings = [Finding(*fields) for fields in findings]
         settings = [
@@ -135,7 +135,7 @@ class PolicyCache:
         write_entry(entry_path("policy", identity, self.environ), (key, *fields))
 
     def _with_answers(self, is_per_host: bool, questions: "list[Question]") -> object:
-        from conda_xla_env.wildcards import answer
+        from conda_xla_env.common.wildcards import answer
 
         answers: list[object] = [(q, answer(q, self.environ)) for q in questions]
         if is_per_host:

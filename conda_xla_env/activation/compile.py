@@ -1,8 +1,8 @@
 """The cold path: resolves a policy into the form that the planner takes, and caches it."""
 
-from conda_xla_env import locations
 from conda_xla_env.activation.cache import CacheEntry, CompiledPolicy, CompiledSetting, PolicyCache
-from conda_xla_env.cache_files import stat
+from conda_xla_env.common import locations
+from conda_xla_env.common.cache_files import stat
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import Spec
 from conda_xla_env.policy.resolve import Resolution, resolve, troubles

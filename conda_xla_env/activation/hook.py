@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
         with open(1, "wb", closefd=False) as output:
             output.write(answer)
     except (Exception, KeyboardInterrupt) as error:
-        from conda_xla_env.findings import PROGRAM, Finding, warn_on_stderr
+        from conda_xla_env.common.findings import PROGRAM, Finding, warn_on_stderr
 
         problem = f"cannot {arguments[0]} ({error!r}), so nothing was changed"
         warn_on_stderr([Finding("crash", "error", problem, f"`{PROGRAM} check` may say more")])
@@ -50,7 +50,7 @@ def _compiled_for(prefix: str) -> bytes:
     """For the start-up hook, which keeps the cold path's imports out of the user's program."""
     import marshal
 
-    from conda_xla_env.cache_files import MARSHAL_VERSION
+    from conda_xla_env.common.cache_files import MARSHAL_VERSION
 
     policy = _current_policy(prefix, os.environ)
     return marshal.dumps(policy and policy.flattened(), MARSHAL_VERSION)

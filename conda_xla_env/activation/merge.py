@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
-    from conda_xla_env.activation.plan import Plan
+    from conda_xla_env.activation.interfaces import PlanInProgress
 
 
 def merge(
-    plan: "Plan",
+    plan: "PlanInProgress",
     variable: str,
     flags: "list[CompiledSetting]",
     policy: "CompiledPolicy",
@@ -28,7 +28,7 @@ def merge(
         try:
             text = (read_file or grammar.read_flags_file)(text)
         except OSError as error:
-            from conda_xla_env.findings import USERS_OWN
+            from conda_xla_env.common.findings import USERS_OWN
 
             problem = (
                 f"your {variable} does not start with --, so XLA takes {text!r} for a file, which "
@@ -49,16 +49,16 @@ def merge(
     kept, beaten = [], []
     for flag in flags:
         theirs = by_name.get(flag.key.name, [])
-        if flag.enforced_at and (losers := _at_odds(theirs, plan.words[flag.key], flag.spec)):
+        if flag.enforced_at and (losers := _contradicting(theirs, plan.words[flag.key], flag.spec)):
             beaten += losers
-            plan.warn_of_overruled(flag, " ".join(token.raw for token in losers))
+            plan.warn_of_overruled(flag.key.name, flag.enforced_at, " ".join(t.raw for t in losers))
             theirs = [token for token in theirs if token not in losers]
         if all(adds_to_earlier(flag.spec, t.value) and flag.key.is_xla_flag for t in theirs):
             kept.append(flag)
 
-    judged = [token for token in tokens if token not in beaten and variable == XLA_FLAGS]
-    for fault in faults_in(judged, policy.specs_of(list(by_name)), f"jaxlib {policy.jaxlib}"):
-        from conda_xla_env.findings import PROGRAM, USERS_OWN
+    to_check = [token for token in tokens if token not in beaten and variable == XLA_FLAGS]
+    for fault in faults_in(to_check, policy.specs_of(list(by_name)), f"jaxlib {policy.jaxlib}"):
+        from conda_xla_env.common.findings import PROGRAM, USERS_OWN
 
         effect = "" if fault.code == DROPPED_TAIL else ", so JAX will not start"
         problem = f"in your {variable}, {fault.problem}{effect}"
@@ -72,7 +72,7 @@ def merge(
     return kept, text
 
 
-def _at_odds(
+def _contradicting(
     theirs: list[grammar.Token], words: list[str], spec: Spec | None
 ) -> list[grammar.Token]:
     if not words:

@@ -5,8 +5,8 @@ Planning changes nothing, and reads only its arguments and a flags file that XLA
 
 import os
 
-from conda_xla_env.activation import state
-from conda_xla_env.activation.state import Change, State, assign
+from conda_xla_env.common import state
+from conda_xla_env.common.state import Change, State, assign
 from conda_xla_env.flags import (
     FLAG_VARIABLES,
     LIBTPU_FLAGS,
@@ -21,14 +21,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
-    from conda_xla_env.findings import Finding
-
-
-DISABLE = "CONDA_XLA_DISABLE"
+    from conda_xla_env.common.findings import Finding
 
 
 def is_disabled(environ: "Mapping[str, str]") -> bool:
-    return environ.get(DISABLE, "").lower() not in ("", "0", "false", "no", "off")
+    return environ.get(state.DISABLE, "").lower() not in ("", "0", "false", "no", "off")
 
 
 class Plan:
@@ -58,18 +55,17 @@ class Plan:
     def warn(
         self, code: str, problem: str, remedy: str, setting: str = "", origin: str = ""
     ) -> None:
-        from conda_xla_env.findings import Finding  # a clean activation does without
+        from conda_xla_env.common.findings import Finding  # a clean activation does without
 
         self.findings.append(Finding(code, "warning", problem, remedy, setting, origin))
 
-    def warn_of_overruled(self, setting: "CompiledSetting", theirs: str) -> None:
-        name = setting.key.name
+    def warn_of_overruled(self, name: str, enforced_at: str, theirs: str) -> None:
         problem = f"{name} is enforced, so your {theirs} is set aside until you deactivate"
-        self.warn("enforced", problem, "", name, setting.enforced_at)
+        self.warn("enforced", problem, "", name, enforced_at)
 
     def print_findings(self) -> None:
         if self.findings:
-            from conda_xla_env.findings import warn_on_stderr
+            from conda_xla_env.common.findings import warn_on_stderr
 
             warn_on_stderr(self.findings)
 
@@ -100,7 +96,8 @@ class Plan:
             if not setting.key.is_flag:
                 changes += self._variable_changes(setting)
         changes = [c for c in changes if c.before != c.after and self._fits(c.name, c.after)]
-        record = State(prefix, host, policy.jaxlib, policy.stamp(), pinned, changes).encode()
+        pin = state.PINNED if pinned else ""
+        record = State(prefix, host, policy.jaxlib, policy.stamp(), pin, changes).encode()
         if self._fits(state.VARIABLE, record):
             self.environ[state.VARIABLE] = record
             for change in changes:
@@ -123,7 +120,9 @@ class Plan:
                 "and now counts as your own"
             )
             self.warn("damaged-state", problem, "open a new shell for a clean start")
-        if self.previous:
+        if self.previous and self.previous.pin == state.TRIAL:
+            self.environ[state.VARIABLE] = record  # the command may activate the environment itself
+        elif self.previous:
             from conda_xla_env.activation.undo import undo
 
             undo(self, self.previous.changes)
@@ -151,8 +150,8 @@ class Plan:
         return True
 
     def _withhold(self, setting: "CompiledSetting", error: Exception) -> None:
-        from conda_xla_env.errors import Mistake
-        from conda_xla_env.findings import Finding
+        from conda_xla_env.common.errors import Mistake
+        from conda_xla_env.common.findings import Finding
 
         if isinstance(error, Mistake):
             why = "bad-value", error.problem, error.remedy
@@ -175,7 +174,7 @@ class Plan:
 
         for known in theirs:
             if value is None or not mean_the_same(setting.spec, value, self.environ[known]):
-                self.warn_of_overruled(setting, f"{known}={self.environ[known]}")
+                self.warn_of_overruled(name, setting.enforced_at, f"{known}={self.environ[known]}")
         return [Change(n, self.environ.get(n), value if n == name else None) for n in names]
 
     def _flags_change(
@@ -202,7 +201,7 @@ class Plan:
     def _fits(self, name: str, value: str | None) -> bool:
         if len(os.fsencode(f"{name}={value}")) <= MAX_VARIABLE_BYTES:
             return True
-        from conda_xla_env.findings import Finding
+        from conda_xla_env.common.findings import Finding
 
         effect = "nothing is applied" if name == state.VARIABLE else "it is left as it was"
         problem = f"{name} would pass the kernel's limit of 128 KiB, so {effect}"

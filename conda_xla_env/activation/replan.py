@@ -1,8 +1,8 @@
 """Planning again for variables that were changed after the policy was applied."""
 
-from conda_xla_env.activation import state
 from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
-from conda_xla_env.activation.plan import Plan
+from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.common import state
 from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, flag_key, variable_key
 from conda_xla_env.flags.grammar import tokenize
 
@@ -35,10 +35,35 @@ def recorded_settings(
 def as_applied(policy: CompiledPolicy, record: state.State) -> CompiledPolicy:
     """A pinned record may hold settings of a command's options. The findings are old news."""
     settings = policy.settings
-    if record.pinned:
+    if record.pin:
         enforced = {setting.key: setting for setting in settings if setting.enforced_at}
+        if record.pin == state.TRIAL:  # a trial may leave out an enforced setting on purpose
+            enforced = {key: setting for key, setting in enforced.items() if not setting.words}
         settings = list((enforced | recorded_settings(record, settings)).values())
     return policy._replace(settings=settings, findings=[])
+
+
+def after_edits(
+    policy: CompiledPolicy, record: state.State, prefix: str, environ: "Mapping[str, str]"
+) -> Plan:
+    """The edits stay, but enforced settings come back, and so do lost flags under `merge`.
+
+    `policy` must come from `as_applied`.
+    """
+    if policy.program_flags == "merge" and (lost := lost_settings(policy, prefix, environ)):
+        if record.pin == state.TRIAL:
+            return _applied_over(policy._replace(settings=lost), prefix, environ)
+        plan = Plan(environ)
+        plan.apply(policy, prefix, record.host, pinned=bool(record.pin))
+        return plan
+    return with_enforced_put_back(policy, prefix, environ)
+
+
+def is_switched_off(plan: Plan) -> bool:
+    """A trial sets CONDA_XLA_DISABLE against activation, but the hook still guards its settings."""
+    record = plan.previous
+    is_guarded = record is not None and record.pin == state.TRIAL and bool(record.changes)
+    return is_disabled(plan.environ) and not is_guarded
 
 
 def _applied_over(policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]") -> Plan:
@@ -64,7 +89,8 @@ def lost_settings(
             is_lost = setting.enforced_at and (
                 key.name in overruled or (words and key.name not in environ)
             )
-            lost += [setting] * bool(is_lost)
+            if is_lost:
+                lost.append(setting)
             continue
         tokens = tokenize(environ.get(key.variable, ""), key.variable)
         there = [t.raw for t in tokens if t.live and (t.name or t.raw) == key.name]

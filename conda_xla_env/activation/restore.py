@@ -2,36 +2,35 @@
 
 import os
 
-from conda_xla_env.activation import state
 from conda_xla_env.activation.cache import CompiledPolicy
-from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.activation.plan import Plan
 from conda_xla_env.activation.replan import (
+    after_edits,
     as_applied,
-    lost_settings,
+    is_switched_off,
     with_enforced_put_back,
 )
 from conda_xla_env.activation.startup_plan import current_policy
-from conda_xla_env.activation.watch import Watch
-from conda_xla_env.findings import Finding, warn_on_stderr
+from conda_xla_env.common import state
+from conda_xla_env.common.findings import Finding, warn_on_stderr
 from conda_xla_env.flags import flag_key, grammar
 from conda_xla_env.flags.catalog import accumulates
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from conda_xla_env.activation.interfaces import ProgramWatch
 
-def put_back_enforced(watch: Watch) -> None:
+
+def put_back_enforced(watch: "ProgramWatch") -> None:
     if found := _applied(watch):
         _carry_out(with_enforced_put_back(found[1], watch.prefix, os.environ))
 
 
-def at_backend_start(watch: Watch) -> None:
+def at_backend_start(watch: "ProgramWatch") -> None:
     if not (found := _applied(watch)):
         return
     record, policy = found
-    if policy.program_flags == "merge" and lost_settings(policy, watch.prefix, os.environ):
-        plan = Plan(os.environ.copy())
-        plan.apply(policy, watch.prefix, record.host, pinned=record.pinned)
-        _carry_out(plan)
-        return
-    _carry_out(with_enforced_put_back(policy, watch.prefix, os.environ))
+    _carry_out(after_edits(policy, record, watch.prefix, os.environ.copy()))
     for name in watch.flag_variables if policy.program_flags == "warn" else ():
         if name in watch.changed_at and (
             dropped := _dropped(name, watch.before[name], os.environ.get(name))
@@ -44,7 +43,7 @@ def at_backend_start(watch: Watch) -> None:
             )
 
 
-def after_backend_start(watch: Watch, name: str) -> None:
+def after_backend_start(watch: "ProgramWatch", name: str) -> None:
     found = _applied(watch)
     if found and found[1].program_flags != "allow":
         problem = f"{name} was changed after JAX started its backend, so it has no effect here"
@@ -55,12 +54,12 @@ def after_backend_start(watch: Watch, name: str) -> None:
     watch.flag_variables = []  # one warning is enough
 
 
-def _applied(watch: Watch) -> tuple[state.State, CompiledPolicy] | None:
+def _applied(watch: "ProgramWatch") -> tuple[state.State, CompiledPolicy] | None:
     plan = Plan(os.environ.copy())
-    if plan.is_frozen or is_disabled(plan.environ):
+    if plan.is_frozen or is_switched_off(plan):
         return None
     policy, _ = current_policy(watch.prefix, watch.python, plan.environ)
-    record = plan.previous or state.State(watch.prefix, os.uname().nodename, "", "", False, [])
+    record = plan.previous or state.State(watch.prefix, os.uname().nodename, "", "", "", [])
     return (record, as_applied(policy, record)) if policy else None
 
 

@@ -10,15 +10,12 @@ import os
 import sys
 
 from conda_xla_env import __version__
-from conda_xla_env.cache_files import entry_path, read_entry, stat
+from conda_xla_env.common.cache_files import entry_path, read_entry, stat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from conda_xla_env.cache_files import Stat
-
-    Values = dict[str, str | None]
-    Watched = tuple[list[str], list[str]] | None  # the variables of flags, and the enforced others
-
+    from conda_xla_env.activation.interfaces import Values, Watched
+    from conda_xla_env.common.cache_files import Stat
 
 SWITCHED_OFF = "etc/xla/no-startup-hook"  # within the prefix
 _has_run = False
@@ -49,7 +46,7 @@ def run_for_project() -> None:
     if _has_run or is_ours or sys.flags.no_site or os.path.exists(f"{sys.prefix}/{SWITCHED_OFF}"):
         return
     try:
-        from conda_xla_env.project import find_project
+        from conda_xla_env.common.project import find_project
 
         if find_project(sys.prefix).path:
             run(sys.prefix, sys.executable)
@@ -68,7 +65,7 @@ def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
             return result[0], result[1]
 
     from conda_xla_env.activation.startup_plan import plan_startup
-    from conda_xla_env.cache_files import write_entry
+    from conda_xla_env.common.cache_files import write_entry
 
     changes, watched, inputs = plan_startup(prefix, python)
     if inputs:

@@ -3,18 +3,17 @@
 import marshal
 import os
 
-from conda_xla_env import locations
-from conda_xla_env.activation import cache, replan, state
+from conda_xla_env.activation import cache, replan
 from conda_xla_env.activation.cache import CacheEntry, CompiledPolicy, PolicyCache
-from conda_xla_env.activation.plan import DISABLE, Plan, is_disabled
-from conda_xla_env.cache_files import Stat, stat
+from conda_xla_env.activation.plan import Plan
+from conda_xla_env.common import Record, locations, state
+from conda_xla_env.common.cache_files import Stat, stat
+from conda_xla_env.common.project import FILE_NAMES, find_project
 from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS, grammar, template
-from conda_xla_env.project import FILE_NAMES, find_project
-from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from conda_xla_env.activation.startup import Values, Watched
+    from conda_xla_env.activation.interfaces import Values, Watched
 
 
 class Inputs(Record):
@@ -27,35 +26,29 @@ def plan_startup(prefix: str, python: str) -> "tuple[Values, Watched, Inputs | N
     """There are no inputs for an answer that must not be repeated, such as one with a warning."""
     plan = Plan(os.environ.copy())
     record, host = plan.previous, os.uname().nodename
-    is_pinned = record is not None and record.pinned
-    if plan.is_frozen or (is_pinned and is_disabled(plan.environ)):
+    is_pinned = record is not None and bool(record.pin)
+    is_off = replan.is_switched_off(plan)
+    if plan.is_frozen or (is_pinned and is_off):
         return {}, None, None
     policy, entry = (None, None)
-    if not is_disabled(plan.environ):
+    if not is_off:
         policy, entry = current_policy(prefix, python, plan.environ)
     if policy is None:
         if not is_pinned:
             plan.print_findings()
         return {} if is_pinned else plan.changes(), None, None
 
-    inputs = entry and _inputs(prefix, plan, entry)
+    # If some trials started from a kept result and others did not, `tune` would measure that.
+    is_trial = record is not None and record.pin == state.TRIAL
+    inputs = _inputs(prefix, plan, entry) if entry and not is_trial else None
     if record and (is_pinned or record.is_current(prefix, host, policy.jaxlib, policy.stamp())):
-        plan = _after_edits(plan, record, policy, prefix)
+        plan = replan.after_edits(replan.as_applied(policy, record), record, prefix, plan.original)
     else:
         plan.apply(policy, prefix, host)
     plan.print_findings()
     enforced = [s.key.name for s in policy.settings if s.enforced_at and not s.key.is_flag]
     enforced += [SYNONYMS[name] for name in enforced if name in SYNONYMS]
     return plan.changes(), ([*FLAG_VARIABLES], enforced), None if plan.findings else inputs
-
-
-def _after_edits(undone: Plan, record: state.State, policy: CompiledPolicy, prefix: str) -> Plan:
-    """Edits since activation stand, but for enforced settings, and for lost flags under `merge`."""
-    policy = replan.as_applied(policy, record)
-    if policy.program_flags == "merge" and replan.lost_settings(policy, prefix, undone.original):
-        undone.apply(policy, prefix, record.host, pinned=record.pinned)
-        return undone
-    return replan.with_enforced_put_back(policy, prefix, undone.original)
 
 
 def current_policy(
@@ -72,7 +65,7 @@ def _compiled_by_a_child(
         return None
     import subprocess
 
-    launcher = os.path.join(os.path.dirname(locations.__file__), "launch.py")
+    launcher = __file__.rsplit("/", 2)[0] + "/launch.py"
     command = [python, "-I", "-S", launcher, "compile", prefix]
     flat = marshal.loads(subprocess.check_output(command, env=environ, stdin=subprocess.DEVNULL))
     return CompiledPolicy.unflattened(flat) if flat else None
@@ -81,7 +74,7 @@ def _compiled_by_a_child(
 def _inputs(prefix: str, plan: Plan, entry: CacheEntry) -> Inputs | None:
     if any(grammar.names_a_file(plan.environ.get(name, ""), name) for name in FLAG_VARIABLES):
         return None
-    names = [*cache.KEY_VARIABLES, *FLAG_VARIABLES, state.VARIABLE, DISABLE]
+    names = [*cache.KEY_VARIABLES, *FLAG_VARIABLES, state.VARIABLE, state.DISABLE]
     names += [change.name for change in plan.previous.changes] if plan.previous else []
     for setting in entry.policy.settings:
         names += [setting.key.variable, SYNONYMS.get(setting.key.variable, setting.key.variable)]

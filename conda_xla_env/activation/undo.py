@@ -1,14 +1,14 @@
 """Takes our part out of the variables, and keeps what the user has done to them since."""
 
-from conda_xla_env.activation.state import Change, assign
+from conda_xla_env.common.state import Change, assign
 from conda_xla_env.flags import FLAG_VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from conda_xla_env.activation.plan import Plan
+    from conda_xla_env.activation.interfaces import PlanInProgress
 
 
-def undo(plan: "Plan", changes: list[Change]) -> None:
+def undo(plan: "PlanInProgress", changes: list[Change]) -> None:
     for change in changes:
         value = plan.environ.get(change.name)
         if value == change.after:
@@ -18,7 +18,7 @@ def undo(plan: "Plan", changes: list[Change]) -> None:
         assign(plan.environ, change.name, value)
 
 
-def _subtract(plan: "Plan", change: Change, edited: str) -> str | None:
+def _subtract(plan: "PlanInProgress", change: Change, edited: str) -> str | None:
     from conda_xla_env.flags.grammar import names_a_file, tokenize, without
 
     applied, before = change.after or "", change.before or ""
@@ -46,7 +46,7 @@ def _subtract(plan: "Plan", change: Change, edited: str) -> str | None:
     return startable(plan, change.name, rest) or ("" if change.before == "" else None)
 
 
-def startable(plan: "Plan", variable: str, text: str) -> str:
+def startable(plan: "PlanInProgress", variable: str, text: str) -> str:
     """XLA takes text that starts with anything but a flag, a blank included, for a file's name."""
     from conda_xla_env.flags.grammar import names_a_file, tokenize
 

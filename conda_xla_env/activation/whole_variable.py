@@ -6,11 +6,11 @@ from conda_xla_env.flags.grammar import tokenize
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from conda_xla_env.activation.cache import CompiledSetting
-    from conda_xla_env.activation.plan import Plan
+    from conda_xla_env.activation.interfaces import PlanInProgress
 
 
 def split_into_flags(
-    plan: "Plan", settings: "list[CompiledSetting]", variable: str
+    plan: "PlanInProgress", settings: "list[CompiledSetting]", variable: str
 ) -> "list[CompiledSetting]":
     """Its flags go first, but for those that have a setting of their own. An enforced text stays
     whole, and then is all that the variable holds."""

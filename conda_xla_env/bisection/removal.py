@@ -2,10 +2,10 @@
 
 import shlex
 
-from conda_xla_env import locations
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.common import locations
+from conda_xla_env.common.masking import is_secret
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.flags import SettingKey
-from conda_xla_env.masking import is_secret
 from conda_xla_env.policy import names
 from conda_xla_env.trials.variation import words_of
 

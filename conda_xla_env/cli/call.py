@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from conda_xla_env import locations
+from conda_xla_env.common import locations
+from conda_xla_env.common.errors import Error, Mistake, UsageError
 from conda_xla_env.environment import target
-from conda_xla_env.errors import Error, Mistake, UsageError
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from conda_xla_env.effective_policy import EffectivePolicy
+    from conda_xla_env.effective.policy import EffectivePolicy
     from conda_xla_env.environment.cards import Card
     from conda_xla_env.policy.edit import Editor
 
@@ -32,7 +32,7 @@ class Call:
     @cached_property
     def edited(self) -> "EffectivePolicy":
         """The target once an edit is saved. It is worked out once, so do not ask before then."""
-        from conda_xla_env.effective_policy import EffectivePolicy
+        from conda_xla_env.effective.policy import EffectivePolicy
 
         drafts = {} if self.draft is None else {self.policy_path: self.draft.encode()}
         return EffectivePolicy(self.prefix, self.environ | self.chosen_variables, drafts=drafts)
@@ -90,7 +90,7 @@ class Call:
         self, environ: Mapping[str, str] | None = None, **options: Any
     ) -> "EffectivePolicy":
         """The target under its policy, and under whatever options this verb has for that."""
-        from conda_xla_env.effective_policy import EffectivePolicy
+        from conda_xla_env.effective.policy import EffectivePolicy
 
         words, extra = getattr(self.options, "set", []), None
         if words or self.presets or self.chosen_variables:
@@ -114,16 +114,6 @@ class Call:
                 "there is no command to run", "put it after --, as in `-- python x.py`"
             )
         return list(self.options.command)
-
-    def runnable(self, environ: Mapping[str, str]) -> list[str]:
-        import shutil
-
-        command = self.command
-        if not shutil.which(command[0], path=environ.get("PATH")):
-            raise UsageError(
-                f"there is no program {command[0]!r}", "check its name and permissions"
-            )
-        return command
 
     @property
     def policy_path(self) -> str:
@@ -181,7 +171,11 @@ def add_strict_option(
 
 
 def add_command_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs=argparse.REMAINDER, default=[], metavar="-- CMD")
+    """The command may also stand without a -- before it."""
+    summary = "your program and its arguments, such as -- python train.py"
+    parser.add_argument(
+        "command", nargs=argparse.REMAINDER, default=[], metavar="-- CMD", help=summary
+    )
 
 
 def add_words_argument(parser: argparse.ArgumentParser, metavar: str, summary: str) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from conda_xla_env import locations, project
+from conda_xla_env.common import locations, project
 
 ASK_SECONDS = "10"  # for a jaxlib that the catalog lacks; the next activation reuses the answer
 _RELEASE_CODES = (
@@ -35,7 +35,7 @@ def link_project(prefix: str, environment_files: list[str]) -> None:
     folders = [os.path.dirname(os.path.abspath(f)) for f in environment_files if os.path.isfile(f)]
     if not (path := next(filter(None, map(project.file_in, folders)), "")):
         return
-    from conda_xla_env.findings import PROGRAM, Finding, printable, warn_on_stderr
+    from conda_xla_env.common.findings import PROGRAM, Finding, printable, warn_on_stderr
     from conda_xla_env.installer import startup_files, wiring
 
     try:
@@ -54,7 +54,7 @@ def warn_of_losses(prefix: str) -> None:
     with suppress(Exception):
         if _has_policy(prefix):
             from conda_xla_env.cli.output import print_findings
-            from conda_xla_env.effective_policy import EffectivePolicy
+            from conda_xla_env.effective.policy import EffectivePolicy
             from conda_xla_env.lint.unused import check_hook
 
             effective = EffectivePolicy(
@@ -66,7 +66,7 @@ def warn_of_losses(prefix: str) -> None:
 
 def print_health(prefix: str) -> None:
     from conda_xla_env.cli.output import say
-    from conda_xla_env.effective_policy import EffectivePolicy
+    from conda_xla_env.effective.policy import EffectivePolicy
     from conda_xla_env.lint.environment import check_environment
 
     try:

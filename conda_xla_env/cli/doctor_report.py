@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from conda_xla_env.cli import output
+from conda_xla_env.common.findings import printable
+from conda_xla_env.diagnosis.results import ERROR, FAIL, PASS, SKIP, WARN, Observation, Result
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.examine import Watcher
-from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, WARN, Result
-from conda_xla_env.findings import printable
 
 _COLOURS = {PASS: "green", WARN: "yellow", FAIL: "red", ERROR: "red", SKIP: "dim"}
 _MARGIN = 21
@@ -19,36 +19,36 @@ _MARGIN = 21
 @contextmanager
 def progress(ids: list[str]) -> Iterator[Watcher]:
     """A live line on a terminal. If the run is interrupted, what is known by then is printed."""
-    finished: dict[str, Result] = {}
+    finished: dict[str, str] = {}  # the status of each check
     with output.status_line() as show:
 
-        def on_result(result: Result) -> None:
-            finished[result.id] = result
+        def on_result(check_id: str, seen: Observation) -> None:
+            finished[check_id] = seen.status
             waiting = [name for name in ids if name not in finished]
-            tally = views.tally([*finished.values()])
+            tally = views.tally(finished.values())
             show(f"{len(finished)}/{len(ids)} ({tally}); next: {', '.join(waiting[:3])}")
 
         try:
             yield Watcher(on_result, lambda name: show(f"trying the known remedies for {name}"))
         except KeyboardInterrupt:
-            known = ", ".join(f"{name} {result.status}" for name, result in finished.items())
+            known = ", ".join(f"{name} {status}" for name, status in finished.items())
             print(f"Finished so far: {known or 'nothing'}", file=sys.stderr)
             raise
 
 
 def print_results(prefix: str, results: list[Result], seconds: float, *, compact: bool) -> None:
     output.say(prefix, "")
-    folded = [r for r in results[2:-1] if compact and r.status in (PASS, SKIP)]
+    folded = [r for r in results[2:-1] if compact and r.observed.status in (PASS, SKIP)]
     for result in results:
         if result not in folded:
-            device = f" [{result.device}]" if result.device else ""
-            _print_row(result.status, result.id, result.summary + device)
+            device = f" [{result.observed.device}]" if result.observed.device else ""
+            _print_row(result.observed.status, result.id, result.observed.summary + device)
             for label, text in views.details(result):
                 _print_wrapped(" " * _MARGIN + (f"  {label + ':':<10}" if label else ""), text)
     for status in (PASS, SKIP):
-        if names := [result.id for result in folded if result.status == status]:
+        if names := [result.id for result in folded if result.observed.status == status]:
             _print_row(status, "on each rank", ", ".join(names))
-    output.say("", f"{views.tally(results)} in {seconds:.1f} s")
+    output.say("", f"{views.tally(r.observed.status for r in results)} in {seconds:.1f} s")
 
 
 def _print_row(status: str, title: str, text: str) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
+from conda_xla_env.common.findings import USERS_OWN, Finding
 from conda_xla_env.environment.target import activation_command
-from conda_xla_env.findings import USERS_OWN, Finding
 from conda_xla_env.flags import advice
 from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.environment import check_settings

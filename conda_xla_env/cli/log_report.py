@@ -3,13 +3,13 @@
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.cli.output import paragraph
-from conda_xla_env.doctor.causes import cause_of
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.diagnosis.causes import cause_of
+from conda_xla_env.diagnosis.log_file import chunks_of
+from conda_xla_env.diagnosis.message_search import find_messages
+from conda_xla_env.diagnosis.results import Cause
 from conda_xla_env.doctor.examine import static_results
-from conda_xla_env.doctor.result import Cause
-from conda_xla_env.findings import PROGRAM
-from conda_xla_env.logs.log_file import chunks_of
-from conda_xla_env.logs.message_search import find_messages
+from conda_xla_env.effective.context import Context
 
 _VERDICTS = {
     True: "Found in this environment:",
@@ -19,7 +19,7 @@ _VERDICTS = {
 
 
 def explain_log(call: Call, path: str) -> int:
-    context = Context(call.effective())
+    context = Context.of(call.effective())
     static = static_results(context)
     causes = [cause_of(seen, context, static) for seen in find_messages(chunks_of(path))]
     causes.sort(key=lambda cause: cause.is_harmless)

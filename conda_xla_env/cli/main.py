@@ -13,29 +13,38 @@ from typing import NoReturn
 from conda_xla_env import __version__
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
+from conda_xla_env.common.errors import Error, UsageError
+from conda_xla_env.common.locations import SITE
+from conda_xla_env.common.spelling import nearest, suggestion
 from conda_xla_env.environment.target import CondaLayout
-from conda_xla_env.errors import Error, UsageError
-from conda_xla_env.locations import SITE
-from conda_xla_env.spelling import nearest, suggestion
 
 # Only the verb that is used gets imported.
-VERBS = {
-    "init": "wire an environment's activation, and create its policy",
-    "set": "write settings into the policy",
-    "unset": "take settings out of the policy",
-    "preset": "list, show, add or remove presets",
-    "show": "print each effective setting, and where it comes from",
-    "check": "validate the policy and XLA_FLAGS without starting JAX",
-    "explain": "describe a setting and its known issues, or name the causes in a log",
-    "import": "write existing settings into the policy",
-    "export": "print the variables for a shell, a container or CI",
-    "run": "run a command under the policy",
-    "doctor": "prove with real reproducers that the environment computes correctly",
-    "bisect": "find the smallest set of settings under which a command fails",
-    "tune": "find the settings that make a command faster, and leave its results alone",
-    "cycles": "find the lines of a program that hold arrays in reference cycles",
-    "completion": "print a script that completes this command in a shell",
+VERBS_BY_JOB = {
+    "Set up a policy": {
+        "init": "make an environment apply its policy, and create the policy file",
+        "set": "write settings into the policy",
+        "unset": "take settings out of the policy",
+        "preset": "list, show, add or remove presets, which are named groups of settings",
+        "import": "copy the settings of a script, notebook or Dockerfile into the policy",
+        "completion": "print a script that adds tab completion to a shell",
+    },
+    "Look at the settings": {
+        "show": "print each setting that is in effect, and where it comes from",
+        "check": "validate the policy and XLA_FLAGS without starting JAX",
+        "export": "print the policy's variables for a shell, a container or CI",
+    },
+    "Run a program": {
+        "run": "run a program under the policy",
+        "tune": "find the settings that make a program faster and keep its results",
+    },
+    "Diagnose a problem": {
+        "doctor": "test with real reproducers that the environment computes correctly",
+        "explain": "describe a setting, or name the causes of the errors in a log",
+        "bisect": "find the smallest set of settings under which a program fails",
+        "cycles": "find the lines of a program that hold arrays in reference cycles",
+    },
 }
+VERBS = {verb: summary for verbs in VERBS_BY_JOB.values() for verb, summary in verbs.items()}
 _TARGET_OPTIONS = ("-n", "--name", "-p", "--prefix")
 # argparse would take their values for options.
 _TAKE_DASHES = (("check", "--flags"), ("import", "--flags"), ("tune", "--try"))
@@ -107,24 +116,36 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
         raise UsageError(f"there is no command {verb!r}", suggestion(verb, VERBS))
 
     parser, module = parser_for(call.program, verb)
-    ours = _before_dashes(arguments)
-    rest = arguments[len(ours) + 1 :]
-    while at_option := [at for at, word in enumerate(ours[:-1]) if (verb, word) in _TAKE_DASHES]:
-        at = at_option[0]
-        ours = [*ours[:at], "=".join(ours[at : at + 2]), *ours[at + 2 :]]
-    if parser.get_default("command") is not None:
-        call.options = parser.parse_args(ours)
-        call.options.command += arguments[len(ours) :] if call.options.command else rest
-    elif parser.get_default("words") is not None:  # these may be pasted --flags
-        call.options, unknown = parser.parse_known_args(ours)
-        _refuse_unknown_options(parser, unknown, getattr(call.options, "force", False))
-        call.options.words = [word for word in ours if word in call.options.words + unknown] + rest
-    else:
-        call.options = parser.parse_intermixed_args(ours + rest)
+    call.options = _parse(parser, verb, arguments)
     call.wants_json = call.options.json
     if getattr(call.options, "layer", None) == SITE:
         os.umask(0o022)  # every user must be able to read it, whatever the admin's own mask
     return int(module.execute(call))
+
+
+def _parse(parser: Parser, verb: str, arguments: list[str]) -> argparse.Namespace:
+    """argparse sees only what stands before the first --. The rest is a command, or more words."""
+    ours = _before_dashes(arguments)
+    dashes_and_rest = arguments[len(ours) :]
+    rest = dashes_and_rest[1:]
+    while at_option := [at for at, word in enumerate(ours[:-1]) if (verb, word) in _TAKE_DASHES]:
+        at = at_option[0]
+        ours = [*ours[:at], "=".join(ours[at : at + 2]), *ours[at + 2 :]]
+
+    if any(action.nargs == argparse.REMAINDER for action in parser._actions):
+        options = parser.parse_args(ours)
+        # If the command began before the --, the -- is one of the command's own arguments.
+        options.command = options.command + dashes_and_rest if options.command else rest
+    elif parser.get_default("command") is not None:  # the verb has words of its own, too
+        options = parser.parse_intermixed_args(ours)
+        options.command = rest
+    elif parser.get_default("words") is not None:  # these may be pasted --flags
+        options, unknown = parser.parse_known_args(ours)
+        _refuse_unknown_options(parser, unknown, getattr(options, "force", False))
+        options.words = [word for word in ours if word in options.words + unknown] + rest
+    else:
+        options = parser.parse_intermixed_args(ours + rest)
+    return options
 
 
 def _refuse_unknown_options(parser: Parser, unparsed: list[str], takes_any_flag: bool) -> None:
@@ -148,7 +169,9 @@ def _without_verb(call: Call, arguments: list[str]) -> int:
             "name a command, such as init, show or doctor", f"see `{call.program} --help`"
         )
     print(f"usage: {call.program} COMMAND [-n NAME | -p PREFIX] [--json] ...\n")
-    print("One policy file for XLA_FLAGS and JAX's settings, applied on activation.\n")
-    print("\n".join(f"  {verb:<12}{summary}" for verb, summary in VERBS.items()))
-    print(f"\n`{call.program} COMMAND --help` describes one.")
+    print("Keeps XLA_FLAGS and JAX's settings in a policy file, which activation applies.")
+    for job, verbs in VERBS_BY_JOB.items():
+        print(f"\n{job}:")
+        print("\n".join(f"  {verb:<12}{summary}" for verb, summary in verbs.items()))
+    print(f"\n`{call.program} COMMAND --help` describes a command and its options.")
     return 0

@@ -9,13 +9,23 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from conda_xla_env.cli.call import Call
-from conda_xla_env.errors import Error, remedy_for
-from conda_xla_env.findings import Finding, printable
+from conda_xla_env.common.errors import Error, remedy_for
+from conda_xla_env.common.findings import Finding, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _CODES = {"red": 31, "green": 32, "yellow": 33, "dim": 2}
+
+
+class RefusalError(Error):
+    """A program was not started, for the reasons that its findings give."""
+
+    code = "refused"
+
+    def __init__(self, what: str, reasons: Sequence[Finding]) -> None:
+        super().__init__(f"{what} was not started", "mend the problems above first")
+        self.reasons = reasons
 
 
 def prepare() -> None:
@@ -155,17 +165,18 @@ def fail(call: Call, error: Error | OSError) -> int:
     if isinstance(error, OSError):
         remedy = remedy_for(error, "check the path and its permissions")
         error = Error(f"{error.filename or 'cannot write'}: {error.strerror}", remedy)
-    finding = Finding.of(error)
+    findings = [*error.reasons] if isinstance(error, RefusalError) else []
+    findings.append(Finding.of(error))
     try:
         if call.wants_json:
-            as_json({"error": finding.message}, [finding])
+            as_json({"error": findings[0].message}, findings)
         sys.stdout.flush()
         is_told = call.wants_json
     except OSError:
         give_up_stdout()
         is_told = False
     if not is_told:
-        print_findings([finding])
+        print_findings(findings)
     return error.exit_status
 
 

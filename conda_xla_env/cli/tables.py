@@ -4,9 +4,9 @@ import argparse
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.exporter import markdown
-from conda_xla_env.findings import Finding
 from conda_xla_env.policy.model import Setting
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from conda_xla_env.cli import output
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.effective.context import Context
 from conda_xla_env.tuning.candidates import Candidate
 from conda_xla_env.tuning.estimates import Speedup
 from conda_xla_env.tuning.saving import binding

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from conda_xla_env import processes
-from conda_xla_env.probes.messages import Message, decode
+from conda_xla_env.common import processes
+from conda_xla_probes.transport.messages import Message, decode
 
 LOG_TAIL_BYTES = 16 * 1024
 
@@ -26,20 +26,20 @@ class Channel:
     def __init__(
         self,
         python: str,
-        script: str,
+        worker: str,
         environ: Mapping[str, str],
         stop: threading.Event | None = None,
     ) -> None:
         self._stop = stop or threading.Event()
-        self._held = ExitStack()
-        self._log = self._held.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
+        self._resources = ExitStack()
+        self._log = self._resources.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
         self._log_start = 0
         self._buffer = b""
-        scratch = self._held.enter_context(tempfile.TemporaryDirectory(prefix="conda-xla-"))
+        scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="conda-xla-"))
         environ = {**environ, "TMPDIR": scratch, "CONDA_XLA_SCRATCH": scratch}  # for dumps
-        command = [python, os.path.join(processes.PROBES, script)]
+        command = processes.probe_command(python, f"workers.{worker}")
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
-        self._process = self._held.enter_context(
+        self._process = self._resources.enter_context(
             processes.supervised(command, environ, bufsize=0, **streams)
         )
 
@@ -48,7 +48,7 @@ class Channel:
         return self._process.poll() is not None
 
     def close(self) -> None:
-        self._held.close()
+        self._resources.close()
 
     def send(self, request: Mapping[str, object]) -> None:
         assert self._process.stdin

@@ -1,14 +1,14 @@
 """A reproducer, as the subject of trials."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
+from conda_xla_env.diagnosis.results import Observation, Result
 from conda_xla_env.doctor import views
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Reproducer
-from conda_xla_env.doctor.result import Result
 from conda_xla_env.doctor.scheduler import reproduce
+from conda_xla_env.effective.context import Context
 from conda_xla_env.trials.runner import Output
+from conda_xla_env.trials.variation import Variation
 
 
 @dataclass
@@ -17,8 +17,13 @@ class CheckTrial:
     id: str
     check: Reproducer
 
-    def __call__(self, environ: Mapping[str, str], output: Output) -> Result:
-        (result,) = reproduce(self.context.with_environ(environ), {self.id: self.check})
-        lines = [f"{result.status}: {result.summary}", *map(" ".join, views.details(result))]
-        output("\n".join([*lines, result.log]).encode(errors="replace"))
-        return result
+    def __call__(self, settings: Variation, output: Output) -> Observation:
+        context = self.context.with_environ(settings.environ())
+        seen = reproduce(context, {self.id: self.check})[self.id]
+        details = map(" ".join, views.details(Result(self.id, seen)))
+        output(
+            "\n".join([f"{seen.status}: {seen.summary}", *details, seen.log]).encode(
+                errors="replace"
+            )
+        )
+        return seen

@@ -1,5 +1,7 @@
 """Every check, in the order of the report. Adding one takes a module and a line here."""
 
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.spelling import suggestion
 from conda_xla_env.doctor import runs
 from conda_xla_env.doctor.declarations import Isolation, Reproducer, Static
 from conda_xla_env.doctor.probe_environments import (
@@ -9,8 +11,6 @@ from conda_xla_env.doctor.probe_environments import (
     without_a_card,
 )
 from conda_xla_env.doctor.static import driver, imports, libraries, settings, versions
-from conda_xla_env.errors import UsageError
-from conda_xla_env.spelling import suggestion
 
 CHECKS: dict[str, Static | Reproducer] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),

@@ -2,42 +2,45 @@
 
 from dataclasses import replace
 
+from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, Observation, finding, worst
 from conda_xla_env.doctor.declarations import Reproducer
-from conda_xla_env.doctor.result import FAIL, PASS, SKIP, Result, finding, worst
 
-SECOND_PROCESS = "a second process"
+SECOND_PROCESS = "second-process"  # the id of the case that compares two runs
 
 
-def combined(check: Reproducer, results: list[Result]) -> Result:
+def combined(check: Reproducer, results: list[Observation]) -> Observation:
     statuses = {result.status for result in results}
     status = SKIP if statuses == {SKIP, PASS} else worst(statuses)  # half a check is no pass
-    result = replace(
+    whole = replace(
         next(result for result in results if result.status == status),
         findings=[found for result in results for found in result.findings],
-        held=[case for result in results for case in result.held],
+        passed_cases=[case for result in results for case in result.passed_cases],
         subjects=list(dict.fromkeys(subject for result in results for subject in result.subjects)),
         cases=sum(result.cases for result in results),
         seconds=sum(result.seconds for result in results),
     )
     fingerprints = [result.fingerprint for result in results if result.fingerprint]
-    if not result.summary:
-        _summarise(check, result)
-    elif status == PASS and len(set(fingerprints)) > 1:
-        result.status, result.summary = FAIL, "results differ between processes"
-        bits = f"the bits {fingerprints[0]}"
-        result.findings = [finding(FAIL, SECOND_PROCESS, bits, fingerprints[1])]
-    elif status == PASS and len(fingerprints) > 1:
-        result.summary += ", in two processes"
-        result.held = [*result.held, SECOND_PROCESS]
-    return result
+    if not whole.summary:
+        return _with_summary(check, whole)
+    if status != PASS or len(fingerprints) < 2:
+        return whole
+    if len(set(fingerprints)) == 1:
+        passed = [*whole.passed_cases, SECOND_PROCESS]
+        return replace(whole, summary=f"{whole.summary}, in two processes", passed_cases=passed)
+    differs = finding(FAIL, "a second process", f"the bits {fingerprints[0]}", fingerprints[1])
+    findings = [differs._replace(case_id=SECOND_PROCESS)]
+    return replace(
+        whole, status=FAIL, summary="results differ between processes", findings=findings
+    )
 
 
-def _summarise(check: Reproducer, result: Result) -> None:
-    if result.subjects:
-        *others, last = result.subjects
-        result.summary = check.verdict.format(f"{', '.join(others)} and {last}" if others else last)
-    elif len(result.findings) == 1:
-        result.leading = result.findings[0]
-        result.summary = f"{result.leading.problem} is not as expected"
-    else:
-        result.summary = f"{len(result.findings)} of {result.cases} cases are not as expected"
+def _with_summary(check: Reproducer, whole: Observation) -> Observation:
+    if whole.subjects:
+        *others, last = whole.subjects
+        subjects = f"{', '.join(others)} and {last}" if others else last
+        return replace(whole, summary=check.verdict.format(subjects))
+    if len(whole.findings) == 1:
+        (only,) = whole.findings
+        return replace(whole, summary=f"{only.problem} is not as expected", leading=only)
+    summary = f"{len(whole.findings)} of {whole.cases} cases are not as expected"
+    return replace(whole, summary=summary)

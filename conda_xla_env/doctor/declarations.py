@@ -4,16 +4,16 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.diagnosis.results import Observation
 from conda_xla_env.doctor.probe_environments import ProbeEnvironment, plain, with_host_devices
-from conda_xla_env.doctor.result import Result
+from conda_xla_env.effective.context import Context
 
 Options = dict[str, Any]
 
 
 class Static(NamedTuple):
     summary: str
-    run: Callable[[Context], Result]
+    run: Callable[[Context], Observation]
     imports_jax: bool = False  # in a child, which takes too long for --static
 
 
@@ -25,10 +25,10 @@ class Isolation(Enum):
 
 class Reproducer(NamedTuple):
     summary: str
-    module: str  # in probes/reproducers; it and what it imports there make the standalone script
+    module: str  # in conda_xla_probes; it and what it imports there make the standalone script
     # The options of each run, each in a different process; or why it does not apply.
     runs: Callable[[Context], list[Options] | str] = lambda context: [{}]
-    parts: int = 1  # a long one comes in parts that any process may take
+    parts: int = 1  # a long one deals its cases out among this many jobs, for any process
     environments: tuple[ProbeEnvironment, ...] = (plain, with_host_devices)  # any one will do
     isolation: Isolation = Isolation.SHARED
     judges_the_start: bool = False  # so what JAX logs as it starts may explain a failure

@@ -7,22 +7,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from conda_xla_env.doctor.causes import StaticResults, cause_of, unlisted_cause
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.masking import masked_text
+from conda_xla_env.diagnosis.causes import StaticResults, cause_of, unlisted_cause
+from conda_xla_env.diagnosis.message_search import find_messages
+from conda_xla_env.diagnosis.results import ERROR, FAIL, WARN, Cause, Diagnosis, Observation, Result
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Reproducer, Static
 from conda_xla_env.doctor.remedies import RemedySearch
-from conda_xla_env.doctor.result import ERROR, FAIL, WARN, Cause, Result
-from conda_xla_env.doctor.scheduler import reproduce
+from conda_xla_env.doctor.scheduler import OnResult, reproduce
 from conda_xla_env.doctor.standalone import standalone_script
 from conda_xla_env.doctor.views import MAX_PROBLEMS
-from conda_xla_env.findings import Finding
-from conda_xla_env.logs.message_search import find_messages
-from conda_xla_env.masking import masked_text
+from conda_xla_env.effective.context import Context
 
 
 class Watcher(NamedTuple):
-    on_result: Callable[[Result], None] = lambda result: None
+    on_result: OnResult = lambda name, result: None
     on_remedy_search: Callable[[str], None] = lambda check_id: None
 
 
@@ -34,22 +34,22 @@ def examine(
     def run_static_checks() -> None:
         for name in ids:
             if isinstance(CHECKS[name], Static):
-                results[name] = static(name)
-                watcher.on_result(results[name])
+                results[name] = Result(name, static(name))
+                watcher.on_result(name, static(name))
 
     reproducers, search = reproducers_among(ids), RemedySearch(context.seconds)
-    for result in reproduce(context, reproducers, watcher.on_result, run_static_checks):
-        results[result.id] = result
-        check = reproducers[result.id]
-        if result.is_bad:
-            result.causes = _causes_in_log(context, check, result, static)
-        is_explained = result.unstarted and any(cause.applies_here for cause in result.causes)
-        if remedies and (result.is_bad or result.status == WARN) and not is_explained:
-            watcher.on_remedy_search(result.id)
-            result.script = "" if result.unstarted else standalone_script(context, check)
-            if check.pass_finder and result.status == FAIL and context.gpus and result.findings:
-                _name_the_pass(context, check.pass_finder, result)
-            search.find_cure(check.context_for(context), check, result)
+    for name, seen in reproduce(context, reproducers, watcher.on_result, run_static_checks).items():
+        check = reproducers[name]
+        causes = _causes_in_log(context, check, seen, static) if seen.is_bad else []
+        is_explained = seen.failed_to_start and any(cause.applies_here for cause in causes)
+        results[name] = Result(name, seen, Diagnosis(causes))
+        if remedies and (seen.is_bad or seen.status == WARN) and not is_explained:
+            watcher.on_remedy_search(name)
+            script = "" if seen.failed_to_start else standalone_script(context, check)
+            if check.pass_finder and seen.status == FAIL and context.gpus and seen.findings:
+                seen = _with_passes_named(context, check.pass_finder, seen)
+            result = Result(name, seen, Diagnosis(causes, script=script))
+            results[name] = search.with_remedy(check.context_for(context), check, result)
     return [_masked(results[name], context.environ) for name in ids]
 
 
@@ -59,17 +59,17 @@ def static_results(context: Context) -> StaticResults:
 
 
 def _causes_in_log(
-    context: Context, check: Reproducer, result: Result, static: StaticResults
+    context: Context, check: Reproducer, result: Observation, static: StaticResults
 ) -> list[Cause]:
     """What is logged at every start explains no failure that came later."""
-    is_of_the_start = result.unstarted or check.judges_the_start
+    is_of_the_start = result.failed_to_start or check.judges_the_start
     causes = [
         cause_of(sighting, context, static)
         for sighting in find_messages([result.log.encode(errors="replace")])
         if not sighting.issue.is_harmless and (is_of_the_start or not sighting.issue.is_at_start)
     ]
     is_explained = any(cause.applies_here for cause in causes)
-    if result.unstarted and not is_explained:
+    if result.failed_to_start and not is_explained:
         causes += unlisted_cause(result, context, static)
     return [cause for cause in causes if cause.applies_here] or causes
 
@@ -82,33 +82,35 @@ def _masked(result: Result, environ: Mapping[str, str]) -> Result:
         texts: dict[str, Any] = {n: masked_text(getattr(found, n), environ) for n in names}
         return found._replace(**texts)
 
-    result.summary, result.log = (masked_text(t, environ) for t in (result.summary, result.log))
-    result.findings, result.leading = (
-        [*map(of, result.findings)],
-        result.leading and of(result.leading),
+    seen = result.observed
+    return result._replace(
+        observed=replace(
+            seen,
+            summary=masked_text(seen.summary, environ),
+            log=masked_text(seen.log, environ),
+            findings=[*map(of, seen.findings)],
+            leading=seen.leading and of(seen.leading),
+        )
     )
-    return result
 
 
-def _name_the_pass(context: Context, finder: str, result: Result) -> None:
+def _with_passes_named(context: Context, finder: str, seen: Observation) -> Observation:
     """Puts the first cases that failed on a GPU through its compiler, one pass at a time."""
     check, context = reproducers_among([finder])[finder], replace(context, named=[finder])
     if isinstance(runs := check.runs(context), str):
-        return
-    only = [runs[0] | {"only": [found.problem for found in result.findings[:MAX_PROBLEMS]]}]
-    (traced,) = reproduce(context, {finder: check._replace(runs=lambda context: only)})
-    passes = {found.problem: found.after_pass for found in traced.findings}
-    result.findings = [f._replace(after_pass=passes.get(f.problem, "")) for f in result.findings]
+        return seen
+    only = [runs[0] | {"only": [found.case_id for found in seen.findings[:MAX_PROBLEMS]]}]
+    traced = reproduce(context, {finder: check._replace(runs=lambda context: only)})[finder]
+    passes = {found.case_id: found.after_pass for found in traced.findings}
+    findings = [f._replace(after_pass=passes.get(f.case_id, "")) for f in seen.findings]
+    return replace(seen, findings=findings)
 
 
-def _run_static(name: str, context: Context) -> Result:
+def _run_static(name: str, context: Context) -> Observation:
     start, check = time.monotonic(), CHECKS[name]
     assert isinstance(check, Static)
     try:
-        result = check.run(context)
+        seen = check.run(context)
     except Exception as error:
-        result = Result(
-            name, ERROR, f"the check itself broke: {error!r}", log=traceback.format_exc()
-        )
-    result.id, result.seconds = name, time.monotonic() - start
-    return result
+        seen = Observation(ERROR, f"the check itself broke: {error!r}", log=traceback.format_exc())
+    return replace(seen, seconds=time.monotonic() - start)

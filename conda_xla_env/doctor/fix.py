@@ -1,13 +1,14 @@
 """`doctor --fix`: writes the cures into the policy, and examines again under it as saved."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from conda_xla_env.common.errors import Error
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.results import WARN, Cure, Result
 from conda_xla_env.doctor.checks import reproducers_among
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import WARN, Cure, Result
-from conda_xla_env.errors import Error
+from conda_xla_env.effective.context import Context
 from conda_xla_env.policy.edit import editing
-from conda_xla_env.releases import release_of
 
 Examination = tuple[Context, list[Result]]
 
@@ -15,28 +16,30 @@ Examination = tuple[Context, list[Result]]
 def fix(
     context: Context, results: list[Result], path: str, examine_again: Callable[[], Examination]
 ) -> Examination:
-    done: list[Cure] = []
-    for result in results:
-        if result.cure and not result.cure.obstacle and result.is_bad:
-            twin = next((cure for cure in done if cure.settings == result.cure.settings), None)
-            if twin:
-                result.cure.written_to, result.cure.obstacle = twin.written_to, twin.obstacle
+    cures: dict[str, Cure] = {}
+    for name, seen, diagnosed in results:
+        if (cure := diagnosed.cure) and not cure.obstacle and seen.is_bad:
+            same = next((done for done in cures.values() if done.settings == cure.settings), None)
+            if same:
+                cures[name] = replace(cure, written_to=same.written_to, obstacle=same.obstacle)
             else:
-                check = reproducers_among([result.id])[result.id]
-                _write(check.context_for(context), result.id, result.cure, path)
-                done.append(result.cure)
-    written = {r.id: r.cure for r in results if r.cure and r.cure.written_to}
+                check = reproducers_among([name])[name]
+                cures[name] = _written(check.context_for(context), name, cure, path)
+    written = {name: cure for name, cure in cures.items() if cure.written_to}
     if not written:
-        return context, results
+        return context, [r.with_cure(cures.get(r.id, r.diagnosed.cure)) for r in results]
+
     context, again = examine_again()
+    fixed = []
     for before, after in zip(results, again, strict=True):
-        after.cure = after.cure or written.get(after.id)
-        if after.id == "applied" and after.is_bad and not before.is_bad:  # the fix itself did that
-            after.status = WARN
-    return context, again
+        if after.id == "applied" and after.observed.is_bad and not before.observed.is_bad:
+            # The shell differs from the policy only because of the new rule.
+            after = after._replace(observed=replace(after.observed, status=WARN))
+        fixed.append(after.with_cure(after.diagnosed.cure or written.get(after.id)))
+    return context, fixed
 
 
-def _write(context: Context, check_id: str, cure: Cure, path: str) -> None:
+def _written(context: Context, check_id: str, cure: Cure, path: str) -> Cure:
     release = ".".join(map(str, release_of(context.facts.version("jaxlib") or "")))
     reason = (
         f"{cure.reason}. Without this, `doctor {check_id}` fails"
@@ -48,6 +51,6 @@ def _write(context: Context, check_id: str, cure: Cure, path: str) -> None:
                 k: context.effective.values_for_a_rule(k, v) for k, v in cure.settings.items()
             }
             editor.add_rule({"jaxlib": f"=={release}"}, reason, settings)
-        cure.written_to = path
     except Error as error:
-        cure.obstacle = str(error)
+        return replace(cure, obstacle=str(error))
+    return replace(cure, written_to=path)

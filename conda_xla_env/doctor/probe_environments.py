@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.children import Settings, child_environment
 from conda_xla_env.flags import SYNONYMS, XLA_FLAGS, grammar
-from conda_xla_env.trials.runner import isolated
 
 HOST_DEVICES = "--xla_force_host_platform_device_count=4"
 POOL_BYTES = 384 * 2**20  # leaves room for the CUDA context within 1 GiB
@@ -37,8 +37,7 @@ def plain(context: Context) -> dict[str, str]:
     environ.setdefault("MALLOC_TOP_PAD_", str(2**25))  # saves the compiler many page faults
     environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads would spin on needed cores
     environ.pop("JAX_DUMP_IR_TO", None)
-    environ.pop("PYTHONSAFEPATH", None)  # the probes import their neighbours
-    return isolated(environ, context.facts.prefix)
+    return child_environment(context.facts.prefix, environ, Settings.EXACT_UNCACHED)
 
 
 def with_host_devices(context: Context) -> dict[str, str]:

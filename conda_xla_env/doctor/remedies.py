@@ -2,23 +2,29 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
-from conda_xla_env import locations
 from conda_xla_env.bisection.culprits import Bisection, find_culprits
+from conda_xla_env.common import locations
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.diagnosis.results import FAIL, PASS, WARN, Cure, Observation, Result
 from conda_xla_env.doctor.check_trial import CheckTrial
-from conda_xla_env.doctor.context import Context, keyed
 from conda_xla_env.doctor.declarations import Reproducer
-from conda_xla_env.doctor.result import FAIL, PASS, WARN, Cure, Result
 from conda_xla_env.doctor.static.versions import ISSUES
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.effective.context import Context, keyed
 from conda_xla_env.flags import SettingKey, flag_key
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.flags.issues import known_issues
 from conda_xla_env.policy.layers import beats
 from conda_xla_env.trials.runner import Runner
+from conda_xla_env.trials.variation import Variation
 
 Fix = Mapping[SettingKey, str | None]
 DISABLED_PASSES = flag_key("xla_disable_hlo_passes")
+_AFTER_BISECTING = {
+    "always-fails": ", and no setting is at fault",
+    "never-fails": ", and it passed when run again",
+}
 
 
 class RemedySearch:
@@ -29,42 +35,42 @@ class RemedySearch:
         self.budget = self.seconds_left = seconds
         self.culprits: list[SettingKey] = []
 
-    def find_cure(self, context: Context, check: Reproducer, result: Result) -> None:
-        runner = Runner(CheckTrial(context, result.id, check), context.environ)
+    def with_remedy(self, context: Context, check: Reproducer, result: Result) -> Result:
+        seen = result.observed
+        runner = Runner(CheckTrial(context, result.id, check), Variation.of(context.environ))
         tried: list[Fix] = []
-        for cure in [] if result.unstarted else _candidates(context, result):
-            if cure.settings not in tried:
-                tried.append(cure.settings)
-                if _is_cured(result, runner.run(changes=cure.settings)):
-                    result.cure = cure
-                    return
-        result.advice = check.advice if result.findings else ""
-        is_judged = result.status == FAIL or not check.needs_a_culprit
-        suspects = _suspects(context, check, runner, result) if result.is_bad else []
-        earlier = [key for key in self.culprits if is_judged and key in suspects]
-        if not result.is_bad or any(
-            self._is_cured_without([key], context, runner, result) for key in earlier
-        ):
-            return
-        found = self._bisect(runner, suspects)
-        if is_judged and self._is_cured_without(found.culprits, context, runner, result):
-            self.culprits += found.culprits
-        elif found.outcome == "out-of-time":
-            result.advice = (
-                f"The budget of {self.budget:g} s for finding a setting is spent. `{PROGRAM} "
-                f"bisect --check {result.id}` goes on, among {_listed(found.suspects)}."
-            )
-        elif check.needs_a_culprit and not result.unstarted:
-            _judge_without_a_card(result, _at_fault(found.culprits, context, runner))
-        elif not result.advice and not result.causes:
-            result.advice = (
-                f"{'No known remedy made it pass' if tried else 'No remedy is known'}"
-                f"{', and no setting is at fault' * (found.outcome == 'always-fails')}"
-                f"{', and it passed when run again' * (found.outcome == 'never-fails')}. "
-                f"--markdown FILE writes a report for {ISSUES}"
-            )
+        for known in [] if seen.failed_to_start else _candidates(context, result):
+            if known.settings not in tried:
+                tried.append(known.settings)
+                if _is_cured(seen, runner.run(changes=known.settings)):
+                    return result.with_cure(known)
+        advice = check.advice if seen.findings else ""
+        if not seen.is_bad:
+            return _with_advice(result, advice)
 
-    def _bisect(self, runner: Runner[Result], suspects: list[SettingKey]) -> Bisection:
+        may_blame = seen.status == FAIL or not check.needs_a_culprit
+        suspects = _suspects(context, check, runner, seen)
+        for key in [key for key in self.culprits if may_blame and key in suspects]:
+            if cure := _cure_without([key], context, runner, seen):
+                return result.with_cure(cure)
+        found = self._bisect(runner, suspects)
+        if may_blame and (cure := _cure_without(found.culprits, context, runner, seen)):
+            self.culprits += found.culprits
+            return result.with_cure(cure)
+        if found.outcome == "out-of-time":
+            advice = (
+                f"The budget of {self.budget:g} s for finding a setting is spent. `{PROGRAM} "
+                f"bisect --check {result.id}` continues the search among {_listed(found.suspects)}."
+            )
+        elif check.needs_a_culprit and not seen.failed_to_start:
+            return _allowing_for_no_card(result, _at_fault(found.culprits, context, runner))
+        elif not advice and not result.diagnosed.causes:
+            advice = "No known remedy made it pass" if tried else "No remedy is known"
+            advice += _AFTER_BISECTING.get(found.outcome, "")
+            advice += f". --markdown FILE writes a report for {ISSUES}"
+        return _with_advice(result, advice)
+
+    def _bisect(self, runner: Runner[Observation], suspects: list[SettingKey]) -> Bisection:
         if not suspects:
             return Bisection("always-fails", [])
         start = time.monotonic()
@@ -74,27 +80,33 @@ class RemedySearch:
             raise KeyboardInterrupt
         return found
 
-    def _is_cured_without(
-        self, keys: list[SettingKey], context: Context, runner: Runner[Result], result: Result
-    ) -> bool:
-        for fix in ({key: None} for key in keys):
-            if _is_cured(result, runner.run(changes=fix)):
-                at_fault = _at_fault(keys, context, runner)
-                result.cure = Cure(fix, result.summary, "", at_fault, _obstacle(context, fix))
-                result.advice = ""
-                return True
-        return False
+
+def _with_advice(result: Result, advice: str) -> Result:
+    return result._replace(diagnosed=replace(result.diagnosed, advice=advice))
+
+
+def _cure_without(
+    keys: list[SettingKey], context: Context, runner: Runner[Observation], seen: Observation
+) -> Cure | None:
+    """The first of the settings whose removal cures the failure."""
+    for fix in ({key: None} for key in keys):
+        if _is_cured(seen, runner.run(changes=fix)):
+            at_fault = _at_fault(keys, context, runner)
+            return Cure(fix, seen.summary, "", at_fault, _obstacle(context, fix))
+    return None
 
 
 def _suspects(
-    context: Context, check: Reproducer, runner: Runner[Result], result: Result
+    context: Context, check: Reproducer, runner: Runner[Observation], result: Observation
 ) -> list[SettingKey]:
     """Not a setting that says what the check expects, since without it another assertion would
     hold. Nor one that keeps JAX on the CPU, since a trial would then take an accelerator."""
 
     def must_stay(key: SettingKey) -> bool:
         without = context.with_environ(runner.settings.without([key]).environ())
-        changes_the_check = not result.unstarted and check.runs(without) != check.runs(context)
+        changes_the_check = not result.failed_to_start and check.runs(without) != check.runs(
+            context
+        )
         return changes_the_check or (context.wants_cpu and not without.wants_cpu)
 
     return [key for key in runner.settings.keys if not must_stay(key)]
@@ -104,7 +116,7 @@ def _listed(keys: list[SettingKey]) -> str:
     return ", ".join(key.name for key in keys)
 
 
-def _at_fault(keys: list[SettingKey], context: Context, runner: Runner[Result]) -> list[str]:
+def _at_fault(keys: list[SettingKey], context: Context, runner: Runner[Observation]) -> list[str]:
     return [f"{runner.settings.shown(key)} ({context.effective.origin_of(key)})" for key in keys]
 
 
@@ -123,7 +135,9 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
         if _is_a_change(context, fix)
     ]
     known.sort(key=lambda cure: (not cure.at_fault, bool(cure.obstacle)))
-    for name in dict.fromkeys(found.after_pass for found in result.findings if found.after_pass):
+    for name in dict.fromkeys(
+        found.after_pass for found in result.observed.findings if found.after_pass
+    ):
         fix = {DISABLED_PASSES: name}
         known.append(
             Cure(fix, f"The pass {name} gives wrong results", "", [], _obstacle(context, fix))
@@ -131,25 +145,24 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
     return known
 
 
-def _judge_without_a_card(result: Result, at_fault: list[str]) -> None:
-    """A failure that no setting causes, or a crash, may be only for want of a card."""
-    if result.status == FAIL:
-        if at_fault:
-            result.advice = f"It fails with {' and '.join(at_fault)}, and for a second cause."
-        if at_fault or any(found.remedy for found in result.findings):
-            return
-    result.status = WARN
-    result.findings = [found._replace(severity="warning") for found in result.findings]
-    when = f"only with {' and '.join(at_fault)}" if at_fault else "with no settings too"
-    result.advice = f"This happens {when}. It may only be that the compiler needs the card."
+def _allowing_for_no_card(result: Result, at_fault: list[str]) -> Result:
+    """A crash, or a failure that no setting causes, may only mean that the card is missing."""
+    seen, settings = result.observed, " and ".join(at_fault)
+    if seen.status == FAIL and at_fault:
+        return _with_advice(result, f"It fails with {settings}, and for a second cause.")
+    if seen.status == FAIL and any(found.remedy for found in seen.findings):
+        return result
+    warnings = [found._replace(severity="warning") for found in seen.findings]
+    result = result._replace(observed=replace(seen, status=WARN, findings=warnings))
+    when = f"only with {settings}" if at_fault else "with no settings too"
+    return _with_advice(result, f"This happens {when}. The compiler may simply need the card.")
 
 
-def _is_cured(before: Result, after: Result) -> bool:
-    """The very cases must then hold. A warning about another, such as TF32, does not matter."""
-    cases = {found.problem for found in before.findings if found.is_error or not before.is_bad}
-    return cases <= set(after.held) and after.status in (
-        (PASS, WARN) if cases or before.is_bad else (PASS,)
-    )
+def _is_cured(before: Observation, after: Observation) -> bool:
+    """A remedy counts only if the cases that failed now pass. Another case may still warn."""
+    cases = {found.case_id for found in before.findings if found.is_error or not before.is_bad}
+    acceptable = (PASS, WARN) if cases or before.is_bad else (PASS,)
+    return cases <= set(after.passed_cases) and after.status in acceptable
 
 
 def _is_a_change(context: Context, fix: Fix) -> bool:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context
+from conda_xla_env.common.releases import in_range, release_of
+from conda_xla_env.diagnosis.results import FAIL, WARN
 from conda_xla_env.doctor.declarations import Options
-from conda_xla_env.doctor.result import FAIL, WARN
+from conda_xla_env.effective.context import COMMAND_BUFFERS, Context
 from conda_xla_env.flags import flag_key, variable_key
 from conda_xla_env.flags.variables import GC_GUARD
-from conda_xla_env.releases import in_range, release_of
 
 DETERMINISTIC = flag_key("xla_gpu_deterministic_ops")
 SMALLEST_GRAPH = flag_key("xla_gpu_graph_min_graph_size")
-STEP_KERNELS = 8  # in probes/graph_steps.py
+STEP_KERNELS = 8  # in conda_xla_probes/cases/graph_steps.py
 FIRST_DRIVER_THAT_CAPTURES = (12, 3)
 DUMP_NO_COMMAND_BUFFERS = ">=0.7.2,<0.10.1"
 NO_ATOMICS = flag_key("xla_gpu_exclude_nondeterministic_ops")

@@ -4,15 +4,17 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from conda_xla_env.diagnosis.results import ERROR, FAIL, SKIP, Observation, skipped
 from conda_xla_env.doctor.combine import combined
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Isolation, Options, Reproducer
 from conda_xla_env.doctor.probe_environments import ProbeEnvironment, plain, with_host_devices
-from conda_xla_env.doctor.result import ERROR, FAIL, SKIP, Result
 from conda_xla_env.doctor.worker import Worker
+from conda_xla_env.effective.context import Context
+
+OnResult = Callable[[str, Observation], None]
 
 
 class Job(NamedTuple):
@@ -40,9 +42,9 @@ class History:
 def reproduce(
     context: Context,
     checks: Mapping[str, Reproducer],
-    on_result: Callable[[Result], None] = lambda result: None,
+    on_result: OnResult = lambda name, result: None,
     meanwhile: Callable[[], None] = lambda: None,
-) -> list[Result]:
+) -> dict[str, Observation]:
     scheduler = _Scheduler(context, checks, on_result)
     threads = 2
     if context.gpus or context.other_accelerator:
@@ -55,18 +57,16 @@ def reproduce(
                 future.result()
         finally:
             scheduler.stop.set()
-    return _with_one_failed_start([scheduler.results[name] for name in checks])
+    return with_one_failed_start({name: scheduler.results[name] for name in checks})
 
 
-def _with_one_failed_start(results: list[Result]) -> list[Result]:
+def with_one_failed_start(results: dict[str, Observation]) -> dict[str, Observation]:
     """The first reproducer for which something did not start fails, and the others point to it."""
-    first = next((result for result in results if result.unstarted), None)
-    return [
-        Result(r.id, SKIP, f"{first.unstarted} does not start; see {first.id}")
-        if first and r.unstarted and r is not first
-        else r
-        for r in results
-    ]
+    first, *others = [name for name, result in results.items() if result.failed_to_start] or [""]
+    return results | {
+        name: skipped(f"{results[first].failed_to_start} does not start; see {first}")
+        for name in others
+    }
 
 
 class _Scheduler:
@@ -74,11 +74,11 @@ class _Scheduler:
         self,
         context: Context,
         checks: Mapping[str, Reproducer],
-        on_result: Callable[[Result], None],
+        on_result: OnResult,
     ) -> None:
         self.context, self.on_result = context, on_result
         self.stop, self.lock = threading.Event(), threading.Lock()
-        self.results: dict[str, Result] = {}
+        self.results: dict[str, Observation] = {}
         self.jobs = [job for name, check in checks.items() for job in self._jobs_of(name, check)]
         # What few workers can take goes first, and what runs in parts fills the gaps at the end.
         self.waiting = sorted(
@@ -89,19 +89,19 @@ class _Scheduler:
                 job.check.parts,
             ),
         )
-        self.finished: list[tuple[Job, Result]] = []
+        self.finished: list[tuple[Job, Observation]] = []
 
     def _jobs_of(self, name: str, check: Reproducer) -> list[Job]:
         runs = check.runs(self.context)
         if isinstance(runs, str):
-            self._publish(Result(name, SKIP, runs))
+            self._publish(name, skipped(runs))
             return []
         if check.isolation is Isolation.ALONE and not (self.context.gpus or self.context.plugins):
             check = check._replace(
                 environments=(plain, with_host_devices), isolation=Isolation.SHARED
             )
         return [
-            Job(name, check, run, part, options | {"part": part})
+            Job(name, check, run, part, options | {"part": part, "parts": check.parts})
             for run, options in enumerate(runs)
             for part in range(check.parts)
         ]
@@ -113,7 +113,7 @@ class _Scheduler:
             with closing(Worker(self.context, environ, self.stop)) as worker:
                 while job:
                     history.jobs.append(job)
-                    self._record(job, worker.run(job.id, job.check.module, job.options))
+                    self._record(job, worker.run(job.check.module, job.options))
                     job = self._take(history)
 
     def _take(self, history: History | None) -> Job | None:
@@ -124,7 +124,7 @@ class _Scheduler:
                     return job
         return None
 
-    def _record(self, job: Job, result: Result) -> None:
+    def _record(self, job: Job, result: Observation) -> None:
         with self.lock:
             if self.stop.is_set() or job.id in self.results:
                 return
@@ -132,13 +132,13 @@ class _Scheduler:
             its = sorted((p for p in self.finished if p[0].id == job.id), key=lambda p: p[0].part)
             is_complete = len(its) == sum(other.id == job.id for other in self.jobs)
             # After one hang, no other part is waited for.
-            if is_complete or result.status == ERROR or result.unstarted:
+            if is_complete or result.status == ERROR or result.failed_to_start:
                 result = combined(job.check, [result for _, result in its])
                 if result.status == SKIP and job.check.needs_gpu and self.context.require_gpu:
-                    result.status = FAIL
-                    result.summary = "there is no GPU, and --require-gpu is given"
-                self._publish(result)
+                    summary = "there is no GPU, and --require-gpu is given"
+                    result = replace(result, status=FAIL, summary=summary)
+                self._publish(job.id, result)
 
-    def _publish(self, result: Result) -> None:
-        self.results[result.id] = result
-        self.on_result(result)
+    def _publish(self, name: str, result: Observation) -> None:
+        self.results[name] = result
+        self.on_result(name, result)

@@ -1,15 +1,14 @@
 """A failing reproducer as one file that needs only JAX, to go into a bug report."""
 
-import os
 import re
 
-from conda_xla_env import processes
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.common import processes
+from conda_xla_env.common.masking import masked_variables
 from conda_xla_env.doctor.declarations import Reproducer
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.description import stack_variables
-from conda_xla_env.masking import masked_variables
 
-_IMPORT = re.compile(r"^from ([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
+_IMPORT = re.compile(r"^from conda_xla_probes\.([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 
 
 def standalone_script(context: Context, check: Reproducer) -> str:
@@ -19,16 +18,16 @@ def standalone_script(context: Context, check: Reproducer) -> str:
     )
     sources: dict[str, str] = {}
     _add_source(f"reproducers.{check.module}", sources)
-    _add_source("run_alone", sources)
+    _add_source("reproducers.run_alone", sources)
     last_line = f"raise SystemExit(run_alone(run, {check.runs(context)!r}))\n"
     return "\n\n".join([f"import os\n\n{settings}", *sources.values(), last_line])
 
 
-def _add_source(module: str, sources: dict[str, str]) -> bool:
-    """Adds a module of the probes after those that it imports. False for any other module."""
-    path = os.path.join(processes.PROBES, module.replace(".", "/") + ".py")
-    if module not in sources and os.path.isfile(path):
-        with open(path, encoding="utf-8") as file:
+def _add_source(module: str, sources: dict[str, str]) -> None:
+    """Adds a module of the probes after the modules that it imports, and without those imports."""
+    if module not in sources:
+        with open(f"{processes.PROBES}/{module.replace('.', '/')}.py", encoding="utf-8") as file:
             text = file.read()
-        sources[module] = _IMPORT.sub(lambda i: "" if _add_source(i[1], sources) else i[0], text)
-    return module in sources
+        for imported in _IMPORT.findall(text):
+            _add_source(imported, sources)
+        sources[module] = _IMPORT.sub("", text)

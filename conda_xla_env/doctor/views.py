@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from conda_xla_env.doctor.result import (
+from conda_xla_env.common.findings import PROGRAM, printable
+from conda_xla_env.diagnosis.results import (
     ERROR,
     FAIL,
     PASS,
@@ -18,15 +19,16 @@ from conda_xla_env.doctor.result import (
     status_of,
 )
 from conda_xla_env.exporter import markdown
-from conda_xla_env.findings import PROGRAM, printable
 from conda_xla_env.flags.grammar import write_setting
 
 MAX_PROBLEMS = 3  # of one reproducer, in the views that people read
 _WORDS = {PASS: "passed", WARN: "warned", FAIL: "failed", ERROR: "broke", SKIP: "skipped"}
+_OBSERVED_FIELDS = ("status", "summary", "device", "cases", "seconds", "log")
+_OPTIONAL_FIELDS = ("case_id", "setting", "origin", "after_pass")
 
 
-def tally(results: list[Result]) -> str:
-    counts = Counter(result.status for result in results)
+def tally(statuses: Iterable[str]) -> str:
+    counts = Counter(statuses)
     return ", ".join(
         f"{counts[status]} {word}" for status, word in _WORDS.items() if counts[status]
     )
@@ -34,14 +36,15 @@ def tally(results: list[Result]) -> str:
 
 def details(result: Result) -> Iterator[tuple[str, str]]:
     """Labelled lines. One with no label is a heading."""
-    shown = sorted(result.findings, key=lambda found: found != result.leading)
-    if result.cases:  # one case says enough of each pass at fault
+    _, seen, diagnosed = result
+    shown = sorted(seen.findings, key=lambda found: found != seen.leading)
+    if seen.cases:  # one case says enough of each pass at fault
         by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
         shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]
-        if len({found.got for found in result.findings}) == 1:
+        if len({found.got for found in seen.findings}) == 1:
             shown = shown[:1]
     for found in shown:
-        if not result.leading or headline(found) != headline(result.leading):
+        if not seen.leading or headline(found) != headline(seen.leading):
             yield "", headline(found)
         if found.after_pass:
             yield "", f"expected {found.expected}, got {found.got}"
@@ -54,15 +57,15 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
             "see": found.link,
         }
         yield from ((label, text) for label, text in fields.items() if text and has_details(found))
-    if len(shown) < len(result.findings):
-        yield "", f"and {len(result.findings) - len(shown)} more, which --json lists"
-    for cause in result.causes:
+    if len(shown) < len(seen.findings):
+        yield "", f"and {len(seen.findings) - len(shown)} more, which --json lists"
+    for cause in diagnosed.causes:
         yield "cause", cause.summary
         yield from (("here", text) for text in cause.here if cause.applies_here)
         if cause.remedy:
             yield "remedy", cause.remedy
         yield from (("see", link) for link in cause.links[:1])
-    if cure := result.cure:
+    if cure := diagnosed.cure:
         added = [write_setting(key, v) for key, v in cure.settings.items() if v is not None]
         dropped = [key.name for key, value in cure.settings.items() if value is None]
         settings = " ".join([*added, *(f"{name}=null" for name in dropped)])
@@ -78,12 +81,12 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         else:
             yield (
                 "to apply",
-                f"run `{PROGRAM} {'doctor --fix' if result.is_bad else f'set {settings}'}`",
+                f"run `{PROGRAM} {'doctor --fix' if seen.is_bad else f'set {settings}'}`",
             )
         if cure.link:
             yield "see", cure.link
-    if result.advice:
-        yield "next", result.advice
+    if diagnosed.advice:
+        yield "next", diagnosed.advice
 
 
 def as_json(results: list[Result], description: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,26 +94,33 @@ def as_json(results: list[Result], description: Mapping[str, Any]) -> dict[str, 
 
 
 def _as_json(result: Result) -> dict[str, Any]:
-    names = ("id", "status", "summary", "device", "cases", "seconds", "log", "advice", "script")
+    check_id, seen, diagnosed = result
     problems = [
-        {"status": status_of(found), "case": headline(found), "code": found.code or result.id}
+        {"status": status_of(found), "case": headline(found), "code": found.code or check_id}
         | {name: getattr(found, name) for name in ("expected", "got", "remedy", "link")}
-        | {name: getattr(found, name) or None for name in ("setting", "origin", "after_pass")}
-        for found in result.findings
+        | {name: getattr(found, name) or None for name in _OPTIONAL_FIELDS}
+        for found in seen.findings
     ]
     cure = None
-    if result.cure:
-        settings = {key.name: value for key, value in result.cure.settings.items()}
-        cure = vars(result.cure) | {"settings": settings}
-    found = {"problems": problems, "cure": cure, "causes": [*map(vars, result.causes)]}
-    return {name: getattr(result, name) for name in names} | found
+    if diagnosed.cure:
+        settings = {key.name: value for key, value in diagnosed.cure.settings.items()}
+        cure = vars(diagnosed.cure) | {"settings": settings}
+    return {
+        "id": check_id,
+        **{name: getattr(seen, name) for name in _OBSERVED_FIELDS},
+        "advice": diagnosed.advice,
+        "script": diagnosed.script,
+        "problems": problems,
+        "cure": cure,
+        "causes": [*map(vars, diagnosed.causes)],
+    }
 
 
 def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool) -> str:
     tags = {FAIL: "failure", ERROR: "error", SKIP: "skipped"} | (
         {WARN: "failure"} if strict else {}
     )
-    counts = Counter(tags.get(result.status) for result in results)
+    counts = Counter(tags.get(result.observed.status) for result in results)
     totals = {
         "tests": len(results),
         "failures": counts["failure"],
@@ -124,20 +134,20 @@ def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool
         named = {
             "classname": "conda-xla.doctor",
             "name": result.id,
-            "time": f"{result.seconds:.3f}",
+            "time": f"{result.observed.seconds:.3f}",
         }
         case = ElementTree.SubElement(suite, "testcase", named)
         lines = [
-            f"{result.status}: {result.summary}",
-            *([f"device: {result.device}"] if result.device else []),
+            f"{result.observed.status}: {result.observed.summary}",
+            *([f"device: {result.observed.device}"] if result.observed.device else []),
         ]
         lines += [f"{label}: {text}" if label else text for label, text in details(result)]
         text = "\n".join(
-            map(printable, lines + result.log.splitlines())
+            map(printable, lines + result.observed.log.splitlines())
         )  # XML has no control codes
-        if result.status in tags:
+        if result.observed.status in tags:
             ElementTree.SubElement(
-                case, tags[result.status], message=printable(result.summary)
+                case, tags[result.observed.status], message=printable(result.observed.summary)
             ).text = text
         else:
             ElementTree.SubElement(case, "system-out").text = text
@@ -147,23 +157,29 @@ def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool
 
 def as_markdown(results: list[Result], description: Mapping[str, Any]) -> str:
     rows = [
-        [r.id, r.status, markdown.text(r.device or ""), markdown.text(r.summary)] for r in results
+        [
+            r.id,
+            r.observed.status,
+            markdown.text(r.observed.device or ""),
+            markdown.text(r.observed.summary),
+        ]
+        for r in results
     ]
     setting = {key: description[key] for key in ("versions", "driver", "gpus", "variables")}
     parts = [
-        f"## conda-xla doctor: {tally(results)}\n",
+        f"## conda-xla doctor: {tally(r.observed.status for r in results)}\n",
         markdown.table(["Check", "Status", "Device", "Summary"], rows),
         markdown.block(json.dumps(setting, indent=2), "json"),
     ]
     for result in results:
-        if result.status in (PASS, SKIP):
+        if result.observed.status in (PASS, SKIP):
             continue
-        parts.append(f"### {result.id}: {markdown.text(result.summary)}\n")
+        parts.append(f"### {result.id}: {markdown.text(result.observed.summary)}\n")
         lines = (f"  {label}: {text}" if label else text for label, text in details(result))
         parts += [markdown.block(text) for text in ["\n".join(map(printable, lines))] if text]
         for title, content, language in (
-            ("Log", result.log, ""),
-            ("Standalone script", result.script, "python"),
+            ("Log", result.observed.log, ""),
+            ("Standalone script", result.diagnosed.script, "python"),
         ):
             if content:
                 folded = markdown.block(content, language)

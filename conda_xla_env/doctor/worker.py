@@ -7,12 +7,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.results import ERROR, FAIL, PASS, SKIP, Observation, finding, worst
 from conda_xla_env.doctor.channel import Channel, NoReplyError
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.declarations import Options
-from conda_xla_env.doctor.result import ERROR, FAIL, PASS, SKIP, Result, finding, worst
-from conda_xla_env.findings import Finding
-from conda_xla_env.probes.messages import Finished, IfItDies, Mismatch, Started, Starting
+from conda_xla_env.effective.context import Context
+from conda_xla_probes.transport.messages import Finished, IfItDies, Mismatch, Started, Starting
 
 _FATAL_LINE = re.compile(r"^(?:[EF]\d{4} .*?|.*?: [EF] \S+)\] (.*)|^(\w+Error: .*)", re.MULTILINE)
 
@@ -22,7 +22,7 @@ class Worker:
         self.context, self.environ, self.stop = context, environ, stop
         self.channel: Channel | None = None
         self.device: str | None = None
-        self.failed_start: Result | None = None
+        self.failed_start: Observation | None = None
         self.starting = "JAX"
 
     def close(self) -> None:
@@ -31,28 +31,27 @@ class Worker:
         self.channel = self.device = None
         self.starting = "JAX"
 
-    def run(self, check_id: str, module: str, options: Options) -> Result:
+    def run(self, module: str, options: Options) -> Observation:
         if self.failed_start:
-            return replace(self.failed_start, id=check_id)
+            return self.failed_start
         start = time.monotonic()
-        result = self._request(module, options)
-        result.id, result.seconds = check_id, time.monotonic() - start
+        result = replace(self._request(module, options), seconds=time.monotonic() - start)
         if self.device is None:
-            result.status, result.summary = (
-                FAIL,
-                f"{self.starting} does not start: {result.summary}",
-            )
-            result.unstarted, self.failed_start = self.starting, result
+            summary = f"{self.starting} does not start: {result.summary}"
+            result = replace(result, status=FAIL, summary=summary, failed_to_start=self.starting)
+            self.failed_start = result
         if result.status == ERROR or self.failed_start or (self.channel and self.channel.is_over):
             self.close()
         return result
 
-    def _request(self, module: str, options: Options) -> Result:
-        python, script = self.context.facts.python, "run_reproducers.py"
+    def _request(self, module: str, options: Options) -> Observation:
+        python = self.context.facts.python
         try:
-            self.channel = self.channel or Channel(python, script, self.environ, self.stop)
+            self.channel = self.channel or Channel(
+                python, "run_reproducers", self.environ, self.stop
+            )
         except OSError as error:
-            return Result("", ERROR, f"cannot run {error.filename} ({error.strerror})")
+            return Observation(ERROR, f"cannot run {error.filename} ({error.strerror})")
         self.channel.send({"module": module, "options": options})
         if_it_dies = None
         try:
@@ -71,7 +70,7 @@ class Worker:
 
     def _result_of_no_reply(
         self, error: NoReplyError, foreseen: IfItDies | None, log: str
-    ) -> Result:
+    ) -> Observation:
         # An old release logs an error for each description of a card that is too new for it.
         cause = next(
             (line for line in _FATAL_LINE.finditer(log) if "text-format" not in line[0]), None
@@ -83,28 +82,34 @@ class Worker:
         mismatches = foreseen.mismatches if foreseen else []
         status = worst([status, *(mismatch.status for mismatch in mismatches)])
         findings = [_finding_of(mismatch) for mismatch in mismatches]
-        return Result("", status, summary, findings, self.device, log="" if status == PASS else log)
+        return Observation(
+            status, summary, findings, self.device, log="" if status == PASS else log
+        )
 
 
-def _result_of(reply: Finished, log: str) -> Result:
+def _result_of(reply: Finished, log: str) -> Observation:
     statuses = [mismatch.status for mismatch in reply.mismatches]
     findings = [_finding_of(mismatch) for mismatch in reply.mismatches]
-    result = Result(
-        "", worst(statuses), "" if findings else reply.summary, findings, reply.device, reply.cases
-    )
+    status, summary = worst(statuses), "" if findings else reply.summary
     if reply.skipped:
-        result.status, result.summary = SKIP, reply.skipped
+        status, summary = SKIP, reply.skipped
     elif reply.raised:
-        result.status = worst([ERROR, *statuses])
-        result.summary = reply.raised.strip().partition("\n")[0][:300]
-    result.log = "" if result.status in (PASS, SKIP) else log
-    result.fingerprint, result.held = reply.fingerprint, reply.held
-    result.subjects = [mismatch.subject for mismatch in reply.mismatches if mismatch.subject]
-    return result
+        status, summary = worst([ERROR, *statuses]), reply.raised.strip().partition("\n")[0][:300]
+    return Observation(
+        status,
+        summary,
+        findings,
+        reply.device,
+        reply.cases,
+        log="" if status in (PASS, SKIP) else log,
+        fingerprint=reply.fingerprint,
+        passed_cases=reply.passed_cases,
+        subjects=[mismatch.subject for mismatch in reply.mismatches if mismatch.subject],
+    )
 
 
 def _finding_of(mismatch: Mismatch) -> Finding:
     found = finding(
-        mismatch.status, mismatch.case, mismatch.expected, mismatch.got, mismatch.remedy
+        mismatch.status, mismatch.title, mismatch.expected, mismatch.got, mismatch.remedy
     )
-    return found._replace(after_pass=mismatch.after_pass)
+    return found._replace(after_pass=mismatch.after_pass, case_id=mismatch.case_id)

@@ -4,9 +4,9 @@ import functools
 import os
 from typing import NamedTuple
 
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.releases import release_of
 from conda_xla_env.flags.data_files import read_data
-from conda_xla_env.releases import release_of
 
 DEFAULT_CARD = "h100"
 _ON_EVERY_CARD = {

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from conda_xla_env.common.masking import masked_variables
 from conda_xla_env.environment import packages
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags.variables import is_setting
-from conda_xla_env.masking import masked_variables
 
 _STACK = ("jax", "numpy", "nvidia-", "libtpu", "cuda-version", "cudnn", "nccl", "tensorflow")
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from conda_xla_env.environment import packages
+from conda_xla_env.environment.children import Settings, child_environment
 from conda_xla_env.flags.knowledge import Installation, Knowledge
 
 if TYPE_CHECKING:
@@ -105,4 +106,5 @@ class Facts:
         version, package = self.version(name), self.packages.get(name)
         if package is None or package.version != version:
             return Knowledge(name, version)
-        return Knowledge(name, version, Installation(self.python, package.metadata, self.environ))
+        environ = child_environment(self.prefix, self.environ, Settings.NONE)
+        return Knowledge(name, version, Installation(self.python, package.metadata, environ))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from conda_xla_env.common.releases import release_of
 from conda_xla_env.flags.ask import time_limit
-from conda_xla_env.releases import release_of
 
 
 class Gpu(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from conda_xla_env import cache_files
+from conda_xla_env.common import cache_files
 
 _ELF_64 = b"\x7fELF\x02\x01"
 _STRING_TABLE = 3

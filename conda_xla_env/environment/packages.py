@@ -5,8 +5,8 @@ An activation with no cache entry asks this, so it follows the hot path's rules.
 
 import os
 
-from conda_xla_env.cache_files import stat
-from conda_xla_env.record import Record
+from conda_xla_env.common import Record
+from conda_xla_env.common.cache_files import stat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

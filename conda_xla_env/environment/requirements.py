@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.releases import in_range, read_range, release_of
 from conda_xla_env.environment.packages import Package, normalized
-from conda_xla_env.errors import Mistake
-from conda_xla_env.releases import in_range, read_range, release_of
 
 _HEAD_BYTES = 2**18  # a conda record goes on with megabytes of file names
 _FIELD = re.compile(r"^Requires-Dist:(.*)", re.MULTILINE | re.IGNORECASE)

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.packages import listing, python_of
-from conda_xla_env.errors import UsageError
-from conda_xla_env.spelling import nearest
 
 
 class CondaLayout(NamedTuple):
@@ -77,18 +77,6 @@ def find(
             "name one with -n NAME or -p PREFIX",
         )
     return found
-
-
-def entered(prefix: str, environ: Mapping[str, str]) -> dict[str, str]:
-    """The variables for a child that is to run in the environment."""
-    child = dict(environ)
-    child["PATH"] = os.pathsep.join([f"{prefix}/bin", environ.get("PATH") or os.defpath])
-    if is_venv(prefix):
-        child["VIRTUAL_ENV"] = prefix
-    elif is_conda(prefix):
-        child["CONDA_PREFIX"] = prefix
-        child.pop("VIRTUAL_ENV", None)
-    return child
 
 
 def _by_name(name: str, environ: Mapping[str, str], layout: CondaLayout | None) -> str:

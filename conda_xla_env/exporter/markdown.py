@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from conda_xla_env import files
-from conda_xla_env.errors import Error, remedy_for
-from conda_xla_env.findings import printable
+from conda_xla_env.common import files
+from conda_xla_env.common.errors import Error, remedy_for
+from conda_xla_env.common.findings import printable
 
 BEGIN, END = "<!-- conda-xla:begin -->", "<!-- conda-xla:end -->"
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
 
 
 def _escaped(value: str, special: str) -> str:

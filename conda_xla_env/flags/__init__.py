@@ -3,7 +3,7 @@
 The types that every activation needs are in this module, since each further one costs time.
 """
 
-from conda_xla_env.record import Record
+from conda_xla_env.common import Record
 
 XLA_FLAGS, LIBTPU_FLAGS = "XLA_FLAGS", "LIBTPU_INIT_ARGS"
 FLAG_VARIABLES = (XLA_FLAGS, LIBTPU_FLAGS)  # these hold flags, and are merged flag by flag

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import in_range
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, variables
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.releases import in_range
-from conda_xla_env.spelling import nearest
 
 _HOMES = (
     (TPU_PREFIXES, "tpu-flag", f"{LIBTPU_FLAGS}, which in a policy is libtpu_flags:", "a TPU"),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from conda_xla_env import files
+from conda_xla_env.common import files
 
 DEFAULT_SECONDS = 60.0
 
@@ -24,15 +24,20 @@ def time_limit(environ: Mapping[str, str]) -> float:
 def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) -> Any:
     import subprocess  # a release that the catalog has never pays for these imports
 
-    from conda_xla_env import processes
+    from conda_xla_env.common import processes
 
-    command = [python, "-W", "ignore", f"{processes.PROBES}/ask_{package}.py", *arguments]
-    clean = {name: environ[name] for name in environ if not name.startswith(("XLA_", "JAX_"))}
-    clean |= {"CONDA_XLA_DISABLE": "1", "CONDA_XLA_STATE": "", "OPENBLAS_NUM_THREADS": "1"}
+    command = [
+        *processes.probe_command(python, f"catalog.ask_{package}", "-W", "ignore"),
+        *arguments,
+    ]
+    environ = {
+        **environ,
+        "OPENBLAS_NUM_THREADS": "1",
+    }  # the probe forks, which is unsafe with threads
     seconds = time_limit(environ)
     try:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with processes.supervised(command, clean, **pipes) as process:
+        with processes.supervised(command, environ, **pipes) as process:
             output, log = process.communicate(timeout=seconds)
     except subprocess.TimeoutExpired:
         raise NoAnswerError(f"it did not answer in {seconds:g} s") from None

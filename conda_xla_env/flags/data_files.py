@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from conda_xla_env import cache_files
+from conda_xla_env.common import cache_files
 from conda_xla_env.flags.catalog import DATA
 
 

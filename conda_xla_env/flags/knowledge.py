@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from conda_xla_env import __version__, cache_files
-from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env import __version__
+from conda_xla_env.common import cache_files
+from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.flags import Spec, ask
 from conda_xla_env.flags.catalog import Entry, catalog
 
@@ -14,7 +15,7 @@ from conda_xla_env.flags.catalog import Entry, catalog
 class Installation(NamedTuple):
     python: str
     metadata: str  # its .dist-info folder, or conda's record
-    environ: Mapping[str, str]
+    environ: Mapping[str, str]  # for the process that asks it
 
 
 class Knowledge:

@@ -90,7 +90,7 @@ def _parse_braces(text: str, at: int, depth: int) -> tuple[tuple[str, Template |
     if name and text.startswith(":-", at) and depth < _MAX_DEPTH:
         default, at = _parse(text, at + 2, depth + 1)
     if not name or not text.startswith("}", at):
-        from conda_xla_env.errors import Mistake
+        from conda_xla_env.common.errors import Mistake
 
         raise Mistake("this ${ is malformed", "write ${NAME}, ${NAME:-default}, or $$ for a dollar")
     return (name, default), at + 1

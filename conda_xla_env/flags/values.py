@@ -15,8 +15,8 @@ Traits:
   digits       a switch that reads only 1 and 0
 """
 
+from conda_xla_env.common import Record
 from conda_xla_env.flags import Spec
-from conda_xla_env.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -136,7 +136,7 @@ def spell(spec: Spec | None, text: str | None) -> str | None:
     """`respell`, but a Mistake says what to write where no spelling would be accepted."""
     spelled = None if text is None else respell(spec, text)
     if spec and (wanted := fault(spec, spelled)):
-        from conda_xla_env.errors import Mistake
+        from conda_xla_env.common.errors import Mistake
 
         given = "a bare flag" if text is None else repr(text)
         raise Mistake(f"{given} is refused", f"write {wanted}")

@@ -6,13 +6,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from conda_xla_env.activation import state
-from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.gc_cycles.guard_reports import Creation, GuardReports
 from conda_xla_env.policy.names import GC_GUARD_KEY
-from conda_xla_env.releases import in_range
-from conda_xla_env.trials.command import UsersCommand
+from conda_xla_env.trials.program import Program
 from conda_xla_env.trials.runner import Output, Runner
 
 THOROUGH_GUARD = "0.9.2"
@@ -35,16 +33,19 @@ class Cycles(NamedTuple):
     findings: list[Finding]
 
 
-def find_cycles(effective: EffectivePolicy, command: UsersCommand, pass_on: Output) -> Cycles:
+def find_cycles(program: Program, pass_on: Output) -> Cycles:
     """`pass_on` gets the program's own part of its stderr."""
-    environ = {state.VARIABLE: state.pin(effective.prefix)} | effective.child_environ()
     reports = GuardReports()
-    status, *_ = Runner(command, environ).run(
+    status, failure, _ = Runner(program, program.settings).run(
         changes={GC_GUARD_KEY: "log"}, output=lambda data: pass_on(reports.feed(data))
     )
     pass_on(reports.finish())
     findings = []
-    if in_range(effective.facts.version("jaxlib"), f"<{THOROUGH_GUARD}"):
+    if failure:
+        problem = f"the program {failure}, so the code that it did not reach was not examined"
+        remedy = "mend the program, then run this again"
+        findings.append(Finding("program-failed", "warning", problem, remedy))
+    if in_range(program.effective.facts.version("jaxlib"), f"<{THOROUGH_GUARD}"):
         problem = (
             f"before jaxlib {THOROUGH_GUARD} the GC guard misses many arrays that hang on an "
             "object in a cycle, so there may be more"

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from conda_xla_env.errors import Mistake
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.common.masking import is_secret
 from conda_xla_env.flags import (
     FLAG_VARIABLES,
     SYNONYMS,
@@ -22,7 +23,6 @@ from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.importer.found import NOWHERE, UNKNOWABLE, Found, FoundValue, inside_container
 from conda_xla_env.importer.mentions import name_the_unaccounted
-from conda_xla_env.masking import is_secret
 from conda_xla_env.policy import load, names
 
 

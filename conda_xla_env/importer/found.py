@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from conda_xla_env.errors import Error
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.errors import Error
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.masking import masked_text
 from conda_xla_env.flags import FLAG_VARIABLES, template
 from conda_xla_env.flags.variables import is_allowed
-from conda_xla_env.masking import masked_text
 
 UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
 CONTAINER_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")

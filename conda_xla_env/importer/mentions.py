@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.importer.found import Found, is_of_the_stack, lines
 
 _COMMENT = re.compile(r"[ \t]*(#(?!SBATCH|PBS|BSUB|\$)|//|--( |$))")

@@ -4,9 +4,9 @@ import os
 
 from conda_xla_env import jax_plugin
 from conda_xla_env.activation.startup import SWITCHED_OFF
+from conda_xla_env.common.project import find_project
 from conda_xla_env.environment import packages
 from conda_xla_env.installer.shims import Files, PackageCopy, fill
-from conda_xla_env.project import find_project
 
 MODULE = "_conda_xla_env_startup"
 PTH, PACKAGES_PTH = "conda-xla-env.pth", "conda-xla-env-project.pth"

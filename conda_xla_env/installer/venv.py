@@ -5,8 +5,8 @@ import re
 import zlib
 from typing import NamedTuple
 
+from conda_xla_env.common.errors import Error
 from conda_xla_env.environment.packages import listing
-from conda_xla_env.errors import Error
 from conda_xla_env.installer.shims import EXTENSIONS, Files, PackageCopy, shim
 
 HOOKS = "etc/xla/hooks"

@@ -4,15 +4,15 @@ import os
 import subprocess
 from contextlib import suppress
 
-from conda_xla_env import files
 from conda_xla_env.activation.hook import has_shims
 from conda_xla_env.activation.startup import SWITCHED_OFF
+from conda_xla_env.common import files
+from conda_xla_env.common.errors import Error, remedy_for
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.common.project import LINK, find_project
 from conda_xla_env.environment import config_vars, packages, target
-from conda_xla_env.errors import Error, remedy_for
-from conda_xla_env.findings import PROGRAM
 from conda_xla_env.installer import shims, startup_files, venv
 from conda_xla_env.installer.shims import Files
-from conda_xla_env.project import LINK, find_project
 
 
 def wire(prefix: str, *, startup_hook: bool | None, project_file: str = "") -> list[str]:

@@ -1,7 +1,7 @@
 """Whether an edit that was just saved has the effect that its author expects."""
 
-from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.policy import names
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.common.findings import PROGRAM, USERS_OWN, Finding
+from conda_xla_env.effective.in_effect import InEffect
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import config_vars
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import PROGRAM, USERS_OWN, Finding
 from conda_xla_env.flags import XLA_FLAGS, advice, variable_key
 from conda_xla_env.lint import shell_state
-from conda_xla_env.lint.exposure import InEffect
 from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.lint.jax_variables import (
     check_jax_variables,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.flags import Spec, advice, grammar, values
 from conda_xla_env.flags.grammar import Token
 from conda_xla_env.flags.knowledge import Knowledge

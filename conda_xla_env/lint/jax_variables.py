@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.releases import in_range
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import SYNONYMS, advice, values, variables
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.lint.platforms import check_platforms
-from conda_xla_env.releases import in_range
-from conda_xla_env.spelling import nearest
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 FRACTION, OLD_FRACTION = SYNONYMS

@@ -2,8 +2,8 @@
 
 import os
 
-from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.flags import XLA_FLAGS, flag_key, grammar, variable_key, variables
 
 _NO_PATHS = ("", "-", "sponge", "test_undeclared_outputs_dir")  # XLA's names for other places

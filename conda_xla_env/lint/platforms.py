@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import conda_packages, listing
-from conda_xla_env.findings import Finding
-from conda_xla_env.spelling import nearest
 
 NAME, OF_THE_DEFAULT = "JAX_PLATFORMS", "JAX_PLATFORM_NAME"
 _PLUGINS = {"cuda": r"jax-cuda\d*-p.*", "rocm": r"jax-rocm\d*-p.*", "tpu": "libtpu(-nightly)?"}

@@ -3,10 +3,10 @@
 import os
 
 from conda_xla_env.activation.hook import has_shims
-from conda_xla_env.activation.state import State
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.state import State
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import target
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.flags.grammar import tokenize
 from conda_xla_env.installer import startup_files, venv
@@ -34,7 +34,7 @@ def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
 
 def check_shell(effective: EffectivePolicy) -> list[Finding]:
     prefix, recorded = effective.prefix, effective.plan.previous
-    if effective.is_hypothetical or effective.plan.is_frozen or (recorded and recorded.pinned):
+    if effective.is_hypothetical or effective.plan.is_frozen or (recorded and recorded.pin):
         return []
     if startup_files.is_in_effect(prefix) and (recorded is None or not is_wired(prefix)):
         return []  # as under `uv run`: each Python applies the policy itself

@@ -1,10 +1,10 @@
 """Flags of LIBTPU_INIT_ARGS that the installed libtpu lacks."""
 
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.spelling import nearest
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import Finding
 from conda_xla_env.flags import LIBTPU_FLAGS, flag_key, grammar
-from conda_xla_env.spelling import nearest
 
 
 def check_tpu_flags(effective: EffectivePolicy) -> list[Finding]:

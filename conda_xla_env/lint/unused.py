@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 
-from conda_xla_env import project
+from conda_xla_env.common import project
+from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.environment.packages import listing
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.installer import startup_files
 
 _TABLE = re.compile(rb"^[ \t]*\[+[ \t]*tool\.[\"']?conda[-_]xla", re.MULTILINE)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conda_xla_env.common.errors import Error, Mistake, UsageError
+from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import Error, Mistake, UsageError
-from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, XLA_FLAGS, template, values
 from conda_xla_env.policy import names
 from conda_xla_env.policy.layers import Choice

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.releases import in_range, read_range
+from conda_xla_env.common.wildcards import HOST, Question, answer
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import normalized
-from conda_xla_env.errors import Mistake
 from conda_xla_env.flags import values
-from conda_xla_env.releases import in_range, read_range
-from conda_xla_env.wildcards import HOST, Question, answer
 
 _SYSTEMS = ("linux", "darwin", "osx", "macos", "win")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from conda_xla_env.files import Text, UndecodableError
-from conda_xla_env.findings import PROGRAM
-from conda_xla_env.locations import Source
+from conda_xla_env.common.files import Text, UndecodableError
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.common.locations import Source
 from conda_xla_env.policy.model import Origin, PolicyError
 
 MAX_DEPTH = 32

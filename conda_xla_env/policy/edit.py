@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from conda_xla_env import files, locations
-from conda_xla_env.errors import Error, cannot_write
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.common import files, locations
+from conda_xla_env.common.errors import Error, cannot_write
+from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.flags import SettingKey, grammar
 from conda_xla_env.policy import conditions, document, load, names, splice
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
@@ -15,14 +15,20 @@ from conda_xla_env.policy.model import Policy, PolicyError, Rule, Setting
 
 LOCK_SECONDS = 60
 ABSENT = object()
-STARTER = (
-    "# The XLA and JAX settings of this environment, applied when it is activated.\n# Edit by "
-    f"hand or with `conda xla set` (outside conda, `{PROGRAM} set`). For example:\n#\n#   "
-    "presets: [deterministic]      # see `conda xla preset list`\n#   gc_guard: log               "
-    "  # allow, log or fatal\n#   xla_flags:\n#     xla_dump_to: ${SCRATCH:-/tmp}/xla-dump\n#   "
-    "jax:\n#     enable_x64: true\n#   env:\n#     XLA_PYTHON_CLIENT_PREALLOCATE: false\nversion: "
-    "1\n"
-)
+STARTER = f"""\
+# This policy holds XLA and JAX settings, which are applied when an environment is activated.
+# Edit it by hand, or with `{PROGRAM} set`. For example:
+#
+#   presets: [deterministic]      # see `{PROGRAM} preset list`
+#   gc_guard: log                 # allow, log or fatal
+#   xla_flags:
+#     xla_dump_to: ${{SCRATCH:-/tmp}}/xla-dump
+#   jax:
+#     enable_x64: true
+#   env:
+#     XLA_PYTHON_CLIENT_PREALLOCATE: false
+version: 1
+"""
 PROJECT_STARTER = """\
 # The XLA and JAX settings of this project. Commit it, and every clone runs under it.
 # Edit by hand or with `conda-xla set`. For example:

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from conda_xla_env import locations
+from conda_xla_env.common import locations
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.locations import Source
+from conda_xla_env.common.spelling import nearest
+from conda_xla_env.common.wildcards import Question
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import LIBTPU_FLAGS, SettingKey, Spec, flag_key, variable_key
 from conda_xla_env.flags.grammar import tokenize, without
 from conda_xla_env.flags.values import respell
-from conda_xla_env.locations import Source
 from conda_xla_env.policy import conditions, document, load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
-from conda_xla_env.spelling import nearest
-from conda_xla_env.wildcards import Question
 
 
 class Choice(NamedTuple):

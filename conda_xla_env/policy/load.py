@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from conda_xla_env.errors import Mistake
-from conda_xla_env.findings import PROGRAM, Finding
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.spelling import suggestion
 from conda_xla_env.flags import FLAG_VARIABLES, SettingKey, grammar, template, values, variables
 from conda_xla_env.policy import conditions, document, names
 from conda_xla_env.policy.document import MAPPING, SCALAR, SEQUENCE, Node
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
-from conda_xla_env.spelling import suggestion
 
 VERSION = 1
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")

@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from conda_xla_env.errors import Error
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.errors import Error
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.flags import SettingKey
 
 

@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from conda_xla_env.errors import Mistake
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.flags import (
     LIBTPU_FLAGS,
     TPU_PREFIXES,
@@ -15,7 +16,6 @@ from conda_xla_env.flags import (
     variables,
 )
 from conda_xla_env.flags.catalog import catalog
-from conda_xla_env.spelling import nearest
 
 DASH_LOOKALIKES = "‐‑‒–—―−"
 FLAGS, JAX, ENV, GC_GUARD = "xla_flags", "jax", "env", "gc_guard"

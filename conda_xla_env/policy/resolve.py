@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from conda_xla_env import locations
+from conda_xla_env.common import locations
+from conda_xla_env.common.errors import Mistake
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.locations import Source
+from conda_xla_env.common.wildcards import Question
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import Mistake
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import Spec, advice, grammar, template, values, variables
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.template import Template
-from conda_xla_env.locations import Source
 from conda_xla_env.policy.layers import Choice, Layers, applicable
 from conda_xla_env.policy.model import Policy, Rule, Setting, Value
-from conda_xla_env.wildcards import Question
 
 
 class Resolved(NamedTuple):

@@ -1,43 +1,39 @@
-"""The runner of trials, behind `bisect`, `cycles` and the doctor's search for a remedy."""
+"""The runner of trials, behind `bisect`, `cycles`, `tune` and the doctor's search for a remedy."""
 
 import os
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Generic, Protocol, TypeVar
 
-from conda_xla_env.activation import state
 from conda_xla_env.flags import SettingKey
-from conda_xla_env.trials.variation import CACHE_SWITCH, Variation
+from conda_xla_env.trials.variation import Variation
 
 KEPT_BYTES = 2**20  # of each end of a trial's output
 Output = Callable[[bytes], object]
 
 
-class Outcome(Protocol):
+class TrialResult(Protocol):
     @property
     def failure(self) -> str | None:
         """How it failed, or None if it passed."""
 
 
-T = TypeVar("T", bound=Outcome)
-Subject = Callable[[Mapping[str, str], Output], T]  # a command or a check
+T = TypeVar("T", bound=TrialResult)
+Subject = Callable[[Variation, Output], T]  # a user's program, or a check
 
 
-def isolated(environ: Mapping[str, str], prefix: str) -> dict[str, str]:
-    """So that no hook puts back a setting, and no cached program hides one's effect."""
-    return {
-        **environ,
-        state.VARIABLE: state.pin(prefix),
-        "CONDA_XLA_DISABLE": "1",  # the command may activate the environment itself
-        CACHE_SWITCH: "false",
-    }
+def new_log_folder(verb: str, within: str | None) -> str:
+    if within:
+        os.makedirs(within, exist_ok=True)
+    return tempfile.mkdtemp(prefix=f"conda-xla-{verb}-", dir=within)
 
 
 class Runner(Generic[T]):
-    def __init__(self, subject: Subject[T], environ: Mapping[str, str], logs: str = "") -> None:
+    def __init__(self, subject: Subject[T], settings: Variation, logs: str = "") -> None:
         """With `logs`, each trial's settings and output go to a file in that folder."""
         self.subject, self.logs = subject, logs
-        self.settings = Variation.of(environ)
+        self.settings = settings
         self.count = 0
         self.last_log = ""
 
@@ -51,13 +47,13 @@ class Runner(Generic[T]):
         settings = self.settings.without(without).changed(changes or {})
         self.count += 1
         if not self.logs:
-            return self.subject(settings.environ(), output)
+            return self.subject(settings, output)
         self.last_log = f"{self.logs}/{self.count:03}.log"
         with open(self.last_log, "wb") as log:
             lines = [f"settings: {len(settings.keys)}", *map(settings.shown, settings.keys)]
             log.write(os.fsencode("".join(f"# {line}\n" for line in lines)))
             with _both_ends(log.write) as keep:
-                outcome = self.subject(settings.environ(), lambda data: (keep(data), output(data)))
+                outcome = self.subject(settings, lambda data: (keep(data), output(data)))
             log.write(os.fsencode(f"\n# {outcome.failure or 'passed'}\n"))
         return outcome
 
@@ -78,4 +74,6 @@ def _both_ends(write: Output) -> Iterator[Output]:
     try:
         yield keep
     finally:
-        write(b"\n[...]\n" * (len(tail) == KEPT_BYTES) + tail)
+        if len(tail) == KEPT_BYTES:
+            write(b"\n[...]\n")
+        write(bytes(tail))

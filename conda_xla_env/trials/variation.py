@@ -3,6 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from conda_xla_env.common.masking import masked
+from conda_xla_env.common.state import Change
+from conda_xla_env.environment.children import CACHE_SWITCH
 from conda_xla_env.environment.description import stack_variables
 from conda_xla_env.flags import (
     FLAG_VARIABLES,
@@ -13,11 +16,9 @@ from conda_xla_env.flags import (
     variable_key,
 )
 from conda_xla_env.flags.catalog import accumulates
-from conda_xla_env.masking import masked
 
 # Without these a trial could take a GPU that belongs to another job, or lose its place in its own.
 FIXED = ("VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "JAX_COORDINATOR_", "JAX_LOCAL_DEVICE_IDS")
-CACHE_SWITCH = "JAX_ENABLE_COMPILATION_CACHE"
 
 
 class Word(NamedTuple):
@@ -36,6 +37,7 @@ def words_of(variable: str, value: str) -> list[Word]:
 class Variation(NamedTuple):
     words: list[Word]
     fixed: dict[str, str]
+    users_own: Collection[Word] = ()  # these come from the shell, and the others from the policy
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> "Variation":
@@ -71,7 +73,17 @@ class Variation(NamedTuple):
         return masked(key.variable, text) if key.is_flag else f"{key.name}={masked(key.name, text)}"
 
     def environ(self) -> dict[str, str]:
-        texts: dict[str, list[str]] = {}
-        for word in self.words:
-            texts.setdefault(word.key.variable, []).append(word.text)
-        return self.fixed | {name: " ".join(parts) for name, parts in texts.items()}
+        """As in an activated shell, the policy's flags stand before the user's own."""
+        return self.fixed | _joined(sorted(self.words, key=lambda word: word in self.users_own))
+
+    def policy_part(self) -> list[Change]:
+        """The settings that the policy gives, or that a trial adds in its place, as a record."""
+        ours, whole = _joined([w for w in self.words if w not in self.users_own]), self.environ()
+        return [Change(name, whole[name], whole[name], len(text)) for name, text in ours.items()]
+
+
+def _joined(words: list[Word]) -> dict[str, str]:
+    texts: dict[str, list[str]] = {}
+    for word in words:
+        texts.setdefault(word.key.variable, []).append(word.text)
+    return {name: " ".join(parts) for name, parts in texts.items()}

@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context, keyed
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.masking import masked
+from conda_xla_env.effective.context import COMMAND_BUFFERS, Context, keyed
 from conda_xla_env.flags import (
     SettingKey,
     advice,
@@ -18,7 +19,6 @@ from conda_xla_env.flags import (
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.issues import ISSUES, known_issues
-from conda_xla_env.masking import masked
 from conda_xla_env.policy import conditions, names
 from conda_xla_env.policy.assignment import Assignment
 from conda_xla_env.trials.variation import Variation

@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from conda_xla_env.diagnosis.results import Observation
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import Result
 from conda_xla_env.doctor.scheduler import reproduce
+from conda_xla_env.effective.context import Context
 from conda_xla_env.trials.variation import Variation
 from conda_xla_env.tuning.candidates import Candidate, as_changes
 from conda_xla_env.tuning.timed_runs import BudgetSpentError
@@ -38,17 +38,17 @@ class ReproducerGuard:
         reason = f"fails the doctor's {broken[0]}: {failed[broken[0]].summary}"
         return next(alone, changes[-1]), reason
 
-    def _failures(self, changes: Sequence[Candidate], ids: list[str]) -> dict[str, Result]:
+    def _failures(self, changes: Sequence[Candidate], ids: list[str]) -> dict[str, Observation]:
         left = self.deadline - time.monotonic()
         context = replace(self.context, seconds=min(self.context.seconds, left))
         context = context.with_environ(self.settings.changed(as_changes(changes)).environ())
-        results = reproduce(context, reproducers_among(ids)) if left > 0 else []
-        failures = {result.id: result for result in results if result.is_bad}
+        results = reproduce(context, reproducers_among(ids)) if left > 0 else {}
+        failures = {name: result for name, result in results.items() if result.is_bad}
         if ids and (left <= 0 or (failures and time.monotonic() > self.deadline)):
             raise BudgetSpentError
         return failures
 
 
-def _is_worse(result: Result, usual: Result) -> bool:
-    cases, usual_cases = ({found.problem for found in r.findings} for r in (result, usual))
+def _is_worse(result: Observation, usual: Observation) -> bool:
+    cases, usual_cases = ({found.case_id for found in r.findings} for r in (result, usual))
     return result.status != usual.status or not cases <= usual_cases

@@ -13,19 +13,21 @@ _NUMBER = re.compile(
 BEYOND_THE_SPREAD = 1.5
 
 
-class Results(NamedTuple):
+class PrintedResult(NamedTuple):
     """What one pattern found in one run."""
 
     form: str  # all but the numbers, such as a checksum's text
     numbers: list[str]
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Results":
+    def of(cls, texts: Sequence[str]) -> "PrintedResult":
         text = " ".join(texts)
         return cls(" ".join(_NUMBER.sub(" # ", text).split()), _NUMBER.findall(text))
 
 
-def difference(found: Results, baseline: Sequence[Results], tolerance: float, name: str) -> str:
+def difference(
+    found: PrintedResult, baseline: Sequence[PrintedResult], tolerance: float, name: str
+) -> str:
     """The largest one in words, or nothing."""
     alike = [one for one in baseline if one.form == found.form]
     if not alike:

@@ -1,12 +1,12 @@
 """Writes the winners into a profile, as a rule for this jaxlib and kind of device."""
 
 from conda_xla_env.bisection.removal import removal_commands
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.effective.context import Context
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.policy.edit import Editor
-from conda_xla_env.releases import release_of
 from conda_xla_env.tuning.candidates import as_changes
 from conda_xla_env.tuning.tuner import Tuning
 

@@ -4,18 +4,18 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
+from conda_xla_env.common.masking import masked_text
 from conda_xla_env.flags import flag_key
-from conda_xla_env.masking import masked_text
-from conda_xla_env.trials.command import Exit, UsersCommand
+from conda_xla_env.trials.program import Exit, Program
 from conda_xla_env.trials.runner import Runner
 from conda_xla_env.tuning.candidates import Candidate, as_changes
 from conda_xla_env.tuning.printed import Printed, quantity
-from conda_xla_env.tuning.same_results import Results, difference
+from conda_xla_env.tuning.same_results import PrintedResult, difference
 
 Changes = tuple[Candidate, ...]
 # With no --timeout, a run has hung after this many times the slowest baseline, and these seconds.
@@ -51,15 +51,18 @@ class BaselineError(Error):
 
 class TimedRuns:
     def __init__(
-        self, words: Sequence[str], environ: Mapping[str, str], method: Method, logs: str
+        self,
+        program: Program,
+        method: Method,
+        logs: str,
     ) -> None:
-        self.method, self.command = method, UsersCommand(words)
-        self.runner = Runner(self.command, environ, logs)
+        self.method, self.program = method, program
+        self.runner = Runner(program, program.settings, logs)
         self.start = time.monotonic()
         self.deadline = self.start + (method.budget or math.inf)
         self.before_each: Callable[[Changes], None] = lambda changes: None
         self.rejections: dict[Changes, Rejection] = {}
-        self._results: dict[Changes, list[tuple[list[Results], str]]] = defaultdict(list)
+        self._results: dict[Changes, list[tuple[list[PrintedResult], str]]] = defaultdict(list)
         self._slowest_baseline, self._unit = 0.0, ""
 
     @property
@@ -74,7 +77,7 @@ class TimedRuns:
         limit, left = method.timeout or usual, self.deadline - time.monotonic()
         if left <= 0:
             raise BudgetSpentError
-        self.command.seconds = min(limit, left)
+        self.program.seconds = min(limit, left)
         printed = Printed(method.metric, method.results)
         ended = self.runner.run(changes=as_changes(changes), output=printed.feed)
         printed.close()
@@ -85,12 +88,14 @@ class TimedRuns:
             return None
         if not changes:
             self._slowest_baseline = max(self._slowest_baseline, ended.seconds)
-        self._results[changes].append(([*map(Results.of, printed.results)], self.runner.last_log))
+        self._results[changes].append(
+            ([*map(PrintedResult.of, printed.results)], self.runner.last_log)
+        )
         return self._cost_of(ended, printed)
 
     def survives_a_fatal_flag(self) -> bool:
         """If so, XLA_FLAGS does not reach XLA, and the flags that were tried did not either."""
-        self.command.seconds = max(min(self._patience, self.deadline - time.monotonic()), 0.001)
+        self.program.seconds = max(min(self._patience, self.deadline - time.monotonic()), 0.001)
         return not self.runner.run(changes={flag_key("xla_no_such_flag"): "1"}).failure
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.effective.context import Context
 from conda_xla_env.tuning.candidates import Candidate, objection_to
 from conda_xla_env.tuning.confirmation import PAIRS, confirm
 from conda_xla_env.tuning.estimates import Speedup

@@ -79,7 +79,7 @@ def test_an_install_is_seen(warm, change):
     ],
 )
 def test_a_damaged_entry_only_costs_time(warm, home, damage):
-    (entry,) = (home / ".cache/conda-xla-env").iterdir()
+    (entry,) = home.glob(".cache/conda-xla-env/policy-*")
     entry.write_bytes(damage(entry.read_bytes()))
     assert flags(warm) == "--xla_dump_to=/a"
 
@@ -128,4 +128,4 @@ def test_64_shells_at_once_on_a_cold_cache_all_get_their_values(env, home):
         b"--xla_dump_to=/%d\n" % n for n in range(64)
     ]
     assert [shell.wait() for shell in shells] == [0] * 64
-    assert len(list((home / ".cache/conda-xla-env").iterdir())) == 1
+    assert len(list(home.glob(".cache/conda-xla-env/policy-*"))) == 1

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from support.environments import ours
 from support.plans import applied, effective, only_message, result
 
-from conda_xla_env.activation import state
 from conda_xla_env.activation.cache import CompiledPolicy, CompiledSetting
 from conda_xla_env.activation.plan import Plan
+from conda_xla_env.common import state
 from conda_xla_env.flags import Spec, flag_key, variable_key
 from conda_xla_env.flags.grammar import names_a_file, write_flag
 

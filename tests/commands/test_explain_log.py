@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.tools import run
 
+from conda_xla_env.diagnosis.message_search import find_messages
 from conda_xla_env.doctor.checks import is_static
 from conda_xla_env.flags.issues import known_issues
-from conda_xla_env.logs.message_search import find_messages
 
 UNKNOWN = "F1225 parse_flags_from_env.cc:233] Unknown flag in XLA_FLAGS: --xla_gpu_graph_level=0"
 # As the linked reports have them.

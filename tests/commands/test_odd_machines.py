@@ -4,12 +4,14 @@ import errno
 import os
 import pwd
 import sys
+import tempfile
+import time
 
 import pytest
 from support.tools import run
 
-from conda_xla_env import cache_files, files, locations
 from conda_xla_env.cli.main import main
+from conda_xla_env.common import cache_files, files, locations
 from conda_xla_env.flags import template
 
 
@@ -50,21 +52,41 @@ def test_an_edit_on_a_full_disk(env, monkeypatch, capsys, number, words):
     assert env.policy.read_text() == "gc_guard: log\n"
 
 
-@pytest.mark.parametrize("mode", [0o444, 0o000])
-def test_a_lock_that_another_user_left_is_taken_over(tmp_path, mode):
-    tmp_path.chmod(0o777)
-    (tmp_path / ".policy.lock").touch(mode)
-    os.utime(tmp_path / ".policy.lock", (0, 0))
+def test_a_lock_that_another_user_left_is_taken_over():
     code = """
-import os
-from conda_xla_env import files
-os.path.realpath = lambda path: f"./{path}"  # the folders above this one are closed to others
+import os, signal
+from conda_xla_env.common import files
+os.umask(0o077)
+if os.fork() == 0:
+    with files.locked("policy", 5):
+        os.kill(os.getpid(), signal.SIGKILL)
+os.wait()
+with files.locked("warm-up", 5):  # Python's own files may be closed to others
+    assert os.path.exists(".policy.lock")
 if os.geteuid() == 0:
     os.setuid(65534)
 with files.locked("policy", 5):
     print("held")
 """
-    assert run(sys.executable, "-c", code, cwd=tmp_path).stdout == "held\n"
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # pytest's folders are closed to others
+        os.chmod(folder, 0o777)
+        assert run(sys.executable, "-c", code, cwd=folder).stdout == "held\n"
+
+
+def test_the_cache_loses_only_entries_that_were_not_read_for_a_month():
+    def write(name):
+        cache_files.write_entry(path := cache_files.entry_path(name, 1, os.environ), 1)
+        return path
+
+    old, read, new = map(write, ("old", "read", "new"))
+    now, long_ago = time.time(), time.time() - 31 * 86400
+    os.utime(old, (long_ago, long_ago))
+    os.utime(read, (now, long_ago))
+    write("today")
+    assert os.path.exists(old)  # the folder is searched only once a day
+    os.utime(f"{os.path.dirname(old)}/last-pruned", (now - 86401, now - 86401))
+    write("tomorrow")
+    assert [*map(os.path.exists, (old, read, new))] == [False, True, True]
 
 
 def test_a_lock_is_open_to_others_whatever_the_umask(tmp_path):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from conda_xla_env.masking import masked, masked_command
+from conda_xla_env.common.masking import masked, masked_command
 
 SECRETS = {
     "NCCL_AUTH_KEY": "hunter2a",

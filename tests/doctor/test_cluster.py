@@ -10,10 +10,10 @@ from support.processes import pid_in
 from support.tools import NEWEST, OLDEST, run, tool
 
 from conda_xla_env.cli.doctor_report import print_results
+from conda_xla_env.diagnosis.results import Observation, Result
 from conda_xla_env.doctor.checks import CHECKS
 from conda_xla_env.doctor.cluster import card_shares, compare
 from conda_xla_env.doctor.cluster.launcher import find_membership
-from conda_xla_env.doctor.result import Result
 
 DOCTOR = [sys.executable, "-m", "conda_xla_env", "doctor", "--distributed", "--json", "backend"]
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -158,7 +158,9 @@ def test_a_report_on_1024_ranks_fits_on_one_screen(capsys):
         compare.agreement(groups),
         *compare.merged({r: checks(r) for r in ranks}),
     ]
-    print_results("/env", [*results, Result("cross-process", "pass", "s")], 1, compact=True)
+    print_results(
+        "/env", [*results, Result("cross-process", Observation("pass", "s"))], 1, compact=True
+    )
     lines = capsys.readouterr().out.splitlines()
     assert sum(len(line) // 80 + 1 for line in lines) <= 24
     assert "rank 5 on node0: --xla_gpu_autotune_level is 5, not 4" in lines[4]

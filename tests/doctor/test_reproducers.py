@@ -305,16 +305,20 @@ def test_list_and_an_unknown_check(env):
 
 def test_a_new_reproducer_is_one_file_and_one_line_of_the_table(jax_env, tmp_path):
     package = shutil.copytree(ROOT / "conda_xla_env", tmp_path / "copy/conda_xla_env")
-    (package / "probes/reproducers/squares.py").write_text(
-        "import jax\nfrom harness import Probe\n"
-        "def run(probe):\n    probe.same('3 squared', jax.numpy.square(3), 10)\n"
+    probes = shutil.copytree(ROOT / "conda_xla_probes", tmp_path / "copy/conda_xla_probes")
+    (probes / "reproducers/squares.py").write_text(
+        "import jax\nfrom conda_xla_probes.cases.labels import Label\n"
+        "def run(probe):\n"
+        "    for n in probe.own_share([1, 2, 3]):\n"
+        "        probe.same(Label(str(n), f'{n} squared'), jax.numpy.square(n), [1, 4, 10][n - 1])\n"
     )
     table = package / "doctor/checks.py"
-    line = '    "squares": Reproducer("squares are right", "squares"),\n'
+    line = '    "squares": Reproducer("squares are right", "squares", parts=2),\n'
     table.write_text(table.read_text().replace('    "linalg":', line + '    "linalg":'))
     environment = jax_env()
     (found,) = environment.json("doctor", "squares", status=1, cwd=package.parent)["checks"]
     assert (found["status"], found["problems"][0]["got"]) == ("fail", "[9]")
+    assert (found["cases"], found["problems"][0]["case_id"]) == (3, "3")  # more cases than parts
     alone = run(environment.python, "-c", found["script"], status=1)
     assert "3 squared: expected [10], got [9]" in alone.stdout
 
@@ -330,3 +334,13 @@ def test_the_wide_cases_are_right_on_a_cpu_and_run_on_any_other_backend(jax_env,
     card = after_importing_jax(tmp_path / "card", "jax.default_backend = lambda: 'gpu'")
     found = examine(jax_env(SCATTER_BUG), "indexing", **card)["indexing"]
     assert (found["status"], found["cases"]) == ("pass", 709)
+
+
+def test_the_probes_hide_no_module_of_the_users(jax_env, tmp_path):
+    names = ["messages", "harness", "cases", "compiler", "reproducers", "transport"]
+    fault = after_importing_jax(
+        tmp_path / "mine", f"for n in {names}: assert __import__(n).is_mine"
+    )
+    for name in names:
+        (tmp_path / "mine" / f"{name}.py").write_text("is_mine = True")
+    assert examine(jax_env(), "backend", **fault)["backend"]["status"] == "pass"

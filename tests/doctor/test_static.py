@@ -9,16 +9,16 @@ import pytest
 from support.hardware import GIB, driver_with
 from support.plans import effective
 
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.examine import Watcher, examine
 from conda_xla_env.doctor.probe_environments import plain
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment import gpus
 
 
 def check(environment, name, **variables):
-    (result,) = examine(Context(effective(environment, **variables)), [name], Watcher())
-    return result.status, " ".join(
-        [result.summary, *(f"{f.message} {f.expected} {f.got}" for f in result.findings)]
+    ((_, seen, _),) = examine(Context.of(effective(environment, **variables)), [name], Watcher())
+    return seen.status, " ".join(
+        [seen.summary, *(f"{f.message} {f.expected} {f.got}" for f in seen.findings)]
     )
 
 
@@ -183,7 +183,7 @@ def test_memory(cuda, card):
 
 
 def test_the_probes_take_little_of_the_card(cuda, card):
-    environ = plain(Context(effective(cuda, "presets: [alphafold3]")))
+    environ = plain(Context.of(effective(cuda, "presets: [alphafold3]")))
     assert (environ["XLA_PYTHON_CLIENT_PREALLOCATE"], "XLA_CLIENT_MEM_FRACTION" in environ) == (
         "false",
         False,
@@ -291,7 +291,7 @@ def test_slices_stand_for_their_card_and_a_forbidden_card_is_left_out(cuda, monk
     for name, answer in answers.items():
         monkeypatch.setattr(pynvml, f"nvml{name}", answer)
     assert [gpu.uuid for gpu in gpus.find_driver({}).gpus] == ["MIG-0", "MIG-1"]
-    context = Context(effective(cuda, CUDA_VISIBLE_DEVICES="MIG-1"))
+    context = Context.of(effective(cuda, CUDA_VISIBLE_DEVICES="MIG-1"))
     assert [gpu.uuid for gpu in context.gpus] == ["MIG-1"]
     assert float(plain(context)["XLA_PYTHON_CLIENT_MEM_FRACTION"]) * 10 * 1024 == pytest.approx(384)
 

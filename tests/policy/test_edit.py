@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.tools import run
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
 from conda_xla_env.flags import flag_key, variable_key
 from conda_xla_env.policy import load, names
 from conda_xla_env.policy.edit import Editor
@@ -134,3 +134,11 @@ def test_a_profile_can_be_made_and_edited_in_any_layout(text):
     assert found == [("xla_a", "4", "why"), ("NCCL_A", "2", "")]
     assert ([*profile.presets], [*profile.enforce]) == (["dali"], [flag_key("xla_a")])
     assert (settings_of(editor.text), comments(editor.text)) == (settings_of(text), comments(text))
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_an_edit_keeps_the_encoding_its_byte_order_and_its_mark(env, encoding, mark):
+    env.write(f"{mark}gc_guard: allow  # é\r\n".encode(encoding))
+    env.cli("set", "gc_guard=log")
+    assert env.policy.read_bytes() == f"{mark}gc_guard: log  # é\r\n".encode(encoding)

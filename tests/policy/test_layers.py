@@ -8,9 +8,9 @@ import pytest
 from support.hardware import driver_with
 from support.plans import applied, effective, only_message, result
 
-from conda_xla_env import cache_files, locations
+from conda_xla_env.common import cache_files, locations
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.environment import gpus
-from conda_xla_env.releases import in_range
 
 
 def write(path, text):

@@ -9,7 +9,7 @@ from support.plans import applied, effective, only_message
 
 from conda_xla_env.activation.cache import PolicyCache
 from conda_xla_env.activation.compile import compile_and_cache
-from conda_xla_env.wildcards import matches
+from conda_xla_env.common.wildcards import matches
 
 POLICY = """\
 env: {NCCL_A: project, NCCL_B: project}

@@ -1,4 +1,5 @@
-"""What commit 9d88f54 stored and printed keeps working. That commit made everything in samples/.
+"""What commit 9d88f54 stored and printed keeps working. That commit made samples/, except
+for samples/bcddbec/.
 
 Never regenerate a sample. @NAME@ stands for what differs between machines.
 """

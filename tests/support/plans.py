@@ -2,7 +2,7 @@
 
 import os
 
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.effective.policy import EffectivePolicy
 from support.environments import ours
 from support.shells import without_state
 

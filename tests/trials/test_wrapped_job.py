@@ -94,7 +94,7 @@ def test_a_debugger_survives_ctrl_c_and_ctrl_z(env, tmp_path, terminal):
     terminal("\x1a", "Stopped")
     terminal("fg\n", "cycles")
     terminal("p 6 * 7\n", "42")
-    terminal("c\n", "no line of your code")
+    terminal("c\n", "freed no array")
     terminal("echo status $?\n", "status 0")
 
 

@@ -6,38 +6,59 @@ import re
 from statistics import fmean
 
 import pytest
+from support.plans import effective
 
-from conda_xla_env.tuning.confirmation import confirm
+from conda_xla_env.effective.context import Context
+from conda_xla_env.flags import variable_key
+from conda_xla_env.trials.program import Exit
+from conda_xla_env.trials.variation import Variation
+from conda_xla_env.tuning.candidates import Candidate
 from conda_xla_env.tuning.estimates import speedup_between
 from conda_xla_env.tuning.printed import Printed, quantity
-from conda_xla_env.tuning.same_results import Results, difference
-from conda_xla_env.tuning.screening import Screening
+from conda_xla_env.tuning.same_results import PrintedResult, difference
+from conda_xla_env.tuning.timed_runs import Method, TimedRuns
+from conda_xla_env.tuning.tuner import Tuner
 
 
-def search(seed, speedups, noise=0.1):
+class SimulatedProgram:
     """The machine drifts by about 20% in a search, and one run in twenty takes 1.5 to 3 times as long."""
-    chance, runs = random.Random(seed), [None]  # one has warmed up
 
-    def cost(changes):
-        runs.append(changes)
-        drift = 0.0015 * len(runs) + 0.05 * math.sin(len(runs) / 12 + seed)
-        outlier = math.log(chance.uniform(1.5, 3)) if chance.random() < 0.05 else 0
-        return (
-            chance.gauss(0, noise) + drift + outlier - sum(math.log(speedups[c]) for c in changes)
-        )
+    settings = Variation([], {})
 
-    screening = Screening(range(len(speedups)), cost, random.Random(0))
-    screening.run()
-    best = screening.promising()
-    found = best and confirm(best, cost, is_sure=screening.is_sure(best[-1]))
-    return (best, found.speedup, len(runs)) if found and found.is_gain else ([], None, len(runs))
+    def __init__(self, seed, speedups, noise):
+        self.seed, self.speedups, self.noise = seed, speedups, noise
+        self.chance, self.runs = random.Random(seed), 0
+
+    def __call__(self, settings, output):
+        self.runs += 1
+        drift = 0.0015 * self.runs + 0.05 * math.sin(self.runs / 12 + self.seed)
+        outlier = self.chance.uniform(1.5, 3) if self.chance.random() < 0.05 else 1
+        speedup = math.prod(self.speedups[int(word.text)] for word in settings.words)
+        return Exit(0, None, math.exp(self.chance.gauss(0, self.noise) + drift) * outlier / speedup)
 
 
-def test_twenty_candidates_that_do_nothing_rarely_give_a_gain():
+@pytest.fixture
+def search(env, monkeypatch):
+    """Runs the real Tuner. The program is simulated, and the checks of the candidates are left out."""
+    context = Context.of(effective(env))
+    monkeypatch.setattr("conda_xla_env.tuning.tuner.objection_to", lambda *_, **__: "")  # slow
+
+    def search(seed, speedups, noise=0.1):
+        program = SimulatedProgram(seed, speedups, noise)
+        candidates = [Candidate(variable_key(f"NCCL_{n}"), str(n)) for n in range(len(speedups))]
+        tuner = Tuner(context, TimedRuns(program, Method(), logs=""), candidates)
+        tuner.guard.what_breaks = lambda changes, deadline: None
+        found = tuner.run()
+        return [int(change.value) for change in found.changes], found.speedup, program.runs
+
+    return search
+
+
+def test_twenty_candidates_that_do_nothing_rarely_give_a_gain(search):
     assert sum(bool(search(seed, [1] * 20)[0]) for seed in range(100)) <= 5
 
 
-def test_one_gain_of_a_fifth_is_found_in_few_runs_and_its_interval_is_honest():
+def test_one_gain_of_a_fifth_is_found_in_few_runs_and_its_interval_is_honest(search):
     searches = [search(seed, [1.2] + [1] * 19) for seed in range(100)]
     found = [speedup for best, speedup, _ in searches if 0 in best]
     assert len(found) >= 90
@@ -55,8 +76,8 @@ def test_one_gain_of_a_fifth_is_found_in_few_runs_and_its_interval_is_honest():
         ([0.8] * 8 + [1, 1], 0.03, set()),
     ],
 )
-def test_other_lists(speedups, noise, winners):
-    assert sum(set(search(seed, speedups, noise)[0]) == winners for seed in range(10)) >= 8
+def test_other_lists(search, speedups, noise, winners):
+    assert sum(set(search(seed, speedups, noise)[0]) == winners for seed in range(40)) >= 30
 
 
 def test_the_interval_is_mann_and_whitneys():
@@ -87,7 +108,10 @@ def test_the_interval_is_mann_and_whitneys():
 )
 def test_results(baseline, found, tolerance, words):
     said = difference(
-        Results.of([found]), [Results.of([text]) for text in baseline], tolerance, "loss"
+        PrintedResult.of([found]),
+        [PrintedResult.of([text]) for text in baseline],
+        tolerance,
+        "loss",
     )
     assert words in said
     assert bool(words) == bool(said)

@@ -9,7 +9,7 @@ from support.plans import effective
 from support.processes import interrupt
 from support.tools import run
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment import gpus
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.data_files import read_data
@@ -263,7 +263,7 @@ def test_a_terminal_gets_progress_and_bars(env):
 def test_the_list_and_the_binding_follow_the_device(env, monkeypatch, cards, has, lacks):
     env.record_package("jax-cuda12-plugin", "0.10.2")
     monkeypatch.setattr(gpus, "read_nvml", lambda: driver_with(*["9.0"] * cards))
-    context = Context(effective(env))
+    context = Context.of(effective(env))
     listed = " ".join(candidate.key.name for candidate in candidates.listed_candidates(context))
     assert (has in listed, lacks in listed, "thunk" in listed, "cublaslt" in listed) == (
         True,

@@ -1,9 +1,6 @@
 import argparse
-import os
-import tempfile
 from typing import Any
 
-from conda_xla_env import processes
 from conda_xla_env.bisection.culprits import Bisection, find_culprits
 from conda_xla_env.bisection.removal import removal_commands
 from conda_xla_env.cli import output
@@ -15,13 +12,15 @@ from conda_xla_env.cli.call import (
     add_preset_option,
     positive,
 )
+from conda_xla_env.cli.users_program import prepared_program, require_usable_policy
+from conda_xla_env.common import processes
+from conda_xla_env.common.errors import Error, UsageError
 from conda_xla_env.doctor.check_trial import CheckTrial
 from conda_xla_env.doctor.checks import check_id, reproducers_among
-from conda_xla_env.doctor.context import CHECK_SECONDS, Context
-from conda_xla_env.effective_policy import EffectivePolicy
-from conda_xla_env.errors import Error, UsageError
-from conda_xla_env.trials.command import UsersCommand
-from conda_xla_env.trials.runner import Runner, Subject, isolated
+from conda_xla_env.effective.context import CHECK_SECONDS, Context
+from conda_xla_env.effective.policy import EffectivePolicy
+from conda_xla_env.trials.runner import Runner, Subject, new_log_folder
+from conda_xla_env.trials.variation import Variation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,16 +40,18 @@ def execute(call: Call) -> int:
     if options.repeat < 1:
         raise UsageError("--repeat takes a count from 1 up")
     effective = call.effective()
-    subject = _subject(call, effective)
-    if isinstance(subject, CheckTrial):
-        effective = subject.context.effective
-    output.refuse_unknown_profile(effective.findings)
-    output.print_findings(effective.resolution.findings)
+    if options.check is None:
+        program = prepared_program(call, effective)
+        program.seconds = options.timeout
+        subject: Subject[Any] = program
+        settings = program.settings
+    else:
+        subject = trial = _check_trial(call, effective)
+        effective, settings = trial.context.effective, Variation.of(trial.context.environ)
+        require_usable_policy(effective, trial.id)
     processes.interrupt_on_termination()
-    if options.logs:
-        os.makedirs(options.logs, exist_ok=True)
-    logs = tempfile.mkdtemp(prefix="conda-xla-bisect-", dir=options.logs)
-    runner = Runner(subject, isolated(effective.child_environ(), call.prefix), logs)
+    logs = new_log_folder("bisect", options.logs)
+    runner = Runner(subject, settings, logs)
     total = len(runner.settings.keys)
     with output.status_line() as show:
         found = find_culprits(
@@ -72,17 +73,15 @@ def execute(call: Call) -> int:
     return {"found": 0, "interrupted": 130}.get(found.outcome, 1)
 
 
-def _subject(call: Call, effective: EffectivePolicy) -> Subject[Any]:
+def _check_trial(call: Call, effective: EffectivePolicy) -> CheckTrial:
     options = call.options
-    if options.check is None:
-        return UsersCommand(call.runnable(effective.child_environ()), options.timeout)
     if options.command:
         raise UsageError("give --check ID or a command, not both")
     name = check_id(options.check)
     if not (check := reproducers_among([name]).get(name)):
         problem = f"{name} is a static check, which names the setting itself"
         raise UsageError(problem, f"run `doctor {name}`")
-    context = Context(effective, seconds=options.timeout or CHECK_SECONDS, named=[name])
+    context = Context.of(effective, seconds=options.timeout or CHECK_SECONDS, named=[name])
     if isinstance(why := check.runs(context), str):
         raise Error(f"{name} cannot run here: {why}")
     return CheckTrial(check.context_for(context), name, check)

@@ -3,12 +3,12 @@ import sys
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.locations import remembered_config_folders
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import UsageError
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.lint.environment import changed_defaults, check_environment
 from conda_xla_env.lint.flag_text import check_flags
-from conda_xla_env.locations import remembered_config_folders
 from conda_xla_env.policy.resolve import troubles
 
 

@@ -1,12 +1,13 @@
 import argparse
 import sys
 
-from conda_xla_env import processes
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_command_argument, add_job_options, add_strict_option
-from conda_xla_env.findings import printable
+from conda_xla_env.cli.users_program import prepared_program
+from conda_xla_env.common import processes
+from conda_xla_env.common.findings import printable
+from conda_xla_env.environment.children import Settings
 from conda_xla_env.gc_cycles.leaking_lines import Cycles, LeakingLine, find_cycles
-from conda_xla_env.trials.command import UsersCommand
 
 ADVICE = (
     "Each of these arrays was held by objects that refer to one another, so its memory",
@@ -24,13 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    effective = call.effective(pinned=True)
-    words = call.runnable(effective.child_environ())
-    output.refuse_unknown_profile(effective.findings)
-    output.print_findings(effective.findings)
+    program = prepared_program(call, call.effective())
+    program.is_attached, program.mode = True, Settings.EXACT
+    program.stdout = sys.stderr.fileno() if call.wants_json else None
     processes.interrupt_on_termination()
-    stdout = sys.stderr.fileno() if call.wants_json else None
-    found = find_cycles(effective, UsersCommand(words, is_attached=True, stdout=stdout), _pass_on)
+    found = find_cycles(program, _pass_on)
     if call.wants_json:
         document = {
             "cycles": [
@@ -41,7 +40,8 @@ def execute(call: Call) -> int:
         }
         output.as_json(document, found.findings)
     else:  # on stderr, like the reports that it replaces
-        print("\n".join(map(printable, _lines(found))), file=sys.stderr)
+        for line in _lines(found):
+            print(printable(line), file=sys.stderr)
         output.print_findings(found.findings)
     return found.exit_status or int(call.options.strict and bool(found.own))
 
@@ -52,8 +52,12 @@ def _pass_on(data: bytes) -> None:
 
 
 def _lines(found: Cycles) -> list[str]:
-    lines = ["conda-xla: no line of your code made an array that the garbage collector freed."]
-    if found.own:
+    lines = []
+    if not found.own and not found.exit_status:
+        lines = [
+            "conda-xla: in this run, the garbage collector freed no array that your code made."
+        ]
+    elif found.own:
         count = output.count(len(found.own), "line")
         lines = [f"conda-xla: cycles held arrays from {count} of your code:", ""]
         lines += [*(line for one in found.own for line in _describe(one)), "", *ADVICE]

@@ -3,7 +3,6 @@ import sys
 import time
 from typing import Any
 
-from conda_xla_env import files, processes
 from conda_xla_env.cli import doctor_report, output
 from conda_xla_env.cli.call import (
     Call,
@@ -13,16 +12,17 @@ from conda_xla_env.cli.call import (
     add_strict_option,
     positive,
 )
+from conda_xla_env.common import files, processes
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.locations import ENVIRONMENT
+from conda_xla_env.diagnosis.results import WARN, Result
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.checks import CHECKS, check_id, is_static
-from conda_xla_env.doctor.context import CHECK_SECONDS, Context
 from conda_xla_env.doctor.examine import examine
 from conda_xla_env.doctor.fix import Examination, fix
-from conda_xla_env.doctor.result import WARN, Result
+from conda_xla_env.effective.context import CHECK_SECONDS, Context
 from conda_xla_env.environment.description import describe
-from conda_xla_env.errors import UsageError
-from conda_xla_env.findings import Finding
-from conda_xla_env.locations import ENVIRONMENT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -109,8 +109,12 @@ def _chosen(call: Call) -> list[str]:
 def _context(call: Call) -> Context:
     effective = call.effective()
     output.refuse_unknown_profile(effective.findings)
-    return Context(
-        effective, call.options.require_gpu, call.options.timeout, _named(call), call.options.layer
+    return Context.of(
+        effective,
+        require_gpu=call.options.require_gpu,
+        seconds=call.options.timeout,
+        named=_named(call),
+        layer=call.options.layer,
     )
 
 
@@ -157,4 +161,6 @@ def _conclude(
     if call.wants_json:
         output.as_json(views.as_json(results, description) | ({"groups": groups} if groups else {}))
     sys.stdout.flush()
-    return int(any(r.is_bad or (options.strict and r.status == WARN) for r in results))
+    return int(
+        any(r.observed.is_bad or (options.strict and r.observed.status == WARN) for r in results)
+    )

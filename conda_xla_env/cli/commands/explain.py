@@ -3,9 +3,8 @@ import argparse
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_words_argument
 from conda_xla_env.cli.output import paragraph
-from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import UsageError
-from conda_xla_env.explanation import (
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.diagnosis.explanation import (
     Explanation,
     PresetUse,
     explain,
@@ -14,6 +13,7 @@ from conda_xla_env.explanation import (
     preset_uses,
     releases_with,
 )
+from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import advice
 
 _TYPES = {

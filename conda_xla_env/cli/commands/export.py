@@ -1,10 +1,11 @@
 import argparse
 
-from conda_xla_env.activation import shells, state
+from conda_xla_env.activation import shells
 from conda_xla_env.activation.plan import Plan
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_job_options, add_preset_option, add_strict_option
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common import state
+from conda_xla_env.common.errors import UsageError
 from conda_xla_env.exporter import variable_formats
 from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS
 

@@ -3,13 +3,13 @@ import difflib
 import os
 import sys
 
-from conda_xla_env import locations
 from conda_xla_env.activation.plan import Plan
 from conda_xla_env.cli import edits, output
 from conda_xla_env.cli.call import Call, add_layer_options, add_strict_option
+from conda_xla_env.common import locations
+from conda_xla_env.common.errors import Error, UsageError
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import Error, UsageError
-from conda_xla_env.findings import Finding
 from conda_xla_env.flags import variables
 from conda_xla_env.importer import formats
 from conda_xla_env.importer.convert import Converter

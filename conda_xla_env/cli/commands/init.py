@@ -1,10 +1,10 @@
 import argparse
 import os
 
-from conda_xla_env import locations, project
 from conda_xla_env.cli import edits, output
 from conda_xla_env.cli.call import Call, add_preset_option
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common import locations, project
+from conda_xla_env.common.errors import UsageError
 from conda_xla_env.installer import startup_files, wiring
 from conda_xla_env.lint import shell_state
 from conda_xla_env.policy.edit import PROJECT_STARTER, STARTER, editing

@@ -3,9 +3,9 @@ import os
 
 from conda_xla_env.cli import edits, output, tables
 from conda_xla_env.cli.call import Call, add_layer_options, preset_names
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.exporter import markdown
-from conda_xla_env.findings import Finding
 from conda_xla_env.policy import conditions, load
 from conda_xla_env.policy.model import Policy
 

@@ -1,12 +1,8 @@
 import argparse
 import json
-import os
-import signal
-import sys
 import time
 
-from conda_xla_env import __version__, files
-from conda_xla_env.cli import output
+from conda_xla_env import __version__
 from conda_xla_env.cli.call import (
     Call,
     add_command_argument,
@@ -14,12 +10,13 @@ from conda_xla_env.cli.call import (
     add_preset_option,
     add_strict_option,
 )
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.cli.users_program import require_usable_policy
+from conda_xla_env.common import files
+from conda_xla_env.common.masking import masked_command
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment.description import describe
-from conda_xla_env.errors import Error
-from conda_xla_env.findings import Finding
 from conda_xla_env.lint.edited import check_written
-from conda_xla_env.masking import masked_command
+from conda_xla_env.trials.program import Program
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,27 +37,11 @@ def execute(call: Call) -> int:
     asked = (
         [setting.key for setting in effective.extra.rules[0].settings] if effective.extra else []
     )
-    findings = effective.findings + check_written(effective, asked, "--set", "")
-    if effective.refuses_jobs or output.exit_status(call, findings):
-        refusal = Finding(
-            "refused", "error", f"{command[0]} was not started", "mend the above first"
-        )
-        return output.finish(call, {}, [], [*findings, refusal])
-    output.print_findings(findings)
-    environ = effective.child_environ()
+    doubts = check_written(effective, asked, "--set", "")
+    require_usable_policy(effective, command[0], doubts, strict=call.options.strict)
     if call.options.record:
         _record(call.options.record, command, effective)
-
-    sys.stderr.flush()
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], command, environ)  # so its status and signals are our own
-    except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", error)
-        failure = Error(f"cannot run {command[0]!r} ({why})", "check its name and permissions")
-        failure.exit_status = 127 if isinstance(error, FileNotFoundError) else 126
-        raise failure from None
+    Program(command, effective).replace_this_process()
 
 
 def _record(path: str, command: list[str], effective: EffectivePolicy) -> None:

@@ -2,8 +2,8 @@ import argparse
 
 from conda_xla_env.cli import edits
 from conda_xla_env.cli.call import Call, add_layer_options, add_words_argument
+from conda_xla_env.common.errors import UsageError
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.errors import UsageError
 from conda_xla_env.lint.edited import check_written
 from conda_xla_env.policy.assignment import read_assignment
 

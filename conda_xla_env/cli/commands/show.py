@@ -4,11 +4,11 @@ from typing import Any
 
 from conda_xla_env.cli import output, tables
 from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
-from conda_xla_env.effective_policy import EffectivePolicy
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.common.locations import Source
+from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.exporter import markdown
-from conda_xla_env.findings import PROGRAM
 from conda_xla_env.flags import grammar
-from conda_xla_env.locations import Source
 from conda_xla_env.policy.model import Setting
 from conda_xla_env.policy.resolve import Resolved
 

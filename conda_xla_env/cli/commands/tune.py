@@ -2,10 +2,8 @@ import argparse
 import os
 import re
 import sys
-import tempfile
 from typing import Any
 
-from conda_xla_env import locations, processes
 from conda_xla_env.cli import output, tune_report
 from conda_xla_env.cli.call import (
     Call,
@@ -14,14 +12,16 @@ from conda_xla_env.cli.call import (
     add_preset_option,
     positive,
 )
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.errors import Error, Mistake, UsageError
-from conda_xla_env.findings import Finding, printable
+from conda_xla_env.cli.users_program import prepared_program
+from conda_xla_env.common import locations, processes
+from conda_xla_env.common.errors import Error, Mistake, UsageError
+from conda_xla_env.common.findings import Finding, printable
+from conda_xla_env.effective.context import Context
 from conda_xla_env.flags import variable_key
 from conda_xla_env.policy.assignment import read_assignment
 from conda_xla_env.policy.edit import editing
 from conda_xla_env.policy.load import profile_name
-from conda_xla_env.trials.runner import isolated
+from conda_xla_env.trials.runner import new_log_folder
 from conda_xla_env.tuning import saving
 from conda_xla_env.tuning.candidates import asked_candidates, listed_candidates
 from conda_xla_env.tuning.timed_runs import BaselineError, Method, TimedRuns
@@ -49,22 +49,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     options, method = call.options, _method(call)
-    effective = call.effective()
-    words = call.runnable(effective.child_environ())
-    output.refuse_unknown_profile(effective.findings)
-    output.print_findings(effective.findings)
-    if effective.refuses_jobs:
-        raise Error("the policy does not apply in full, so nothing is measured", "mend it first")
-    context = Context(effective)
+    program = prepared_program(call, call.effective())
+    context = Context.of(program.effective)
     profile = _profile_to_save(call, context)
     tries = [read_assignment(word, context.facts) for word in options.tries]
     candidates = asked_candidates(tries, context) if tries else listed_candidates(context)
 
     processes.interrupt_on_termination()
-    if options.logs:
-        os.makedirs(options.logs, exist_ok=True)
-    logs = tempfile.mkdtemp(prefix="conda-xla-tune-", dir=options.logs)
-    runs = TimedRuns(words, isolated(context.environ, call.prefix), method, logs)
+    runs = TimedRuns(program, method, new_log_folder("tune", options.logs))
     found = _search(Tuner(context, runs, candidates))
 
     report = tune_report.TuneReport(found, runs, context)

@@ -3,12 +3,12 @@ import os
 
 from conda_xla_env.cli import edits
 from conda_xla_env.cli.call import Call, add_layer_options, add_words_argument
-from conda_xla_env.errors import Error, Mistake, UsageError
-from conda_xla_env.findings import Finding
+from conda_xla_env.common.errors import Error, Mistake, UsageError
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.spelling import nearest
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.lint.edited import check_taken_out
 from conda_xla_env.policy import names
-from conda_xla_env.spelling import nearest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from conda_xla_env.doctor.context import Context
+from conda_xla_env.effective.context import Context
 
 LOCAL_IDS = "JAX_LOCAL_DEVICE_IDS"
 
@@ -37,11 +38,11 @@ def share_out(descriptions: Mapping[int, Mapping[str, Any]]) -> dict[str, list[i
     return shares
 
 
-def keep_to(context: Context, share: list[int] | None) -> list[int] | None:
-    """Hides the other NVIDIA GPUs. Where it cannot, it returns the ids for jax.distributed."""
-    context.environ.pop(LOCAL_IDS, None)
+def keep_to(context: Context, share: list[int] | None) -> tuple[Context, list[int] | None]:
+    """Hides the other NVIDIA GPUs. If it cannot, it returns the device ids for jax.distributed."""
+    environ = {name: value for name, value in context.environ.items() if name != LOCAL_IDS}
     if share is None or not context.gpus or max(share) >= len(context.gpus):
-        return share
-    context.gpus = [context.gpus[place] for place in share]
-    context.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in context.gpus)
-    return None
+        return context.with_environ(environ), share
+    gpus = [context.gpus[place] for place in share]
+    environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
+    return replace(context, environ=environ, gpus=gpus), None

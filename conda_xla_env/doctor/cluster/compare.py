@@ -4,7 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from conda_xla_env.doctor.result import FAIL, PASS, SKIP, WARN, Result, finding, judged, worst
+from conda_xla_env.diagnosis.results import (
+    FAIL,
+    PASS,
+    SKIP,
+    WARN,
+    Diagnosis,
+    Observation,
+    Result,
+    finding,
+    status_of,
+    worst,
+)
 from conda_xla_env.flags import FLAG_VARIABLES
 from conda_xla_env.flags.grammar import tokenize
 
@@ -37,17 +48,15 @@ def ranges(ranks: Iterable[int]) -> str:
 def roll_call(size: int, came: set[int], stayed: set[int]) -> Result:
     absent, lost = set(range(size)) - came, came - stayed
     if not absent and not lost:
-        return Result("ranks", PASS, f"all {size} answered")
+        return Result("ranks", Observation(PASS, f"all {size} answered"))
     faults = [
         f"{ranges(r)} {what}"
         for r, what in ((absent, "never arrived"), (lost, "stopped answering"))
         if r
     ]
-    result = Result("ranks", FAIL, f"{'; '.join(faults)}; {ranges(stayed)} answered")
-    result.advice = (
-        "Read the launcher's log for those ranks, and check that they reach the coordinator."
-    )
-    return result
+    seen = Observation(FAIL, f"{'; '.join(faults)}; {ranges(stayed)} answered")
+    advice = "Read the launcher's log for those ranks, and check that they reach the coordinator."
+    return Result("ranks", seen, Diagnosis(advice=advice))
 
 
 def traits(description: Mapping[str, Any]) -> dict[str, str]:
@@ -105,19 +114,15 @@ def agreement(groups: list[dict[str, Any]]) -> Result:
         hosts = group["hosts"][0] + (" and others" if group["hosts"][1:] else "")
         status = FAIL if any(map(_can_hang, names)) else WARN
         findings.append(finding(status, f"{ranges(group['ranks'])} on {hosts}: {'; '.join(shown)}"))
-    result = judged(findings, "flags, variables, versions, driver and GPUs are the same on all")
-    result.id = "agreement"
-    if odd:
-        result.leading = None
-        others = [rank for group in odd for rank in group["ranks"]]
-        result.summary = (
-            f"{ranges(others)} differ{'s' * (len(others) == 1)} from {ranges(usual['ranks'])}"
-        )
     if odd[MAX_GROUPS:]:
-        result.findings.append(
+        findings.append(
             finding(WARN, f"and {len(odd) - MAX_GROUPS} more groups, which --json lists")
         )
-    return result
+    summary = "flags, variables, versions, driver and GPUs are the same on all ranks"
+    if others := [rank for group in odd for rank in group["ranks"]]:
+        verb = "differs" if len(others) == 1 else "differ"
+        summary = f"{ranges(others)} {verb} from {ranges(usual['ranks'])}"
+    return Result("agreement", Observation(worst(map(status_of, findings)), summary, findings))
 
 
 def merged(posts: Mapping[int, list[dict[str, Any]]]) -> list[Result]:
@@ -133,7 +138,7 @@ def merged(posts: Mapping[int, list[dict[str, Any]]]) -> list[Result]:
         first = by_rank[ranks[0]]
         is_uniform = status in (PASS, SKIP) and len(ranks) == len(by_rank)
         summary = first["summary"] if is_uniform else f"{ranges(ranks)}: {first['summary']}"
-        folded.append(Result(name, status, summary, device=first["device"]))
+        folded.append(Result(name, Observation(status, summary, device=first["device"])))
     return folded
 
 

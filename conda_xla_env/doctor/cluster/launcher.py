@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from conda_xla_env.errors import UsageError
+from conda_xla_env.common.errors import UsageError
 
 # Rank, size and rank on the host. mpirun comes first because it often runs inside a Slurm job.
 _VARIABLES = (

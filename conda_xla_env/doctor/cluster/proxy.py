@@ -4,10 +4,10 @@ import ipaddress
 from collections.abc import Mapping
 from contextlib import suppress
 
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.masking import masked
+from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.doctor.cluster.compare import ranges
-from conda_xla_env.doctor.result import FAIL, WARN, finding
-from conda_xla_env.findings import Finding
-from conda_xla_env.masking import masked
 
 VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")  # in gRPC's order; it reads no capitals
 

@@ -7,17 +7,18 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from conda_xla_env.diagnosis.results import WARN, Result, skipped, worst
 from conda_xla_env.doctor.cluster import card_shares, compare, proxy
 from conda_xla_env.doctor.cluster.launcher import Membership
 from conda_xla_env.doctor.cluster.store_client import StoreClient
-from conda_xla_env.doctor.context import Context
 from conda_xla_env.doctor.examine import Watcher, examine
 from conda_xla_env.doctor.probe_environments import plain
-from conda_xla_env.doctor.result import SKIP, WARN, Result, worst
 from conda_xla_env.doctor.worker import Worker
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.description import describe
 from conda_xla_env.flags import XLA_FLAGS
 
@@ -32,7 +33,7 @@ def take_part(
     """The job's exit status, and for any rank but 0 a line on why it is not zero."""
     with closing(StoreClient(context, member)) as store:
         described = describe(
-            context.facts, context.environ | {XLA_FLAGS: context.in_effect.flags_text}
+            context.facts, {**context.environ, XLA_FLAGS: context.in_effect.flags_text}
         )
         described["cards"] = card_shares.offer(context, member.local_rank)
         described["proxy"] = proxy.proxy_for(member.host, context.environ)
@@ -63,33 +64,36 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
 
     results = hold_round({"round": "checks"}) if len(present) == size else []
     if len(present) < size:
-        results.append(Result(COLLECTIVE, SKIP, "it needs every rank"))
-    elif any(result.id == "backend" and result.is_bad for result in results):
-        results.append(Result(COLLECTIVE, SKIP, "it needs a working backend on every rank"))
+        results.append(Result(COLLECTIVE, skipped("it needs every rank")))
+    elif any(result.id == "backend" and result.observed.is_bad for result in results):
+        results.append(Result(COLLECTIVE, skipped("it needs a working backend on every rank")))
     else:
         results += hold_round({"round": COLLECTIVE, "port": _free_port()})
         proxies = {rank: description["proxy"] for rank, description in descriptions.items()}
-        _name_proxies(results[-1], proxies, store.member.host)
+        results[-1] = _with_proxies_named(results[-1], proxies, store.member.host)
 
     groups = compare.grouped(descriptions)
     results[:0] = compare.roll_call(size, set(descriptions), present), compare.agreement(groups)
     status = report(results, groups)  # first, since mpirun ends all ranks when one fails
-    gravest = [r for r in results if r.is_bad] or [r for r in results if r.status == WARN]
-    why = gravest[0].summary if status else ""
+    gravest = [r for r in results if r.observed.is_bad] or [
+        r for r in results if r.observed.status == WARN
+    ]
+    why = gravest[0].observed.summary if status else ""
     store.post(f"order-{next(numbers)}", {"status": status, "why": why})
     store.gather("bye", present - {0}, seconds=LEAVING_SECONDS)
     return status
 
 
-def _name_proxies(result: Result, proxies: dict[int, str], host: str) -> None:
-    if found := proxy.proxy_findings(proxies, host, has_failed=result.is_bad):
-        result.findings = [*found, *result.findings]
-        result.status = worst([result.status, WARN])
+def _with_proxies_named(result: Result, proxies: dict[int, str], host: str) -> Result:
+    seen = result.observed
+    if found := proxy.proxy_findings(proxies, host, has_failed=seen.is_bad):
+        seen = replace(seen, findings=[*found, *seen.findings], status=worst([seen.status, WARN]))
+    return result._replace(observed=seen)
 
 
 def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[str, Any]) -> None:
-    member, context = store.member, context.with_environ(context.environ)
-    device_ids = card_shares.keep_to(context, order["shares"][str(member.rank)])
+    member = store.member
+    context, device_ids = card_shares.keep_to(context, order["shares"][str(member.rank)])
     if order["round"] == COLLECTIVE:
         cluster = {
             "coordinator_address": f"{member.host}:{order['port']}",
@@ -99,11 +103,14 @@ def _do_round(store: StoreClient, context: Context, ids: list[str], order: dict[
             "local_device_ids": device_ids,
         }
         with closing(Worker(context, plain(context), threading.Event())) as worker:
-            results = [worker.run(COLLECTIVE, "cross_process", {"cluster": cluster})]
+            results = [Result(COLLECTIVE, worker.run("cross_process", {"cluster": cluster}))]
     else:
         results = examine(context, ids, Watcher(), remedies=False)
-    fields = ("id", "status", "summary", "device")
-    store.post(order["round"], [{name: getattr(r, name) for name in fields} for r in results])
+    posts = [
+        {"id": name, "status": seen.status, "summary": seen.summary, "device": seen.device}
+        for name, seen, _ in results
+    ]
+    store.post(order["round"], posts)
 
 
 def _free_port() -> int:

@@ -1,17 +1,17 @@
-"""The doctor's end of probes/key_value_store.py."""
+"""The doctor's end of conda_xla_probes/workers/key_value_store.py."""
 
 import json
 import time
 from contextlib import suppress
 from typing import Any
 
-from conda_xla_env.activation import state
+from conda_xla_env.common.errors import Error
 from conda_xla_env.doctor.channel import Channel, NoReplyError
 from conda_xla_env.doctor.cluster import proxy
 from conda_xla_env.doctor.cluster.launcher import Membership
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.errors import Error
-from conda_xla_env.probes.messages import StoreReply
+from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.children import Settings, child_environment
+from conda_xla_probes.transport.messages import StoreReply
 
 POLL_SECONDS = 0.2
 MAX_QUIET_SECONDS = 30  # a rank whose heartbeat has not changed for this long is taken for dead
@@ -27,12 +27,8 @@ class StoreClient:
         self.quiet_seconds = min(self.seconds, MAX_QUIET_SECONDS)
         self._python = context.facts.python
         # No setting under test and no proxy, so that a rank with a bad one can still say so.
-        self._environ = {
-            n: v
-            for n, v in context.environ.items()
-            if not n.startswith(("XLA_", "JAX_", *proxy.VARIABLES))
-        }
-        self._environ |= {state.VARIABLE: state.pin(context.facts.prefix), "PYTHONSAFEPATH": ""}
+        direct = {n: v for n, v in context.environ.items() if not n.startswith(proxy.VARIABLES)}
+        self._environ = child_environment(context.facts.prefix, direct, Settings.NONE)
         self._probe: Channel | None = None
         self._has_answered = False
 
@@ -98,7 +94,7 @@ class StoreClient:
 
     def _start(self, seconds: float) -> Channel:
         member = self.member
-        self._probe = Channel(self._python, "key_value_store.py", self._environ)
+        self._probe = Channel(self._python, "key_value_store", self._environ)
         bind_address = member.bind_address(member.port) if member.rank == 0 else None
         self._probe.send(
             {

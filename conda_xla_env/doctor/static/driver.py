@@ -1,23 +1,23 @@
 """Checks of the driver and the cards, through NVML."""
 
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings, skipped
 from conda_xla_env.doctor.static.versions import INSTALLING, ISSUES
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.gpus import SlowDriverError
 from conda_xla_env.lint import jax_variables
-from conda_xla_env.releases import release_of
 
 OLDEST_CARDS = {12: "5.2", 13: "7.5"}  # the compute capability that JAX's build for each CUDA needs
 ALLOCATION = "https://docs.jax.dev/en/latest/gpu_memory_allocation.html"
 GIB = 2**30
 
 
-def driver(context: Context) -> Result:
+def driver(context: Context) -> Observation:
     found, cuda = context.facts.driver, context.cuda_major
     if trouble := context.facts.driver_trouble:
         if isinstance(trouble, SlowDriverError):
             remedy = "Switch on persistence mode, or raise CONDA_XLA_ASK_TIMEOUT."
-            return judged(
+            return from_findings(
                 [
                     finding(
                         WARN,
@@ -29,7 +29,7 @@ def driver(context: Context) -> Result:
                 ]
             )
         remedy = "Run nvidia-smi. After a driver upgrade, the host needs a reboot."
-        return judged(
+        return from_findings(
             [finding(FAIL, "the NVIDIA driver does not work", "an answer", str(trouble), remedy)]
         )
     if not context.gpus and context.other_accelerator:
@@ -40,7 +40,9 @@ def driver(context: Context) -> Result:
         why = "no GPU is visible" if found else "there is no NVIDIA driver"
         if context.require_gpu:
             remedy = "Run on a GPU node, and check CUDA_VISIBLE_DEVICES and the container's --gpus."
-            return judged([finding(FAIL, why, "a GPU, as --require-gpu is given", "none", remedy)])
+            return from_findings(
+                [finding(FAIL, why, "a GPU, as --require-gpu is given", "none", remedy)]
+            )
         return skipped(why)
 
     findings = []
@@ -73,12 +75,12 @@ def driver(context: Context) -> Result:
                 finding(FAIL, case, f"compute capability {needed}", capability, remedy, INSTALLING)
             )
     cards = ", ".join(dict.fromkeys(gpu.name for gpu in context.gpus))
-    return judged(
+    return from_findings(
         findings, f"driver {found.version} (CUDA {newest}), {len(context.gpus)} x {cards}"
     )
 
 
-def memory(context: Context) -> Result:
+def memory(context: Context) -> Observation:
     findings = [
         # The reproducers set their own fraction, so only this check can fail on a bad one.
         found._replace(severity="error", link=f"{ISSUES}/17426")
@@ -95,7 +97,7 @@ def memory(context: Context) -> Result:
         or allocator == "platform"
         or context.wants_cpu
     ):
-        return judged(findings, "JAX preallocates nothing")
+        return from_findings(findings, "JAX preallocates nothing")
     for index, gpu in enumerate(context.gpus):
         if gpu.total_bytes and gpu.free_bytes is not None and fraction <= 1:
             wanted, free = gpu.total_bytes * fraction / GIB, gpu.free_bytes / GIB
@@ -107,4 +109,4 @@ def memory(context: Context) -> Result:
                         WARN, case, f"{wanted:.1f} GiB free", f"{free:.1f} GiB", remedy, ALLOCATION
                     )
                 )
-    return judged(findings, f"the {fraction:.0%} that JAX preallocates is free")
+    return from_findings(findings, f"the {fraction:.0%} that JAX preallocates is free")

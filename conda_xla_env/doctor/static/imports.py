@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.causes import remedy_of
+from conda_xla_env.diagnosis.message_search import find_messages
+from conda_xla_env.diagnosis.package_at_fault import package_to_change, upgrade_command
+from conda_xla_env.diagnosis.results import FAIL, Observation, finding, from_findings, skipped
+from conda_xla_env.diagnosis.tracebacks import blame
 from conda_xla_env.doctor.channel import Channel, NoReplyError
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.package_at_fault import at_odds, upgrade_command
 from conda_xla_env.doctor.probe_environments import on_the_cpu
-from conda_xla_env.doctor.result import FAIL, Result, finding, judged, skipped
-from conda_xla_env.doctor.static.settings import remedy_of
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import modules_of, subpackages_of
-from conda_xla_env.findings import Finding
-from conda_xla_env.logs.message_search import find_messages
-from conda_xla_env.logs.tracebacks import blame
-from conda_xla_env.probes.messages import ImportReply
+from conda_xla_probes.transport.messages import ImportReply
 
 JAX_PARTS = ("jax.scipy.linalg", "jax.scipy.special")  # they wrap SciPy, and load on demand
 
 
-def imports(context: Context) -> Result:
+def imports(context: Context) -> Observation:
     stack = context.stack
     if "jax" not in stack.installed:
         return skipped("there is no jax")
@@ -36,9 +37,8 @@ def imports(context: Context) -> Result:
             fine += [name] * bool(its_modules and not failures)
             if name == "jax" and any(found.is_error for found in findings):
                 break
-    result = judged(findings, f"{', '.join(fine)} import{'s' * (len(fine) == 1)}")
-    result.log = "\n".join(logs)
-    return result
+    result = from_findings(findings, f"{', '.join(fine)} import{'s' * (len(fine) == 1)}")
+    return replace(result, log="\n".join(logs))
 
 
 def _failures(
@@ -70,18 +70,18 @@ class _Importer:
     """One process for as long as it lasts."""
 
     def __init__(self, context: Context) -> None:
-        self.context, self.held = context, ExitStack()
+        self.context, self.resources = context, ExitStack()
         self.channel: Channel | None = None
 
     def close(self) -> None:
-        self.held.close()
+        self.resources.close()
         self.channel = None
 
     def load(self, module: str) -> ImportReply:
         if self.channel is None:
             python, environ = self.context.facts.python, on_the_cpu(self.context)
-            channel = Channel(python, "import_modules.py", environ)
-            self.channel = self.held.enter_context(closing(channel))
+            channel = Channel(python, "import_modules", environ)
+            self.channel = self.resources.enter_context(closing(channel))
         self.channel.send({"module": module})
         try:
             reply = self.channel.receive(self.context.seconds)
@@ -100,10 +100,10 @@ def _not_imported(title: str, package: Package, failure: ImportReply, context: C
     if known and not context.stack.unmet():
         case += f": {known[0].summary}"
         remedy = remedy_of(known[0], context)
-    elif found and (odds := at_odds(found, context)):
-        why = odds.problem.replace(f"{package.name} {package.version}", "it", 1)
-        case += f": {why if found.user == package else odds.problem}"
-        remedy = odds.remedy
+    elif found and (change := package_to_change(found, context)):
+        why = change.problem.replace(f"{package.name} {package.version}", "it", 1)
+        case += f": {why if found.user == package else change.problem}"
+        remedy = change.remedy
     else:
         reinstall = reinstall_command(context.facts, package)
         remedy = f"Try `{upgrade_command(package, context)}`, or `{reinstall}`."

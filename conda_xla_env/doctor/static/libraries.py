@@ -7,14 +7,14 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
+from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings, skipped
 from conda_xla_env.doctor.static.versions import ISSUES
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.installers import install_command
 from conda_xla_env.environment.packages import Package, conda_packages, listing
-from conda_xla_env.findings import PROGRAM, Finding
 from conda_xla_env.flags import grammar
-from conda_xla_env.releases import release_of
 
 # The plugin's RPATH beats LD_LIBRARY_PATH, but the RUNPATH by which cuSPARSE finds this does not.
 _CAN_BE_SHADOWED = re.compile(r"lib(nvJitLink)\.so\.\d+")
@@ -22,11 +22,11 @@ DATA_DIR, LIBDEVICE = "xla_gpu_cuda_data_dir", "nvvm/libdevice/libdevice.10.bc"
 SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
 
-def libraries(context: Context) -> Result:
+def libraries(context: Context) -> Observation:
     if context.cuda_major is None:
         return skipped("this is no CUDA build of JAX")
     findings = [*_shadowing(context), *_cudnn(context), *_ptxas(context), *_libdevice(context)]
-    return judged(
+    return from_findings(
         findings, "nothing shadows CUDA's libraries, and ptxas and libdevice are in order"
     )
 

@@ -1,27 +1,27 @@
 """Checks of the policy and the variables."""
 
-from conda_xla_env.activation import state
-from conda_xla_env.doctor.context import COMMAND_BUFFERS, Context
-from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged, skipped
-from conda_xla_env.environment.installers import install_command
-from conda_xla_env.findings import PROGRAM
+from conda_xla_env.common import state
+from conda_xla_env.common.findings import PROGRAM
+from conda_xla_env.diagnosis.causes import remedy_of
+from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings, skipped
+from conda_xla_env.effective.context import COMMAND_BUFFERS, Context
 from conda_xla_env.flags import XLA_FLAGS
-from conda_xla_env.flags.issues import ISSUES, Issue, known_issues
+from conda_xla_env.flags.issues import ISSUES, known_issues
 from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.environment import check_other_xlas, check_policy, check_settings
 from conda_xla_env.lint.flag_text import check_flags
 from conda_xla_env.lint.jax_variables import check_jax_variables
 
 
-def policy(context: Context) -> Result:
+def policy(context: Context) -> Observation:
     effective = context.effective
     findings = check_policy(effective)
     settings, files = len(effective.plan.words), len(effective.resolution.used)
     summary = f"{settings} setting{'s' * (settings != 1)} from {files} file{'s' * (files != 1)}"
-    return judged(findings, summary if files else "there is no policy file")
+    return from_findings(findings, summary if files else "there is no policy file")
 
 
-def applied(context: Context) -> Result:
+def applied(context: Context) -> Observation:
     effective = context.effective
     if effective.is_hypothetical:
         return skipped("the options make the settings differ from this shell's")
@@ -29,16 +29,16 @@ def applied(context: Context) -> Result:
     if not findings and not shell_state.is_active(effective):
         return skipped("the environment is not active in this shell")
     if not findings and effective.plan.previous is None and effective.compiled.settings:
-        return judged([], "the start-up hook applies the policy to each Python")
+        return from_findings([], "the start-up hook applies the policy to each Python")
     # The reproducers run under a fresh plan, so only this check sees a shell that differs.
     differs = shell_state.sees_the_shell_as_it_is(effective) and effective.plan.changes().keys() - {
         state.VARIABLE
     }
     findings = [found._replace(severity="error") if differs else found for found in findings]
-    return judged(findings, "this shell matches the policy")
+    return from_findings(findings, "this shell matches the policy")
 
 
-def flags(context: Context) -> Result:
+def flags(context: Context) -> Observation:
     jaxlib, text = context.facts.jaxlib, context.environ.get(XLA_FLAGS, "")
     if jaxlib.version is None:
         return skipped("there is no jaxlib to ask")
@@ -52,10 +52,10 @@ def flags(context: Context) -> Result:
         findings.append(
             finding(FAIL, f"{jaxlib} dies on XLA_FLAGS", "a start", f"death on {text}", remedy)
         )
-    return judged(findings, f"{jaxlib} starts with {XLA_FLAGS if text else 'no flags'}")
+    return from_findings(findings, f"{jaxlib} starts with {XLA_FLAGS if text else 'no flags'}")
 
 
-def exposure(context: Context) -> Result:
+def exposure(context: Context) -> Observation:
     jaxlib = context.facts.jaxlib
     if jaxlib.version is None:
         return skipped("there is no jaxlib")
@@ -72,16 +72,10 @@ def exposure(context: Context) -> Result:
             remedy = remedy_of(issue, context)
             findings.append(finding(status, case, expected, got, remedy, issue.link))
     left_out = "; those of NVIDIA's GPUs are left out" * bool(context.other_accelerator)
-    return judged(findings, f"none applies to these settings on {jaxlib}{left_out}")
+    return from_findings(findings, f"none applies to these settings on {jaxlib}{left_out}")
 
 
-def remedy_of(issue: Issue, context: Context) -> str:
-    if not issue.install:
-        return issue.remedy
-    return f"{issue.remedy} Run `{install_command(context.facts, *issue.install)}`."
-
-
-def co_tenants(context: Context) -> Result:
+def co_tenants(context: Context) -> Observation:
     findings = check_other_xlas(context.effective)
     if context.has_dali and context.uses_graphs:
         issue = next(one for one in known_issues(ISSUES) if one.id == "dali-capture")
@@ -93,6 +87,6 @@ def co_tenants(context: Context) -> Result:
         )
         findings.append(finding(FAIL, case, expected, got, issue.remedy, issue.links[0]))
     calm = "DALI is installed, and command buffers are off"
-    return judged(
-        findings, calm if context.has_dali else "no other package is at odds with the settings"
+    return from_findings(
+        findings, calm if context.has_dali else "no other package conflicts with the settings"
     )

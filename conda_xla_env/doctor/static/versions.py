@@ -1,28 +1,27 @@
 """Whether the packages around JAX fit together, by their metadata."""
 
-import os
 from collections.abc import Iterator
 
-from conda_xla_env.doctor.context import Context
-from conda_xla_env.doctor.result import FAIL, WARN, Result, finding, judged
-from conda_xla_env.doctor.static import copies
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis import copies
+from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings
+from conda_xla_env.diagnosis.unmet_needs import for_unmet, titled
+from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.installers import install_command, reinstall_command
-from conda_xla_env.environment.packages import Package, normalized
-from conda_xla_env.environment.provenance import module_folder, outside_place
+from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.provenance import module_folder
 from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
-from conda_xla_env.findings import Finding
-from conda_xla_env.releases import release_of
 
 INSTALLING = "https://docs.jax.dev/en/latest/installation.html"
 ISSUES = "https://github.com/jax-ml/jax/issues"
 MISMATCH = f"{ISSUES}/24901"
-OF_A_LIBRARY = "library-mismatch"  # a finding's code; such a fault cannot keep JAX from starting
 
 
-def versions(context: Context) -> Result:
+def versions(context: Context) -> Observation:
     stack = context.stack
     if missing := [name for name in ("jax", "jaxlib") if name not in stack.installed]:
-        return judged([_missing(missing[0], context)])
+        return from_findings([_missing(missing[0], context)])
     jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
     unmet = [one for one in stack.unmet() if not _is_judged_elsewhere(one)]
     unmet = list({str(one.need): one for one in reversed(unmet)}.values())[::-1]
@@ -35,9 +34,9 @@ def versions(context: Context) -> Result:
         *copies.check_mixtures(context),
         *_broken_metadata(context),
     ]
-    summary = ", ".join(_titled(package, context) for package in (jax, jaxlib, *context.plugins))
+    summary = ", ".join(titled(package, context) for package in (jax, jaxlib, *context.plugins))
     count = len({*stack.core, *stack.dependents} - {"jax", "jaxlib"}) - len(context.plugins)
-    return judged(findings, summary + f"; {count} more fit with them" * (count > 0))
+    return from_findings(findings, summary + f"; {count} more fit with them" * (count > 0))
 
 
 def _missing(name: str, context: Context) -> Finding:
@@ -53,52 +52,12 @@ def _missing(name: str, context: Context) -> Finding:
     )
 
 
-def _titled(package: Package, context: Context) -> str:
-    place = outside_place(os.path.dirname(package.metadata), context.facts)
-    return f"{package.name} {package.version}" + f" (from {place})" * bool(place)
-
-
 def _is_judged_elsewhere(unmet: Unmet) -> bool:
     """A plugin has to match jaxlib, and a checkout of JAX goes with any recent jaxlib."""
     name, is_of_jax = unmet.need.name, unmet.asker.name == "jax"
     is_plugin = name.startswith("jax-") and JAX_ITSELF.fullmatch(name) and unmet.found
     is_checkout = is_of_jax and name == "jaxlib" and "dev" in unmet.asker.version
     return bool(is_checkout or (is_plugin and JAX_ITSELF.fullmatch(unmet.asker.name)))
-
-
-def for_unmet(unmet: Unmet, context: Context) -> Finding:
-    (asker, need, found), stack, facts = unmet, context.stack, context.facts
-    is_pair = (asker.name, need.name) == ("jax", "jaxlib")  # old releases say it only in extras
-    is_sure = is_pair or not need.extra
-    who = _titled(asker, context) + f" with its extra {need.extra}" * (not is_sure)
-    remedy = f"Run `{install_command(facts, str(need))}`."
-    if is_pair and found and release_of(found.version) > release_of(asker.version):
-        upgrade = install_command(facts, f"jax=={found.version}")
-        remedy = f"Run `{upgrade}`, or to keep this jax, `{install_command(facts, str(need))}`."
-    if found is None:
-        case = f"{who} needs {need.name}, which is not installed"
-    elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
-        case = f"{who} does not go with {_titled(found, context)}"
-        kept = install_command(
-            facts, f"{asker.name}!={asker.version}", f"{found.name}=={found.version}"
-        )
-        moved = install_command(facts, _jax_with_its_plugin(need.range, context))
-        remedy = f"Run `{kept}` for a release that does, or `{moved}`."
-    else:
-        case = f"{_titled(found, context)} does not go with {who}"
-    for package in filter(None, (found, asker)):
-        hidden = copies.hidden_copy(normalized(package.name), context)
-        remedy = hidden.remedy if hidden else remedy
-    is_grave = is_sure and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
-    got = f"{found.name} {found.version}" if found else "none"
-    judged_need = finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
-    return judged_need if asker.name in stack.core else judged_need._replace(code=OF_A_LIBRARY)
-
-
-def _jax_with_its_plugin(clauses: str, context: Context) -> str:
-    plugins = [p.name.split("-")[1] for p in context.plugins if not context.stack.is_condas(p)]
-    extra = "rocm" if context.other_accelerator == "ROCm" else "".join(plugins[:1])
-    return f"jax[{extra}]{clauses}" if plugins else f"jax{clauses}"
 
 
 def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import re
 from dotenv.parser import parse_stream
 from dotenv.variables import Literal, Variable, parse_variables
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import (
     NO_FLAGS_YET,

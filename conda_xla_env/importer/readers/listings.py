@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from conda_xla_env.common.errors import Error
 from conda_xla_env.environment.config_vars import UNSET_MARKER
-from conda_xla_env.errors import Error
 from conda_xla_env.importer.found import NOWHERE, Found, lines
 from conda_xla_env.importer.readers.manifests import read_yaml
 

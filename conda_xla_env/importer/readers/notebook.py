@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
 from conda_xla_env.importer.found import Found
 from conda_xla_env.importer.readers.listings import parse_json
 from conda_xla_env.importer.readers.python_code import Program

@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from conda_xla_env.errors import Error
+from conda_xla_env.common.errors import Error
 from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import (
     NO_FLAGS_YET,

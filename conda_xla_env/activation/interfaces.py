@@ -1,0 +1,32 @@
+"""Types that the modules of this folder share. Only the type checker imports this module, so the
+modules need not import one another for them, and the hot path does not pay for it."""
+
+from typing import Protocol
+
+from conda_xla_env.flags import SettingKey
+
+Values = dict[str, str | None]  # None means that the variable is unset
+Watched = tuple[list[str], list[str]] | None  # the variables of flags, and the enforced variables
+
+
+class PlanInProgress(Protocol):
+    """What the steps of planning read and change."""
+
+    environ: dict[str, str]
+    words: dict[SettingKey, list[str]]
+
+    def warn(
+        self, code: str, problem: str, remedy: str, setting: str = "", origin: str = ""
+    ) -> None: ...
+
+    def warn_of_overruled(self, name: str, enforced_at: str, theirs: str) -> None: ...
+
+
+class ProgramWatch(Protocol):
+    """What the start-up hook has noted about a running program."""
+
+    prefix: str
+    python: str
+    flag_variables: list[str]
+    before: Values
+    changed_at: dict[str, str]

@@ -1,0 +1,27 @@
+"""What every verb does before it runs a user's program."""
+
+from collections.abc import Sequence
+
+from conda_xla_env.cli import output
+from conda_xla_env.cli.call import Call
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.effective.policy import EffectivePolicy
+from conda_xla_env.trials.program import Program
+
+
+def prepared_program(call: Call, effective: EffectivePolicy) -> Program:
+    """For a verb that runs the program in trials."""
+    program = Program(call.command, effective)
+    program.require_executable()
+    require_usable_policy(effective, program.words[0])
+    return program
+
+
+def require_usable_policy(
+    effective: EffectivePolicy, what: str, more: Sequence[Finding] = (), *, strict: bool = False
+) -> None:
+    """Prints the policy's warnings, or raises if `what` must not start under that policy."""
+    findings = [*effective.findings, *more]
+    if effective.refuses_jobs or any(finding.is_error or strict for finding in findings):
+        raise output.RefusalError(what, findings)
+    output.print_findings(findings)

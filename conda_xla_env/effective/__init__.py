@@ -1,0 +1,1 @@
+"""One environment under its policy: the settings that are in effect, and the facts around them."""

@@ -1,0 +1,117 @@
+"""The environment under examination, with the facts that several checks need."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from conda_xla_env.effective.in_effect import InEffect
+from conda_xla_env.effective.policy import EffectivePolicy
+from conda_xla_env.environment import packages
+from conda_xla_env.environment.cards import DEFAULT_CARD, Card, card_like, cards
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.gpus import Gpu
+from conda_xla_env.environment.stack import Stack
+from conda_xla_env.flags import SettingKey, flag_key
+from conda_xla_env.policy import names
+
+CHECK_SECONDS = 120.0
+COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
+
+
+def keyed(settings: Mapping[str, str]) -> dict[SettingKey, str]:
+    """For the names in a known issue's data."""
+    return {names.classify(name).key: value for name, value in settings.items()}
+
+
+@dataclass(frozen=True)
+class Context:
+    """Make one with `of`. `dataclasses.replace` changes only the fields that it is given."""
+
+    effective: EffectivePolicy
+    environ: Mapping[str, str]  # what a child gets; a trial has other settings than the policy's
+    gpus: Sequence[Gpu]  # those that a child may use
+    require_gpu: bool = False
+    seconds: float = CHECK_SECONDS
+    named: Sequence[str] = ()  # the checks that the user asked for by name
+    layer: str | None = None  # the layer that --fix edits, if it is not the usual layer
+
+    @classmethod
+    def of(cls, effective: EffectivePolicy, **options: Any) -> "Context":
+        driver = effective.facts.driver
+        return cls(effective, effective.child_environ(), driver.gpus if driver else (), **options)
+
+    @property
+    def facts(self) -> Facts:
+        return self.effective.facts
+
+    def with_environ(self, environ: Mapping[str, str]) -> "Context":
+        return replace(self, environ=environ)
+
+    @cached_property
+    def card(self) -> Card:
+        """The one to compile for."""
+        like_ours = card_like(self.gpus[0].compute_capability) if self.gpus else None
+        return self.facts.card or like_ours or cards()[DEFAULT_CARD]
+
+    @cached_property
+    def on_card(self) -> "Context":
+        """Under the settings that the policy's rules give where that card is."""
+        if self.facts.card or self.gpus:
+            return self
+        effective = self.effective.on_card(self.card)
+        return replace(self, effective=effective, environ=effective.child_environ())
+
+    @cached_property
+    def in_effect(self) -> InEffect:
+        return InEffect(self.effective, self.environ)
+
+    @property
+    def has_dali(self) -> bool:
+        return any(name.startswith("nvidia-dali") for name in self.facts.packages)
+
+    @property
+    def capture_rival(self) -> str:
+        """An installed library that synchronises the device while XLA may be capturing a graph."""
+        return "DALI" if self.has_dali else "Warp" if "warp-lang" in self.facts.packages else ""
+
+    @property
+    def other_accelerator(self) -> str:
+        if any("rocm" in plugin.name for plugin in self.plugins):
+            return "ROCm"
+        return "a TPU" if any(name.startswith("libtpu") for name in self.facts.packages) else ""
+
+    @property
+    def uses_graphs(self) -> bool:
+        text = self.in_effect.flags_text
+        level_0_is_last = text.rfind("--xla_gpu_graph_level=0") > text.rfind(COMMAND_BUFFERS.name)
+        return self.in_effect.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
+
+    @property
+    def wants_cpu(self) -> bool:
+        chosen = self.environ.get("JAX_PLATFORMS") or self.environ.get("JAX_PLATFORM_NAME", "")
+        return chosen.split(",")[0].lower() == "cpu"
+
+    @property
+    def uses_gpus(self) -> bool:
+        is_built_for_them = self.cuda_major is not None or not self.facts.version("jaxlib")
+        return bool(self.gpus) and is_built_for_them and not self.wants_cpu
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack(self.facts)
+
+    @cached_property
+    def plugins(self) -> list[packages.Package]:
+        pattern = re.compile(r"jax-(cuda|rocm)\d*-(plugin|pjrt)")
+        return [package for name, package in self.facts.packages.items() if pattern.fullmatch(name)]
+
+    @cached_property
+    def cuda_major(self) -> int | None:
+        """Of the CUDA that JAX was built for here, or None for a build with no CUDA."""
+        builds = [plugin.name for plugin in self.plugins]
+        record = packages.conda_packages(self.facts.prefix).get("jaxlib")
+        builds += [record.metadata.rpartition("/")[2]] if record else []
+        majors = [int(found[1]) for name in builds if (found := re.search(r"-cuda(\d\d)", name))]
+        return max(majors, default=None)

@@ -1,1 +1,0 @@
-"""Reading what a program printed: known messages, and who raised an exception."""

@@ -1,0 +1,1 @@
+"""Small programs with their right results, which several reproducers share."""

@@ -1,0 +1,1 @@
+"""Scripts that ask a jaxlib or a jax which settings it accepts."""

@@ -1,0 +1,37 @@
+"""JAX computes on each device, and has not fallen back to the CPU."""
+
+import jax
+import numpy as np
+
+from conda_xla_probes.cases.labels import Label
+from conda_xla_probes.reproducers.harness import Probe
+
+
+def run(probe: Probe) -> str:
+    values = np.arange(256, dtype=np.float32)
+    square_sum = jax.jit(lambda x: (x * x).sum())
+    devices = jax.local_devices()
+    for device in devices:
+        total = square_sum(jax.device_put(values, device))
+        probe.same(
+            Label(f"sum/{device.id}", f"a sum of squares on {device}"),
+            total,
+            (values * values).sum(),
+        )
+        probe.expect(
+            Label(f"placement/{device.id}", f"placement on {device}"),
+            total.devices() == {device},
+            str(device),
+            str(total.devices()),
+        )
+    if wanted := probe.options.get("accelerator"):
+        backend = jax.default_backend()
+        status, why = wanted
+        probe.expect(
+            Label("default-backend", "the default backend"),
+            backend != "cpu",
+            f"a GPU, as {why}",
+            "the CPU",
+            status,
+        )
+    return f"jax {jax.__version__} computes on {len(devices)} device{'s' * (len(devices) > 1)}"

@@ -1,0 +1,38 @@
+"""Starts the GPU compiler once for all the reproducers of a process."""
+
+import functools
+
+import jax
+
+from conda_xla_probes.compiler.cardless import NEEDS_THE_CARD, Compiler, first_line
+from conda_xla_probes.reproducers.harness import Probe, Skip
+from conda_xla_probes.transport.messages import Started, Starting
+
+
+def compiler_for(probe: Probe) -> Compiler:
+    """A crash or hang in here is the plugin's, and counts once for all the checks that need it."""
+    probe.send(Starting("the CUDA plugin"))
+    probe.device = probe.options["device"]
+    try:
+        return started_compiler(tuple(probe.options["descriptions"]))
+    finally:
+        probe.send(Started(probe.device))
+
+
+@functools.cache
+def started_compiler(descriptions: tuple[str, ...]) -> Compiler:
+    way_out = "another release of JAX may work, and the docs on determinism list them"
+    try:
+        compiler = Compiler(descriptions)
+        error = compiler.compile(compiler.trivial_module()).error
+    except Exception as raised:
+        error = first_line(f"{type(raised).__name__}: {raised}")
+        raise Skip(
+            f"jax {jax.__version__} does not compile without a card ({error}); {way_out}"
+        ) from None
+    if NEEDS_THE_CARD.search(error):
+        raise Skip(
+            f"jax {jax.__version__} needs a card to compile ({first_line(error)}); {way_out}"
+        )
+    compiler.first_error = error
+    return compiler

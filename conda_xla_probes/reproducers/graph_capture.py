@@ -1,0 +1,158 @@
+"""Steps that XLA records as CUDA graphs, alone and while another thread synchronises the device.
+
+https://github.com/NVIDIA/DALI/pull/6449
+"""
+
+import ctypes
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from conda_xla_probes.cases.graph_steps import BY_CUBLAS, KERNELS, SIZE, library_calls, own_kernels
+from conda_xla_probes.cases.labels import Label
+from conda_xla_probes.reproducers.harness import Probe, Skip, log_so_far
+
+LIVE_BUFFERS = 24  # more than the 16 traces that XLA caches, so that it must capture again
+QUIET_STEPS, RACING_STEPS = 2 * LIVE_BUFFERS, 400
+CAPTURE_ERRORS = (900, 901)  # CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED and _INVALIDATED
+# XLA logs these under the TF_CPP_VMODULE that the doctor sets.
+LAUNCHED, CAPTURED = b"Launch command buffer executable graph", b"Trace into GPU command buffer"
+EXPOSED = (
+    "steps are right; a thread that synchronises the device breaks their capture, so use the dali "
+    "preset beside a library that does, such as DALI or Warp"
+)
+Rival = Callable[[threading.Event, list[str]], None]
+
+
+def take_steps(probe: Probe, label: Label, steps: dict[Label, Any], count: int) -> None:
+    """Warm-up, capture and update: each step has new values at new addresses."""
+    shift = jnp.asarray(np.roll(np.eye(SIZE, dtype=np.float32), 1, axis=1))
+    for name, step in steps.items():
+        alive: deque[Any] = deque(maxlen=LIVE_BUFFERS)
+        starts = probe.random.integers(0, 99, (count, 1, SIZE)).astype(np.float32)
+        ends = []
+        for start in starts:
+            x = jnp.asarray(np.repeat(start, SIZE, axis=0))
+            alive.append((x, step(x, shift)))
+            ends.append(np.array(np.asarray(alive[-1][1])[-1:]))
+        probe.same(
+            Label(f"{name.id}/{label.id}", f"{name.title}, {label.title}"),
+            ends,
+            np.roll(starts, KERNELS, axis=2) + KERNELS,
+        )
+
+
+def synchronise(stop: threading.Event, errors: list[str]) -> None:
+    cuda = ctypes.CDLL("libcuda.so.1")
+    device, context = ctypes.c_int(), ctypes.c_void_p()
+    failed = (
+        cuda.cuInit(0)
+        or cuda.cuDeviceGet(ctypes.byref(device), jax.local_devices()[0].local_hardware_id)
+        or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+        or cuda.cuCtxSetCurrent(context)
+    )
+    if failed:
+        raise OSError(f"CUDA error {failed}")
+    while not stop.is_set():
+        if (code := cuda.cuCtxSynchronize()) in CAPTURE_ERRORS:
+            errors.append(f"cuCtxSynchronize returned {code}")
+
+
+def feed_with_dali(stop: threading.Event, errors: list[str]) -> None:
+    from nvidia.dali import fn, pipeline_def
+
+    def noise() -> Any:
+        return fn.random.uniform(shape=[64, 64, 3], device="gpu") * 2
+
+    while not stop.is_set():  # a pipeline allocates, and so synchronises, as it starts and ends
+        pipeline = pipeline_def(noise)(batch_size=8, num_threads=2, device_id=0)
+        pipeline.build()
+        for _ in range(8):
+            pipeline.run()
+
+
+def race(probe: Probe, label: Label, rival: Rival, steps: dict[Label, Any]) -> bool:
+    """Whether every capture held. CUDA forbids what the rival does, so losing is no fault of a
+    machine that has no library which does it."""
+    if probe.options["rival"]:
+        probe.if_it_dies("fail", f"the process died {label.title}")
+    else:
+        probe.if_it_dies("pass", EXPOSED)
+    stop = threading.Event()
+    errors: list[str] = []
+    obstacles: list[str] = []
+
+    def compete() -> None:
+        try:
+            rival(stop, errors)
+        except Exception as error:
+            (errors if "capture" in str(error).lower() else obstacles).append(str(error))
+
+    thread = threading.Thread(target=compete, daemon=True)
+    thread.start()
+    try:
+        take_steps(probe, label, steps, RACING_STEPS)
+    except Exception as error:
+        errors.append(str(error))
+    stop.set()
+    thread.join()
+    first = "".join(errors[:1]).partition("\n")[0][:200]
+    if probe.options["rival"]:
+        probe.expect(
+            Label(f"capture/{label.id}", f"capture {label.title}"),
+            not errors,
+            "no error",
+            f"{len(errors)}, the first: {first}",
+        )
+    probe.expect(
+        Label(f"race/{label.id}", f"the race {label.title}"),
+        not obstacles,
+        "that it runs",
+        "".join(obstacles)[:200],
+        "warn",
+    )
+    return not errors
+
+
+def run(probe: Probe) -> str:
+    if jax.default_backend() not in ("gpu", "cuda"):
+        raise Skip("there is no GPU, and only a GPU has graphs")
+    square = jax.ShapeDtypeStruct((SIZE, SIZE), np.float32)
+    steps = {
+        name: jax.jit(step).lower(square, square).compile(BY_CUBLAS)
+        for name, step in (
+            (Label("kernels", "XLA's own kernels"), own_kernels),
+            (Label("library", "library calls"), library_calls),
+        )
+    }
+    take_steps(probe, Label("alone", "alone"), steps, QUIET_STEPS)
+    log = log_so_far()
+    is_unbroken = race(
+        probe,
+        Label("synchronised", "beside a thread that synchronises the device"),
+        synchronise,
+        steps,
+    )
+    if probe.options["rival"] == "DALI" and not probe.mismatches:
+        race(probe, Label("dali", "beside a DALI pipeline"), feed_with_dali, steps)
+    if not probe.options["graphs"]:
+        probe.expect(
+            Label("no-graphs", "command buffers, which are off"),
+            LAUNCHED not in log,
+            "no graph",
+            "a graph",
+        )
+        return "command buffers are off, and steps are right while the device is synchronised"
+    if not is_unbroken:
+        return EXPOSED
+    if (why := probe.options["never_captures"]) and CAPTURED not in log:
+        return f"steps are right, and nothing is captured, as {why}"
+    got = "graphs, but no stream capture" if LAUNCHED in log else "no graph"
+    expected = "a capture, without which a clean run proves nothing"
+    probe.expect(Label("capture-logged", "XLA's log"), CAPTURED in log, expected, got, "warn")
+    return f"steps are right through {log.count(CAPTURED)} captures, and the race broke none"

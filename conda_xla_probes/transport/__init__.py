@@ -1,0 +1,1 @@
+"""How a probe and the doctor talk to each other."""

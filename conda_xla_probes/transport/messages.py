@@ -1,0 +1,79 @@
+"""What a probe tells the doctor. Both ends import this, and each message is one line of JSON."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+
+class Mismatch(NamedTuple):
+    status: str  # fail or warn
+    case_id: str  # the same in every run, so that two runs can be compared
+    title: str  # the case in words
+    expected: str
+    got: str
+    remedy: str = ""
+    subject: str = ""  # what kind of program it is, for the summary
+    after_pass: str = ""  # the first compiler pass after which it is wrong
+
+
+class Starting(NamedTuple):
+    """Until the next Started, a crash or hang is this component's and not the reproducer's."""
+
+    component: str
+
+
+class Started(NamedTuple):
+    device: str
+
+
+class IfItDies(NamedTuple):
+    """What it would mean if the process died now, with those words in its log.
+
+    One with no summary takes that back.
+    """
+
+    status: str
+    summary: str
+    with_words: str
+    mismatches: list[Mismatch]
+
+
+class Finished(NamedTuple):
+    mismatches: list[Mismatch]
+    summary: str = ""
+    skipped: str = ""  # why
+    raised: str = ""
+    cases: int = 0
+    device: str | None = None
+    fingerprint: str = ""  # of the numbers that were computed
+    passed_cases: Sequence[str] = ()  # the ids of the cases that were as expected
+
+
+class StoreReply(NamedTuple):
+    entries: list[tuple[str, str]]
+    raised: str = ""
+
+
+class ImportReply(NamedTuple):
+    raised: str = ""
+    traceback: str = ""
+
+
+Message = ImportReply | Starting | Started | IfItDies | Finished | StoreReply
+_TYPES = {kind.__name__: kind for kind in get_args(Message)}
+
+
+def encode(message: Message) -> str:
+    return json.dumps([type(message).__name__, message])
+
+
+def decode(line: bytes) -> Message | None:
+    """None for any other line, since a .pth file may print before the probe starts."""
+    try:
+        kind, fields = json.loads(line)
+        message: Message = _TYPES[kind](*fields)
+    except (ValueError, TypeError, KeyError):
+        return None
+    if isinstance(message, IfItDies | Finished):
+        return message._replace(mismatches=[Mismatch(*fields) for fields in message.mismatches])
+    return message

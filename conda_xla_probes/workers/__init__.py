@@ -1,0 +1,1 @@
+"""The processes that the doctor starts, and then sends requests to."""

@@ -1,0 +1,7 @@
+# Written by `conda-xla init`, and taken out by `conda-xla init --remove`.
+if ($false) {
+} elseif (-not [IO.File]::Exists('@PYTHON@')) {
+    [Console]::Error.WriteLine('conda-xla: warning: ' + '@PYTHON@' + ' is gone, so no policy is applied; run conda-xla init again')
+} elseif ([IO.File]::Exists('@PACKAGE_HOME@/conda_xla_env/launch.py')) {
+    & ('@PYTHON@') -I -S ('@PACKAGE_HOME@/conda_xla_env/launch.py') activate powershell "$env:VIRTUAL_ENV" | Invoke-Expression
+}
