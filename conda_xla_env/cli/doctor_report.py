@@ -1,13 +1,10 @@
 """The doctor's results on a terminal."""
 
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from conda_xla_env.cli import output
-from conda_xla_env.common.findings import printable
 from conda_xla_env.diagnosis.results import ERROR, FAIL, PASS, SKIP, WARN, Observation, Result
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.examine import Watcher
@@ -18,7 +15,7 @@ _MARGIN = 21
 
 @contextmanager
 def progress(ids: list[str]) -> Iterator[Watcher]:
-    """A live line on a terminal. If the run is interrupted, what is known by then is printed."""
+    """Shows progress on a terminal. After an interrupt, it prints the results so far."""
     finished: dict[str, str] = {}  # the status of each check
     with output.status_line() as show:
 
@@ -44,7 +41,8 @@ def print_results(prefix: str, results: list[Result], seconds: float, *, compact
             device = f" [{result.observed.device}]" if result.observed.device else ""
             _print_row(result.observed.status, result.id, result.observed.summary + device)
             for label, text in views.details(result):
-                _print_wrapped(" " * _MARGIN + (f"  {label + ':':<10}" if label else ""), text)
+                lead = " " * _MARGIN + (f"  {label + ':':<10}" if label else "")
+                output.print_wrapped(text, lead)
     for status in (PASS, SKIP):
         if names := [result.id for result in folded if result.observed.status == status]:
             _print_row(status, "on each rank", ", ".join(names))
@@ -54,15 +52,5 @@ def print_results(prefix: str, results: list[Result], seconds: float, *, compact
 def _print_row(status: str, title: str, text: str) -> None:
     word = status if status in (PASS, SKIP) else status.upper()
     lead = f"{word:<6}{title:<{_MARGIN - 6}}"
-    _print_wrapped(
-        lead, text, output.coloured(word, _COLOURS[status], sys.stdout) + lead[len(word) :]
-    )
-
-
-def _print_wrapped(lead: str, text: str, styled_lead: str | None = None) -> None:
-    """A pipe gets whole lines, which grep can find."""
-    lines = [printable(text)]
-    if sys.stdout.isatty():
-        width = max(shutil.get_terminal_size().columns - len(lead), 20)
-        lines = textwrap.wrap(lines[0], width, break_long_words=False, break_on_hyphens=False)
-    print((styled_lead or lead) + f"\n{' ' * len(lead)}".join(lines))
+    coloured_lead = output.coloured(word, _COLOURS[status], sys.stdout) + lead[len(word) :]
+    output.print_wrapped(text, coloured_lead)

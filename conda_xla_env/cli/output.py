@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _CODES = {"red": 31, "green": 32, "yellow": 33, "dim": 2}
+_COLOUR_CODE = r"\x1b\[\d+m"
+# A word, with the spaces before it. A line never breaks inside such a word.
+_WORD = r"""(?x) \ * (?:
+    `[^`]*`                     # a command in backticks
+  | (?<!\w) '[^']*' (?!\w)      # a value in quotes; an apostrophe does not start one
+  | (?<!\w) "[^"]*" (?!\w)
+  | (?: = | --\w ) [^ `'"]* (?:\ +(?=--\w))?  # several flags in a row are the value of a variable
+  | [^ ]
+)+"""
+_MIN_TEXT_COLUMNS = 20
+_PARAGRAPH_COLUMNS = 100
 
 
 class RefusalError(Error):
@@ -24,12 +36,13 @@ class RefusalError(Error):
     code = "refused"
 
     def __init__(self, what: str, reasons: Sequence[Finding]) -> None:
-        super().__init__(f"{what} was not started", "mend the problems above first")
+        super().__init__(f"{what} was not started", "fix the problems above first")
         self.reasons = reasons
 
 
 def prepare() -> None:
-    """A closed stream becomes /dev/null, lest a file take its number. Children see it closed."""
+    """Opens /dev/null for each closed standard stream, so that no other file gets its
+    descriptor. Child processes still see the stream as closed."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode, errors="replace"))
@@ -38,13 +51,13 @@ def prepare() -> None:
 
 
 def give_up_stdout() -> None:
-    """After a write has failed, or else Python would try it again on its way out."""
+    """Call this after a write has failed. Otherwise Python tries the write again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """Never reads users' text as markup, and never wraps what goes to a pipe."""
-    from rich.console import Console  # slow to import, so `check` does without
+    """This console never reads users' text as markup, and never wraps what goes to a pipe."""
+    from rich.console import Console  # rich is slow to import, so `check` does not use it
 
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
@@ -94,20 +107,51 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
-def paragraph(label: str, text: str | None, indent: int = 2) -> None:
-    import shutil
-    import textwrap
+def print_wrapped(
+    text: str,
+    lead: str = "",
+    *,
+    indent: int | None = None,
+    stream: TextIO | None = None,
+    max_columns: int = sys.maxsize,
+) -> None:
+    """Prints `lead` and `text`, wrapped on a terminal. A pipe gets one line, which grep can find.
 
-    lead = " " * indent + (f"{label:<12}" if label else "")
-    wrapper = textwrap.TextWrapper(
-        min(shutil.get_terminal_size().columns, 100),
-        lead,
-        " " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    # A pipe gets whole lines, which grep can find.
-    say(*(wrapper.wrap(text or "") if sys.stdout.isatty() or not text else [lead + text]))
+    `lead` may contain colours. Later lines start at column `indent`, or else below `text`.
+    """
+    stream, text = stream or sys.stdout, printable(text)
+    if not stream.isatty():
+        print(lead + text, file=stream)
+        return
+    column = len(re.sub(_COLOUR_CODE, "", lead))
+    indent = column if indent is None else indent
+    width = max(min(_columns(stream), max_columns), indent + _MIN_TEXT_COLUMNS)
+    lines = [lead]
+    for index, word in enumerate(re.findall(_WORD, text)):
+        if index and column + len(word) > width:
+            lines.append(" " * indent + word.lstrip())
+            column = len(lines[-1])
+        else:
+            lines[-1] += word
+            column += len(word)
+    print("\n".join(lines), file=stream)
+
+
+def _columns(terminal: TextIO) -> int:
+    """shutil would measure only stdout, which may be a pipe while stderr is a terminal."""
+    chosen = os.environ.get("COLUMNS", "")
+    if chosen.isdecimal() and int(chosen):
+        return int(chosen)
+    try:
+        return os.get_terminal_size(terminal.fileno()).columns or 80
+    except OSError:
+        return 80
+
+
+def paragraph(label: str, text: str | None, indent: int = 2) -> None:
+    if text:
+        lead = " " * indent + (f"{printable(label):<12}" if label else "")
+        print_wrapped(text, lead, max_columns=_PARAGRAPH_COLUMNS)
 
 
 def write_exactly(text: str) -> None:
@@ -131,7 +175,7 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
     for finding in findings:
         label = coloured(finding.severity, "red" if finding.is_error else "yellow", stream)
         sender = "conda-xla: " if stream is sys.stderr else ""
-        print(f"{sender}{label}: {printable(finding.message)}", file=stream)
+        print_wrapped(finding.message, f"{sender}{label}: ", indent=2, stream=stream)
 
 
 def finish(

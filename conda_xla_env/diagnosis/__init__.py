@@ -1,2 +1,2 @@
-"""From an observation to its cause: the results of checks, known messages in a log, and the
-package at fault. The doctor and `explain` both use it."""
+"""Finds the cause of a failure, from the results of checks, the known messages in a log and the
+installed packages. The doctor and `explain` both use this package."""

@@ -1,4 +1,4 @@
-"""From a message in a log to its cause, judged against the environment."""
+"""Finds the cause of a message in a log, and checks whether the environment has that cause."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,22 +25,22 @@ StaticResults = Callable[[str], Observation]
 
 class Evidence(NamedTuple):
     text: str
-    applies: bool | None  # whether the environment has the cause, if this says anything on that
+    applies: bool | None  # whether the environment has the cause; None if this evidence cannot tell
 
 
 def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cause:
     issue = sighting.issue
     evidence = [
         *_flags_in_line(sighting, context, static),
-        *_of_checks(sighting, static),
-        *_of_settings(sighting, context),
+        *_evidence_from_checks(sighting, static),
+        *_evidence_from_settings(sighting, context),
     ]
     if issue.is_of_a_package:
         found = blame(sighting.before, sighting.line, context.stack.installed)
         if found and (change := package_to_change(found, context)):
             evidence = [Evidence(f"{change.problem}. {change.remedy}", True)]
         elif found and found.used and not any(one.applies for one in evidence):
-            where = f"it is raised in {found.file}, which is of no installed package"
+            where = f"it is raised in {found.file}, which belongs to no installed package"
             evidence = [Evidence(f"{where}; {found.used.name} is {found.used.version} here", None)]
     if issue.needs_cuda:
         evidence[:0] = _lack_of_cuda(context)
@@ -66,16 +66,18 @@ def remedy_of(issue: Issue, context: Context) -> str:
 
 
 def unlisted_cause(result: Observation, context: Context, static: StaticResults) -> list[Cause]:
-    """For a JAX that does not start with no known message: packages that do not fit, if any."""
+    """Looks for packages that do not fit, when JAX fails to start and logs no known message."""
     errors = [f for f in static("versions").findings if f.is_error and f.code != OF_A_LIBRARY]
     here = [f"{found.problem}. {found.remedy}" for found in errors]
     found = blame(result.log, result.summary, context.stack.installed)
     if not here and found and found.user and (found.used or found.user.name != "jax"):
         change = package_to_change(found, context)
         here = [f"{change.problem}. {change.remedy}"] if change else []
+    if not here:
+        return []
     summary = "The packages that JAX is made of do not fit together"
     message = masked_text(result.summary, context.environ)
-    return [Cause("packages", summary, 0, message, True, here, "", [], False)] * bool(here)
+    return [Cause("packages", summary, 0, message, True, here, "", [], False)]
 
 
 def _lack_of_cuda(context: Context) -> Iterator[Evidence]:
@@ -90,7 +92,8 @@ def _lack_of_cuda(context: Context) -> Iterator[Evidence]:
 def _flags_in_line(
     sighting: Sighting, context: Context, static: StaticResults
 ) -> Iterator[Evidence]:
-    """They may have come from a job script, and so be in no variable here."""
+    """Checks the flags that the log line names. They may come from a job script, so the
+    variables of this shell need not contain them."""
     if "flags" not in sighting.issue.judged_by:
         return
     jaxlib, already_found = (
@@ -110,7 +113,7 @@ def _flags_in_line(
             yield Evidence(f"{jaxlib} has --{name}; `{PROGRAM} explain {name}` describes it", None)
 
 
-def _of_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
+def _evidence_from_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
     for name in sighting.issue.judged_by:
         result = static(name)
         if result.status == SKIP:
@@ -122,16 +125,21 @@ def _of_checks(sighting: Sighting, static: StaticResults) -> Iterator[Evidence]:
             is_named = found.setting in sighting.issue.settings or named in sighting.line.lower()
             is_related = found.code != OF_A_LIBRARY or sighting.issue.is_of_a_package
             if found.code != "no-answer" and is_named and is_related:
-                remedy = f". {found.remedy}" * bool(found.remedy and has_details(found))
-                # A warning about no one setting may be about something else, and settles nothing.
+                remedy = f". {found.remedy}" if found.remedy and has_details(found) else ""
+                # A warning that names no setting may be about something else, so it neither
+                # confirms nor rules out the cause.
                 yield Evidence(headline(found) + remedy, bool(found.is_error or named) or None)
 
 
-def _of_settings(sighting: Sighting, context: Context) -> Iterator[Evidence]:
+def _evidence_from_settings(sighting: Sighting, context: Context) -> Iterator[Evidence]:
     issue = sighting.issue
     if issue.exposed:
         triggers = context.in_effect.triggers(issue)
-        text = f"it follows from {' and '.join(triggers)}" if triggers else "nothing sets it off"
+        text = (
+            f"it follows from {' and '.join(triggers)}"
+            if triggers
+            else "no setting or package here triggers it"
+        )
         yield Evidence(text, bool(triggers))
     for key in (names.classify(name).key for name in issue.settings):
         if not key.is_flag and key.name in context.environ:

@@ -1,4 +1,4 @@
-"""Packages around JAX that are there twice, or come from somewhere other than expected."""
+"""Finds JAX-related packages that are installed twice, or come from an unexpected place."""
 
 import os
 import shlex
@@ -15,15 +15,19 @@ from conda_xla_env.environment.stack import JAX_ITSELF
 
 
 def way_out_of(package: Package, context: Context) -> str:
-    """For one that no install into the environment would replace."""
+    """The remedy for a package that is imported from outside the environment, where a new
+    install would not replace it. Empty for any other package."""
     return _way_out(os.path.dirname(package.metadata), context)
 
 
 def _way_out(folder: str, context: Context) -> str:
     place = outside_place(folder, context.facts)
     if place == USER_SITE:
-        is_apart = target.is_conda(context.facts.prefix) or target.is_venv(context.facts.prefix)
-        return f"Export PYTHONNOUSERSITE=1, or uninstall the copy in {folder}." * is_apart
+        is_environment = target.is_conda(context.facts.prefix) or target.is_venv(
+            context.facts.prefix
+        )
+        remedy = f"Export PYTHONNOUSERSITE=1, or uninstall the copy in {folder}."
+        return remedy if is_environment else ""
     return f"Take {folder} out of PYTHONPATH." if place else ""
 
 
@@ -40,11 +44,12 @@ def check_copies(context: Context) -> Iterator[Finding]:
             stale = shlex.join(package.metadata for package in twins if package != used)
             remedy = f"Run `rm -r {stale}`, then `{reinstall_command(context.facts, used)}`."
             got = f"{' and '.join(p.version for p in twins)}, and {used.version} fits the files"
-            yield finding(WARN, case, "one", got, remedy)
+            yield finding(WARN, case, "one record", got, remedy)
 
 
 def hidden_copy(name: str, context: Context) -> Finding | None:
-    """Module systems supply packages by PYTHONPATH, so that counts only where it hides one."""
+    """Clusters' module systems supply packages through PYTHONPATH on purpose. So a package on
+    PYTHONPATH is reported only if it hides the environment's copy."""
     stack, facts, used = context.stack, context.facts, context.stack.installed[name]
     home = os.path.dirname(used.metadata)
     folder = module_folder(name, stack.folders) or home
@@ -66,7 +71,10 @@ def hidden_copy(name: str, context: Context) -> Finding | None:
 def check_mixtures(context: Context) -> Iterator[Finding]:
     stack = context.stack
     jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
-    remedy = "Remove them with both conda and pip, then install all from one of the two."
+    remedy = (
+        "Remove these packages with both conda and pip, then install them all with only conda or "
+        "only pip."
+    )
     inside = [p for p in (jax, jaxlib, *context.plugins) if not way_out_of(p, context)]
     for package in (jax, jaxlib):
         if package in inside and package.name in stack.records and not stack.is_condas(package):
@@ -81,7 +89,7 @@ def check_mixtures(context: Context) -> Iterator[Finding]:
 
 
 def _came_with(plugin: Package, context: Context) -> bool:
-    """conda-forge's jaxlib holds the plugins too."""
+    """conda-forge's jaxlib package also contains the plugins."""
     record = context.stack.records.get("jaxlib")
     folder = os.fsencode(f"/{os.path.basename(plugin.metadata)}/")
     return bool(record and folder in contents(record.metadata))

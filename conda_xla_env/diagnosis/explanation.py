@@ -48,12 +48,13 @@ class Explanation(NamedTuple):
     defaults: list[DefaultSpan]
     releases: str | None
     installed: str | None
-    accepted: bool | None  # by the installed release
+    accepted: bool | None  # whether the installed release accepts the setting
     replacement: str | None
     advice: str | None
     issues: list[Issue]
     presets: list[PresetUse]
-    caveat: str | None  # the installed release accepts it, and calls it deprecated or ignores it
+    # Set if the installed release accepts the setting, but deprecates or ignores it.
+    caveat: str | None
 
     def as_json(self) -> dict[str, Any]:
         fields = {"name": self.key.name, **self._asdict()}
@@ -66,7 +67,8 @@ class Explanation(NamedTuple):
 
 
 def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
-    """The one that the words name, or else all that hold each of them. Never none."""
+    """The setting that the words name, or else all settings that match every word. It raises an
+    error if nothing matches."""
     descriptions = read_data("descriptions.yaml")
     keys = {variable_key(name) if name.isupper() else flag_key(name) for name in descriptions}
     flags = (*read_data("retired.yaml"), *facts.jaxlib.catalog.names)
@@ -96,7 +98,9 @@ def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
         return list(dict.fromkeys(matches))
     code, remedy = advice.for_unknown_flag(wanted, facts.jaxlib.or_newest())
     if code == "tpu-flag":
-        remedy = "it looks like a TPU flag, which only an installed libtpu that has it would show"
+        remedy = (
+            "it looks like a TPU flag, and a TPU flag is known only if the installed libtpu has it"
+        )
     elif code == "unknown-flag":
         close = nearest(wanted, (key.name for key in keys))
         remedy = f"did you mean {close}?" if close else "try a shorter part of the name"

@@ -1,4 +1,4 @@
-"""A user's log in pieces, so that its size does not matter."""
+"""Reads a user's log in chunks, so that a log of any size fits in memory."""
 
 import gzip
 import sys
@@ -13,15 +13,17 @@ CHUNK_BYTES = 2**20
 
 
 def chunks_of(path: str) -> Iterator[bytes]:
-    """`-` is stdin. A gzip file is unpacked as far as it is whole."""
-    with ExitStack() as held:
+    """The path `-` means stdin. A damaged gzip file is unpacked up to the damage."""
+    with ExitStack() as open_files:
         try:
-            file: Any = sys.stdin.buffer if path == "-" else held.enter_context(open(path, "rb"))
+            file: Any = (
+                sys.stdin.buffer if path == "-" else open_files.enter_context(open(path, "rb"))
+            )
         except OSError as error:
             remedy = "name a file, or pipe the text into `--log -`"
             raise Error(f"cannot read {path[:200]} ({error.strerror})", remedy) from None
         is_packed = file.peek(2)[:2] == b"\x1f\x8b"
-        read = held.enter_context(gzip.open(file)).read1 if is_packed else file.read
+        read = open_files.enter_context(gzip.open(file)).read1 if is_packed else file.read
         has_any = False
         try:
             while chunk := read(CHUNK_BYTES):
@@ -29,4 +31,6 @@ def chunks_of(path: str) -> Iterator[bytes]:
                 yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             if not has_any:
-                raise Error(f"cannot unpack {path[:200]} ({error})", "copy it again") from None
+                raise Error(
+                    f"cannot unpack {path[:200]} ({error})", "copy the file again"
+                ) from None

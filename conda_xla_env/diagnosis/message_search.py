@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from conda_xla_env.flags.issues import Issue, known_issues
 
-REACH = 2**10  # on each side of a message, within its line
-LEAD = 160  # of a longer line, before the message
-CONTEXT = 2**13  # before it, for the traceback
+REACH = 2**10  # bytes of the line that are searched on each side of a message
+LEAD = 160  # bytes of a long line that are shown before the message
+CONTEXT = 2**13  # bytes that are kept before the line, because they may contain a traceback
 _DIGITS = b"0123456789"
-_COLOURS = re.compile(rb"(?:\x1b|\\u001b)\[[0-9;]{0,32}[A-Za-z]")  # also as a notebook stores them
+# The second spelling is how a notebook stores colour codes.
+_COLOURS = re.compile(rb"(?:\x1b|\\u001b)\[[0-9;]{0,32}[A-Za-z]")
 
 
 class Sighting(NamedTuple):
@@ -30,13 +31,13 @@ class _Place(NamedTuple):
 def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
     """The first sighting of each issue, in the order of the log."""
     sought = [issue for issue in known_issues() if issue.messages]
-    found: dict[int, Sighting] = {}  # by where its line starts
+    found: dict[int, Sighting] = {}  # the key is the offset at which the line starts
     kept, lines_before, bytes_before = b"", 0, 0
     for chunk, is_last in _cleaned(chunks):
         text = kept + chunk
-        # The end waits for the next chunk, so that a message is always seen whole.
+        # The end of this text is searched with the next chunk, so that no message is cut in two.
         start, end = max(len(kept) - REACH, 0), len(text) - (0 if is_last else REACH)
-        lower = text.lower().replace(b"\r", b"\n")  # progress bars end their lines so
+        lower = text.lower().replace(b"\r", b"\n")  # progress bars end lines with \r
         taken = {place - bytes_before for place in found}
         # Most lines differ only in their numbers, so this is far shorter than the text.
         distinct = b"\n".join(set(lower.translate(None, _DIGITS).split(b"\n")))
@@ -62,18 +63,18 @@ def _undigited(message: str) -> list[bytes]:
 
 
 def _cleaned(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Without its zero bytes, UTF-16 reads as ASCII."""
-    held = b""
+    """Removes colour codes and zero bytes. Without its zero bytes, UTF-16 reads as ASCII."""
+    pending = b""
     for chunk in chunks:
-        data = held + chunk.replace(b"\0", b"")
+        data = pending + chunk.replace(b"\0", b"")
         cut = data.find(b"\x1b", -40)  # a colour code may go on in the next chunk
-        data, held = (data, b"") if cut < 0 else (data[:cut], data[cut:])
+        data, pending = (data, b"") if cut < 0 else (data[:cut], data[cut:])
         yield _COLOURS.sub(b"", data) if b"\x1b" in data or b"u001b" in data else data, False
-    yield _COLOURS.sub(b"", held), True
+    yield _COLOURS.sub(b"", pending), True
 
 
 def _find(message: str, text: bytes, at: int, end: int, taken: set[int]) -> _Place | None:
-    """The first line that holds it, and that no other issue has taken."""
+    """The first line that contains the message, and that no other issue has matched."""
     pieces = message.lower().encode().split(b"*")
     anchor = max(pieces, key=len)
     while 0 <= (at := text.find(anchor, at)) < end:

@@ -1,4 +1,4 @@
-"""From a traceback to the package that is to change, and the command that changes it."""
+"""Finds the package that a traceback shows to be at fault, and the command that fixes it."""
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.diagnosis.copies import hidden_copy, way_out_of
@@ -12,8 +12,11 @@ from conda_xla_env.environment.provenance import missing_file
 
 
 def package_to_change(found: Blame, context: Context) -> Finding | None:
-    """Which package to change. Metadata rarely allows a release that is too old, and cannot know
-    of later ones, so where it is met, the package that asks is the one out of date."""
+    """Says which package to change.
+
+    A package's metadata usually excludes releases that are too old, but cannot know of later
+    releases. So if its requirements are met, the package that raised the error is out of date.
+    """
     user, used = found.user, found.used
     if broken := _broken_install(found, context):
         return broken
@@ -34,7 +37,7 @@ def package_to_change(found: Blame, context: Context) -> Finding | None:
         problem = f"{title} needs the module {found.missing_module}, which is not installed"
         remedy = f"{upgrade}, or install the package that has that module."
     else:
-        problem, remedy = f"{title} raises in {found.file}", f"{upgrade}."
+        problem, remedy = f"{title} raises an error in {found.file}", f"{upgrade}."
     return finding(FAIL, problem, remedy=way_out_of(user, context) or remedy)
 
 
@@ -56,7 +59,7 @@ def _broken_install(found: Blame, context: Context) -> Finding | None:
 
 
 def upgrade_command(package: Package, context: Context) -> str:
-    """With JAX held where it is, unless it is the one to upgrade."""
+    """The command pins jax to its installed version, unless it upgrades jax or jaxlib."""
     jax = context.facts.version("jax")
     kept_jax = [f"jax=={jax}"] if jax and package.name not in ("jax", "jaxlib") else []
     return install_command(context.facts, f"{package.name}>{package.version}", *kept_jax)

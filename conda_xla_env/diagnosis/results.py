@@ -8,11 +8,11 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.flags import SettingKey
 
 PASS, WARN, FAIL, SKIP, ERROR = "pass", "warn", "fail", "skip", "error"
-_GRAVITY = (SKIP, PASS, WARN, ERROR, FAIL)
+_BY_SEVERITY = (SKIP, PASS, WARN, ERROR, FAIL)
 
 
 def worst(statuses: Iterable[str]) -> str:
-    return max(statuses, key=_GRAVITY.index, default=PASS)
+    return max(statuses, key=_BY_SEVERITY.index, default=PASS)
 
 
 def status_of(finding: Finding) -> str:
@@ -22,7 +22,7 @@ def status_of(finding: Finding) -> str:
 def finding(
     status: str, problem: str, expected: str = "", got: str = "", remedy: str = "", link: str = ""
 ) -> Finding:
-    """One with no code of its own. In a report it takes its check's id."""
+    """A finding with no code of its own. A report uses the id of its check as the code."""
     return Finding(
         "",
         "error" if status == FAIL else "warning",
@@ -35,7 +35,7 @@ def finding(
 
 
 def has_details(found: Finding) -> bool:
-    """If it has none, its whole message makes one line of a report."""
+    """A finding without details takes one line of a report, which shows its whole message."""
     return bool(found.expected or found.got or found.link)
 
 
@@ -47,11 +47,11 @@ def headline(found: Finding) -> str:
 class Cure:
     """Settings under which a reproducer that had failed was seen to pass."""
 
-    settings: Mapping[SettingKey, str | None]  # None takes one out
+    settings: Mapping[SettingKey, str | None]  # None removes the setting
     reason: str
     link: str
     at_fault: list[str]
-    obstacle: str = ""  # why the environment's policy cannot deliver it
+    obstacle: str = ""  # why --fix cannot apply these settings through the policy
     written_to: str = ""
 
 
@@ -82,8 +82,9 @@ class Observation:
     seconds: float = 0.0
     log: str = ""
     leading: Finding | None = None  # the finding that the summary already states
-    failed_to_start: str = ""  # names JAX or its plugin, if the reproducer never ran for that
-    fingerprint: str = ""  # of the numbers that were computed
+    # Names JAX or its plugin, if the reproducer never ran because that did not start.
+    failed_to_start: str = ""
+    fingerprint: str = ""  # a hash of the numbers that were computed
     passed_cases: Sequence[str] = ()  # the ids of the cases that were as expected
     subjects: Sequence[str] = ()  # the kinds of program that were not as expected
 
@@ -115,11 +116,13 @@ class Result(NamedTuple):
         return self._replace(diagnosed=replace(self.diagnosed, cure=cure))
 
 
-def from_findings(findings: Sequence[Finding], if_well: str = "") -> Observation:
-    """The gravest finding gives the status and the summary."""
+def from_findings(findings: Sequence[Finding], summary_on_pass: str = "") -> Observation:
+    """The most severe finding gives the status and the summary."""
     status = worst(map(status_of, findings))
-    gravest = next((found for found in findings if status_of(found) == status), None)
-    return Observation(status, headline(gravest) if gravest else if_well, findings, leading=gravest)
+    leading = next((found for found in findings if status_of(found) == status), None)
+    return Observation(
+        status, headline(leading) if leading else summary_on_pass, findings, leading=leading
+    )
 
 
 def skipped(why: str) -> Observation:

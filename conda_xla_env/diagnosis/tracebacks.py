@@ -1,4 +1,4 @@
-"""Which package an exception came from, and what it wanted of which other."""
+"""Reads a traceback to find the package that failed, and the package that it tried to use."""
 
 import re
 from collections.abc import Mapping
@@ -28,11 +28,13 @@ def blame(traceback: str, error: str, installed: Mapping[str, Package]) -> Blame
     module = "numpy" if module == "np" or any(words in error for words in _NUMPY_ABI) else module
     used = owner_of(module.replace(".", "/"), installed) if module else None
     parts = traceback.split("Traceback (most recent call last)")
-    frames = _FRAME.findall("".join(parts[-2 if module == "numpy" else -1 :]))  # it prints two
+    # A mismatch with NumPy prints two tracebacks.
+    frames = _FRAME.findall("".join(parts[-2 if module == "numpy" else -1 :]))
     for path in reversed([quoted or bare for quoted, bare in frames]):
         within = _IN_A_PACKAGE.search(path)
         user = owner_of(within[1], installed) if within else None
-        # A package raises for its own missing names, so the fault is with its caller.
+        # When a caller asks a package for a name that it lacks, the package itself raises the
+        # error. So the fault is with the caller.
         if not _OF_PYTHON.search(path) and (user is None or user != used):
             return Blame(user, path, used, module if "No module named" in error else "")
     return None

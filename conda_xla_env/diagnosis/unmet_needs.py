@@ -17,14 +17,15 @@ OF_A_LIBRARY = "library-mismatch"  # a finding's code; such a fault cannot keep 
 
 def titled(package: Package, context: Context) -> str:
     place = outside_place(os.path.dirname(package.metadata), context.facts)
-    return f"{package.name} {package.version}" + f" (from {place})" * bool(place)
+    return f"{package.name} {package.version}" + (f" (from {place})" if place else "")
 
 
 def for_unmet(unmet: Unmet, context: Context) -> Finding:
     (asker, need, found), stack, facts = unmet, context.stack, context.facts
-    is_pair = (asker.name, need.name) == ("jax", "jaxlib")  # old releases say it only in extras
-    is_sure = is_pair or not need.extra
-    who = titled(asker, context) + f" with its extra {need.extra}" * (not is_sure)
+    # Old releases of jax require jaxlib only in their extras.
+    is_pair = (asker.name, need.name) == ("jax", "jaxlib")
+    is_required = is_pair or not need.extra
+    who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     remedy = f"Run `{install_command(facts, str(need))}`."
     if is_pair and found and release_of(found.version) > release_of(asker.version):
         upgrade = install_command(facts, f"jax=={found.version}")
@@ -43,9 +44,9 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     for package in filter(None, (found, asker)):
         hidden = copies.hidden_copy(normalized(package.name), context)
         remedy = hidden.remedy if hidden else remedy
-    is_grave = is_sure and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
+    is_severe = is_required and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
     got = f"{found.name} {found.version}" if found else "none"
-    mismatch = finding(FAIL if is_grave else WARN, case, str(need), got, remedy)
+    mismatch = finding(FAIL if is_severe else WARN, case, str(need), got, remedy)
     return mismatch if asker.name in stack.core else mismatch._replace(code=OF_A_LIBRARY)
 
 

@@ -36,7 +36,8 @@ class Channel:
         self._log_start = 0
         self._buffer = b""
         scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="conda-xla-"))
-        environ = {**environ, "TMPDIR": scratch, "CONDA_XLA_SCRATCH": scratch}  # for dumps
+        # XLA's dumps go to this folder.
+        environ = {**environ, "TMPDIR": scratch, "CONDA_XLA_SCRATCH": scratch}
         command = processes.probe_command(python, f"workers.{worker}")
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         self._process = self._resources.enter_context(
@@ -52,7 +53,7 @@ class Channel:
 
     def send(self, request: Mapping[str, object]) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # `receive` says how it ended
+        with suppress(BrokenPipeError):  # `receive` reports how the probe ended
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
 
     def receive(self, seconds: float) -> Message:
@@ -74,7 +75,7 @@ class Channel:
             raise NoReplyError(ending, has_died=True) from None
 
     def new_log(self) -> str:
-        """What it has printed since the last call: the start and the end, if that is much."""
+        """What the probe has printed since the last call. The middle of a long log is left out."""
         start, end = self._log_start, os.fstat(self._log.fileno()).st_size
         self._log_start = end
         half = LOG_TAIL_BYTES // 2

@@ -1,4 +1,4 @@
-"""A reproducer, as the subject of trials."""
+"""Runs one reproducer under different settings, for bisecting and for testing remedies."""
 
 from dataclasses import dataclass
 

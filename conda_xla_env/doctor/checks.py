@@ -1,4 +1,4 @@
-"""Every check, in the order of the report. Adding one takes a module and a line here."""
+"""Every check, in the order of the report. A new check needs a module and an entry here."""
 
 from conda_xla_env.common.errors import UsageError
 from conda_xla_env.common.spelling import suggestion
@@ -15,24 +15,31 @@ from conda_xla_env.doctor.static import driver, imports, libraries, settings, ve
 CHECKS: dict[str, Static | Reproducer] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),
     "applied": Static("this shell matches the policy", settings.applied),
-    "flags": Static("the real jaxlib takes XLA_FLAGS, and JAX its variables", settings.flags),
-    "versions": Static("JAX and the packages around it fit, by their metadata", versions.versions),
-    "imports": Static("the packages that build on JAX import", imports.imports, imports_jax=True),
+    "flags": Static(
+        "the installed jaxlib accepts XLA_FLAGS, and JAX accepts its variables", settings.flags
+    ),
+    "versions": Static(
+        "the versions of JAX and related packages meet each other's requirements", versions.versions
+    ),
+    "imports": Static(
+        "the packages that build on JAX can be imported", imports.imports, imports_jax=True
+    ),
     "driver": Static("the driver and the cards suit the CUDA build", driver.driver),
     "libraries": Static(
         "CUDA's libraries, ptxas and libdevice are the right ones", libraries.libraries
     ),
-    "memory": Static("what JAX preallocates is free", driver.memory),
+    "memory": Static("the GPU memory that JAX preallocates is free", driver.memory),
     "known-issues": Static("no setting is known to misbehave on this release", settings.exposure),
-    "co-tenants": Static("DALI and TensorFlow can live with the settings", settings.co_tenants),
+    "co-tenants": Static("DALI and TensorFlow can work with the settings", settings.co_tenants),
     "backend": Reproducer(
-        "JAX computes on each device, with no silent fall back to the CPU",
+        "JAX computes on each device, and does not silently fall back to the CPU",
         "backend",
         runs.backend,
         environments=(plain,),
-        judges_the_start=True,
-        advice="Run on a GPU node, or set JAX_PLATFORMS=cpu if the CPU is meant. On one, the "
-        f"checks versions, driver and libraries name the usual causes; see {versions.INSTALLING}",
+        tests_startup=True,
+        advice="Run on a GPU node, or set JAX_PLATFORMS=cpu if you want the CPU. On a GPU node, "
+        "the checks versions, driver and libraries name the usual causes; "
+        f"see {versions.INSTALLING}",
     ),
     "indexing": Reproducer(
         "indexed updates and gathers match NumPy", "indexing", parts=7, pass_finder="gpu-passes"
@@ -46,7 +53,9 @@ CHECKS: dict[str, Static | Reproducer] = {
         needs_gpu=True,
     ),
     "determinism": Reproducer(
-        "results repeat bit for bit, where that is asked for", "determinism", runs.determinism
+        "results repeat bit for bit, if the settings ask for determinism",
+        "determinism",
+        runs.determinism,
     ),
     "gc-guard": Reproducer(
         "a cycle of arrays is allowed, logged or fatal, as the policy says",

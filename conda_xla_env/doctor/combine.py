@@ -1,4 +1,4 @@
-"""One result from those of a reproducer's runs and parts."""
+"""Combines the results of a reproducer's runs and parts into one result."""
 
 from dataclasses import replace
 
@@ -10,7 +10,8 @@ SECOND_PROCESS = "second-process"  # the id of the case that compares two runs
 
 def combined(check: Reproducer, results: list[Observation]) -> Observation:
     statuses = {result.status for result in results}
-    status = SKIP if statuses == {SKIP, PASS} else worst(statuses)  # half a check is no pass
+    # A check that was partly skipped does not count as passed.
+    status = SKIP if statuses == {SKIP, PASS} else worst(statuses)
     whole = replace(
         next(result for result in results if result.status == status),
         findings=[found for result in results for found in result.findings],

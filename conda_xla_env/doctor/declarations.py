@@ -1,4 +1,4 @@
-"""What there is to say about a check. checks.py has the table of them."""
+"""The records that describe a check. checks.py has the table of all checks."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -14,31 +14,41 @@ Options = dict[str, Any]
 class Static(NamedTuple):
     summary: str
     run: Callable[[Context], Observation]
-    imports_jax: bool = False  # in a child, which takes too long for --static
+    # The check imports JAX in a child process, which is too slow for --static.
+    imports_jax: bool = False
 
 
 class Isolation(Enum):
     SHARED = auto()
-    LAST = auto()  # it may end its process, so the others there go first
-    ALONE = auto()  # it may spoil a GPU's context, so there it gets a process of its own
+    LAST = auto()  # the reproducer may end its process, so it runs last in that process
+    # The reproducer may damage a GPU's context, so on a GPU it gets a process of its own.
+    ALONE = auto()
 
 
 class Reproducer(NamedTuple):
     summary: str
-    module: str  # in conda_xla_probes; it and what it imports there make the standalone script
-    # The options of each run, each in a different process; or why it does not apply.
+    # A module of conda_xla_probes.reproducers. The standalone script consists of this module and
+    # the probe modules that it imports.
+    module: str
+    # Returns the options of each run, or the reason why the check does not apply. Each run gets a
+    # different process.
     runs: Callable[[Context], list[Options] | str] = lambda context: [{}]
-    parts: int = 1  # a long one deals its cases out among this many jobs, for any process
-    environments: tuple[ProbeEnvironment, ...] = (plain, with_host_devices)  # any one will do
+    # A slow reproducer divides its cases among this many jobs, which any worker may take.
+    parts: int = 1
+    # The reproducer can run in any one of these environments.
+    environments: tuple[ProbeEnvironment, ...] = (plain, with_host_devices)
     isolation: Isolation = Isolation.SHARED
-    judges_the_start: bool = False  # so what JAX logs as it starts may explain a failure
+    # The check tests how JAX starts, so JAX's start-up messages may explain a failure.
+    tests_startup: bool = False
     needs_gpu: bool = False  # under --require-gpu, a skip is a failure
-    advice: str = ""  # for a case that is not as expected, if nothing cures it
-    verdict: str = (
-        "{} are wrong"  # the summary, where the probe names the kinds of program at fault
-    )
-    is_cardless: bool = False  # it compiles for a card, under the settings that rules give there
-    # It fails where a setting is at fault, or for want of a card. Only bisecting tells which.
+    advice: str = ""  # shown if a case is not as expected and no remedy is found
+    # The summary of a failure, if the probe names the kinds of program that are at fault.
+    verdict: str = "{} are wrong"
+    # The reproducer compiles for a card that need not be present, under the settings that the
+    # policy's rules give for that card.
+    is_cardless: bool = False
+    # The reproducer may fail because of a setting, or only because there is no card. Only bisecting
+    # can tell the two apart.
     needs_a_culprit: bool = False
     pass_finder: str = ""  # the check that can name the compiler pass behind a failure on a GPU
 

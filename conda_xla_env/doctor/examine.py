@@ -61,12 +61,12 @@ def static_results(context: Context) -> StaticResults:
 def _causes_in_log(
     context: Context, check: Reproducer, result: Observation, static: StaticResults
 ) -> list[Cause]:
-    """What is logged at every start explains no failure that came later."""
-    is_of_the_start = result.failed_to_start or check.judges_the_start
+    """A message that JAX logs while it starts cannot explain a failure that came later."""
+    concerns_startup = result.failed_to_start or check.tests_startup
     causes = [
         cause_of(sighting, context, static)
         for sighting in find_messages([result.log.encode(errors="replace")])
-        if not sighting.issue.is_harmless and (is_of_the_start or not sighting.issue.is_at_start)
+        if not sighting.issue.is_harmless and (concerns_startup or not sighting.issue.is_at_start)
     ]
     is_explained = any(cause.applies_here for cause in causes)
     if result.failed_to_start and not is_explained:
@@ -75,9 +75,9 @@ def _causes_in_log(
 
 
 def _masked(result: Result, environ: Mapping[str, str]) -> Result:
-    """Logs and error messages repeat the variables, and reports are posted in public."""
+    """Hides secrets, because logs repeat the values of variables and users publish reports."""
 
-    def of(found: Finding) -> Finding:
+    def masked_finding(found: Finding) -> Finding:
         names = ("problem", "remedy", "expected", "got")
         texts: dict[str, Any] = {n: masked_text(getattr(found, n), environ) for n in names}
         return found._replace(**texts)
@@ -88,14 +88,14 @@ def _masked(result: Result, environ: Mapping[str, str]) -> Result:
             seen,
             summary=masked_text(seen.summary, environ),
             log=masked_text(seen.log, environ),
-            findings=[*map(of, seen.findings)],
-            leading=seen.leading and of(seen.leading),
+            findings=[*map(masked_finding, seen.findings)],
+            leading=seen.leading and masked_finding(seen.leading),
         )
     )
 
 
 def _with_passes_named(context: Context, finder: str, seen: Observation) -> Observation:
-    """Puts the first cases that failed on a GPU through its compiler, one pass at a time."""
+    """Finds the compiler pass at fault for the first few cases that failed on a GPU."""
     check, context = reproducers_among([finder])[finder], replace(context, named=[finder])
     if isinstance(runs := check.runs(context), str):
         return seen

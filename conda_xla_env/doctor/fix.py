@@ -1,4 +1,4 @@
-"""`doctor --fix`: writes the cures into the policy, and examines again under it as saved."""
+"""`doctor --fix`: writes the cures into the policy, then checks again under the saved policy."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,10 +41,9 @@ def fix(
 
 def _written(context: Context, check_id: str, cure: Cure, path: str) -> Cure:
     release = ".".join(map(str, release_of(context.facts.version("jaxlib") or "")))
-    reason = (
-        f"{cure.reason}. Without this, `doctor {check_id}` fails"
-        + f"; see {cure.link}" * bool(cure.link)
-    )
+    reason = f"{cure.reason}. Without this, `doctor {check_id}` fails"
+    if cure.link:
+        reason += f"; see {cure.link}"
     try:
         with editing(path) as editor:
             settings = {

@@ -19,14 +19,15 @@ ProbeEnvironment = Callable[[Context], dict[str, str]]
 
 
 def plain(context: Context) -> dict[str, str]:
-    """The policy's variables, less whatever would hurt a job next door or leave files behind."""
+    """The policy's variables, except those that would disturb other jobs or leave files behind."""
     environ = {name: value for name, value in context.environ.items() if name not in SYNONYMS}
     tokens = grammar.tokenize(text := context.in_effect.flags_text)
     if not grammar.names_a_file(text):
         specs = context.facts.jaxlib.specs or {}
         unwanted: tuple[str, ...] = ("xla_dump_", *_WRITE_FILES)
         if any(token.name in _HOLD_AUTOTUNING and token.value for token in tokens):
-            unwanted += (_COMPLETE_AUTOTUNING,)  # complete for the user's program, not for ours
+            # The saved autotuning results cover the user's program, but not the reproducers.
+            unwanted += (_COMPLETE_AUTOTUNING,)
         text = grammar.without(
             text, [t for t in tokens if t.name.startswith(unwanted) and t.name in specs]
         )
@@ -35,7 +36,8 @@ def plain(context: Context) -> dict[str, str]:
         environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{min(POOL_BYTES / min(sizes), 0.5):.5f}"
     environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     environ.setdefault("MALLOC_TOP_PAD_", str(2**25))  # saves the compiler many page faults
-    environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads would spin on needed cores
+    # Otherwise idle OpenBLAS threads keep busy the cores that the reproducers need.
+    environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     environ.pop("JAX_DUMP_IR_TO", None)
     return child_environment(context.facts.prefix, environ, Settings.EXACT_UNCACHED)
 

@@ -1,4 +1,4 @@
-"""Finds what makes a failed reproducer pass: a known remedy, or else one setting less."""
+"""Finds what makes a failed reproducer pass: a known remedy, or the removal of one setting."""
 
 import time
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ _AFTER_BISECTING = {
 
 
 class RemedySearch:
-    """One for a whole examination, since its failures often have one culprit."""
+    """All checks share one search, because several failures often have the same culprit."""
 
     def __init__(self, seconds: float) -> None:
         """`seconds` is the budget of all bisecting together."""
@@ -99,8 +99,11 @@ def _cure_without(
 def _suspects(
     context: Context, check: Reproducer, runner: Runner[Observation], result: Observation
 ) -> list[SettingKey]:
-    """Not a setting that says what the check expects, since without it another assertion would
-    hold. Nor one that keeps JAX on the CPU, since a trial would then take an accelerator."""
+    """The settings that bisecting may remove. Two kinds of setting must stay.
+
+    Without a setting that decides what the check expects, the check would test something else.
+    Without a setting that keeps JAX on the CPU, a trial would occupy an accelerator.
+    """
 
     def must_stay(key: SettingKey) -> bool:
         without = context.with_environ(runner.settings.without([key]).environ())
@@ -149,7 +152,9 @@ def _allowing_for_no_card(result: Result, at_fault: list[str]) -> Result:
     """A crash, or a failure that no setting causes, may only mean that the card is missing."""
     seen, settings = result.observed, " and ".join(at_fault)
     if seen.status == FAIL and at_fault:
-        return _with_advice(result, f"It fails with {settings}, and for a second cause.")
+        return _with_advice(
+            result, f"It fails with {settings}, and it also fails for a second cause."
+        )
     if seen.status == FAIL and any(found.remedy for found in seen.findings):
         return result
     warnings = [found._replace(severity="warning") for found in seen.findings]
@@ -172,7 +177,8 @@ def _is_a_change(context: Context, fix: Fix) -> bool:
 
 
 def _obstacle(context: Context, fix: Fix) -> str:
-    """What would beat a new rule in the policy that --fix edits."""
+    """Says what would override a new rule in the policy that --fix edits. Empty if nothing
+    would."""
     resolution = context.effective.resolution
     layer = context.layer or locations.usual_layer(resolution.sources)
     for key in fix:

@@ -1,4 +1,4 @@
-"""For each reproducer that needs them: the options of its runs, or why it does not apply."""
+"""Each function returns the options of a reproducer's runs, or why the reproducer is skipped."""
 
 from collections.abc import Callable
 
@@ -30,9 +30,10 @@ def backend(context: Context) -> list[Options]:
 def determinism(context: Context) -> list[Options] | str:
     if context.in_effect.is_on(DETERMINISTIC):
         return [{}, {}]
-    if context.in_effect.is_on(NO_ATOMICS):  # this promises nothing between compilations
+    # This flag does not promise that two compilations give the same results.
+    if context.in_effect.is_on(NO_ATOMICS):
         return [{}]
-    return "nothing asks for it; the deterministic preset does"
+    return "no setting asks for determinism; the deterministic preset turns it on"
 
 
 def precision(context: Context) -> list[Options]:
@@ -44,7 +45,7 @@ def precision(context: Context) -> list[Options]:
 
 def gc_guard(context: Context) -> list[Options] | str:
     if in_range(context.facts.version("jax"), "<0.4.35"):
-        return "this JAX has no guard"
+        return "this JAX has no garbage collection guard"
     return [{"level": context.environ.get(GC_GUARD) or "allow"}]
 
 
@@ -104,11 +105,14 @@ def _why_not_cardless(context: Context, is_asked_for: bool) -> str:
             )
         pin = f"=={jaxlib}" if jaxlib else ""
         return (
-            f"there is no CUDA plugin; pip install 'jax[cuda12]{pin}' adds one, with no card needed"
+            f"there is no CUDA plugin; `pip install 'jax[cuda12]{pin}'` adds one, and needs no card"
         )
     if context.gpus and not is_asked_for:
         return "a GPU is visible, so the other reproducers use it; name this check to run it too"
     for plugin in context.plugins:
         if release_of(plugin.version) != release_of(jaxlib or ""):
-            return f"{plugin.name} {plugin.version} does not go with jaxlib {jaxlib}; see versions"
+            return (
+                f"{plugin.name} {plugin.version} does not go with jaxlib {jaxlib}; see the "
+                "versions check"
+            )
     return ""

@@ -1,4 +1,4 @@
-"""Shares the reproducers out among workers, and makes one result of each one's runs and parts."""
+"""Divides the reproducers among workers, and collects one result for each reproducer."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -27,7 +27,7 @@ class Job(NamedTuple):
 
 @dataclass
 class History:
-    """What one worker has been given, which limits what it may take next."""
+    """The jobs that one worker has run. They limit which jobs the worker may take next."""
 
     environment: ProbeEnvironment
     jobs: list[Job] = field(default_factory=list)
@@ -48,7 +48,8 @@ def reproduce(
     scheduler = _Scheduler(context, checks, on_result)
     threads = 2
     if context.gpus or context.other_accelerator:
-        threads = 1  # each process costs a GPU a context, and a TPU admits only one
+        # Each process needs its own context on a GPU, and a TPU admits only one process.
+        threads = 1
     with ThreadPoolExecutor(threads) as pool:
         try:
             futures = [pool.submit(scheduler.work) for _ in range(threads)]
@@ -61,7 +62,8 @@ def reproduce(
 
 
 def with_one_failed_start(results: dict[str, Observation]) -> dict[str, Observation]:
-    """The first reproducer for which something did not start fails, and the others point to it."""
+    """If JAX or its plugin does not start, only the first such reproducer fails. The others are
+    skipped, and refer to the first."""
     first, *others = [name for name, result in results.items() if result.failed_to_start] or [""]
     return results | {
         name: skipped(f"{results[first].failed_to_start} does not start; see {first}")
@@ -80,7 +82,8 @@ class _Scheduler:
         self.stop, self.lock = threading.Event(), threading.Lock()
         self.results: dict[str, Observation] = {}
         self.jobs = [job for name, check in checks.items() for job in self._jobs_of(name, check)]
-        # What few workers can take goes first, and what runs in parts fills the gaps at the end.
+        # Jobs that only a few workers can take go first. The parts of divided reproducers go last,
+        # because they keep all workers busy until the end.
         self.waiting = sorted(
             self.jobs,
             key=lambda job: (
@@ -129,11 +132,11 @@ class _Scheduler:
             if self.stop.is_set() or job.id in self.results:
                 return
             self.finished.append((job, result))
-            its = sorted((p for p in self.finished if p[0].id == job.id), key=lambda p: p[0].part)
-            is_complete = len(its) == sum(other.id == job.id for other in self.jobs)
-            # After one hang, no other part is waited for.
+            parts = sorted((p for p in self.finished if p[0].id == job.id), key=lambda p: p[0].part)
+            is_complete = len(parts) == sum(other.id == job.id for other in self.jobs)
+            # If one part hangs or crashes, the doctor does not wait for the other parts.
             if is_complete or result.status == ERROR or result.failed_to_start:
-                result = combined(job.check, [result for _, result in its])
+                result = combined(job.check, [result for _, result in parts])
                 if result.status == SKIP and job.check.needs_gpu and self.context.require_gpu:
                     summary = "there is no GPU, and --require-gpu is given"
                     result = replace(result, status=FAIL, summary=summary)

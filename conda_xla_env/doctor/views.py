@@ -21,7 +21,7 @@ from conda_xla_env.diagnosis.results import (
 from conda_xla_env.exporter import markdown
 from conda_xla_env.flags.grammar import write_setting
 
-MAX_PROBLEMS = 3  # of one reproducer, in the views that people read
+MAX_PROBLEMS = 3  # the views that people read show at most this many for each reproducer
 _WORDS = {PASS: "passed", WARN: "warned", FAIL: "failed", ERROR: "broke", SKIP: "skipped"}
 _OBSERVED_FIELDS = ("status", "summary", "device", "cases", "seconds", "log")
 _OPTIONAL_FIELDS = ("case_id", "setting", "origin", "after_pass")
@@ -35,10 +35,10 @@ def tally(statuses: Iterable[str]) -> str:
 
 
 def details(result: Result) -> Iterator[tuple[str, str]]:
-    """Labelled lines. One with no label is a heading."""
+    """Pairs of a label and a text. A text with an empty label is a heading."""
     _, seen, diagnosed = result
     shown = sorted(seen.findings, key=lambda found: found != seen.leading)
-    if seen.cases:  # one case says enough of each pass at fault
+    if seen.cases:  # one case is enough to show each compiler pass that is at fault
         by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
         shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]
         if len({found.got for found in seen.findings}) == 1:
@@ -142,9 +142,8 @@ def as_junit(results: list[Result], description: Mapping[str, Any], strict: bool
             *([f"device: {result.observed.device}"] if result.observed.device else []),
         ]
         lines += [f"{label}: {text}" if label else text for label, text in details(result)]
-        text = "\n".join(
-            map(printable, lines + result.observed.log.splitlines())
-        )  # XML has no control codes
+        # XML does not allow control characters.
+        text = "\n".join(map(printable, lines + result.observed.log.splitlines()))
         if result.observed.status in tags:
             ElementTree.SubElement(
                 case, tags[result.observed.status], message=printable(result.observed.summary)

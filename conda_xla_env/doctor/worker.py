@@ -1,5 +1,5 @@
-"""Runs reproducers one by one in the target's Python. A crash or hang counts against the one that
-was running, and the next starts a new process."""
+"""Runs reproducers one by one in the target's Python. A crash or hang is blamed on the
+reproducer that was running, and the next reproducer gets a new process."""
 
 import re
 import threading

@@ -21,17 +21,18 @@ COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
 
 
 def keyed(settings: Mapping[str, str]) -> dict[SettingKey, str]:
-    """For the names in a known issue's data."""
+    """Turns the setting names in a known issue's data into keys."""
     return {names.classify(name).key: value for name, value in settings.items()}
 
 
 @dataclass(frozen=True)
 class Context:
-    """Make one with `of`. `dataclasses.replace` changes only the fields that it is given."""
+    """Create a Context with `of`. `dataclasses.replace` does not recompute the other fields."""
 
     effective: EffectivePolicy
-    environ: Mapping[str, str]  # what a child gets; a trial has other settings than the policy's
-    gpus: Sequence[Gpu]  # those that a child may use
+    # The variables that a child process gets. In a trial, they differ from the policy's.
+    environ: Mapping[str, str]
+    gpus: Sequence[Gpu]  # the GPUs that a child process may use
     require_gpu: bool = False
     seconds: float = CHECK_SECONDS
     named: Sequence[str] = ()  # the checks that the user asked for by name
@@ -51,13 +52,13 @@ class Context:
 
     @cached_property
     def card(self) -> Card:
-        """The one to compile for."""
+        """The card to compile for."""
         like_ours = card_like(self.gpus[0].compute_capability) if self.gpus else None
         return self.facts.card or like_ours or cards()[DEFAULT_CARD]
 
     @cached_property
     def on_card(self) -> "Context":
-        """Under the settings that the policy's rules give where that card is."""
+        """This context, under the settings that the policy's rules give on `self.card`."""
         if self.facts.card or self.gpus:
             return self
         effective = self.effective.on_card(self.card)
@@ -109,7 +110,7 @@ class Context:
 
     @cached_property
     def cuda_major(self) -> int | None:
-        """Of the CUDA that JAX was built for here, or None for a build with no CUDA."""
+        """The major version of CUDA that this JAX was built for. None if it has no CUDA."""
         builds = [plugin.name for plugin in self.plugins]
         record = packages.conda_packages(self.facts.prefix).get("jaxlib")
         builds += [record.metadata.rpartition("/")[2]] if record else []

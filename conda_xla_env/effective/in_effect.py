@@ -1,4 +1,4 @@
-"""The values that XLA and JAX end up with, and the known issues that they set off."""
+"""The values that XLA and JAX end up with, and the known issues that those values trigger."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class InEffect:
         return inlined(self.environ.get(XLA_FLAGS, ""))
 
     def value_of(self, key: SettingKey) -> str | None:
-        """In lower case."""
+        """The value of the setting, in lower case."""
         if key.is_flag:
             return final_value(key.name, self.flags_text, self.facts.jaxlib.or_newest())
         return self.environ[key.name].lower() if key.name in self.environ else None
@@ -32,7 +32,7 @@ class InEffect:
         return values.respell(values.SWITCH, self.value_of(key) or "") == "true"
 
     def triggers(self, issue: Issue) -> list[str]:
-        """What exposes it to the issue, each setting with its origin. Empty if it is not."""
+        """The settings (with origins) and packages that trigger the issue. Empty if none do."""
         for exposure in issue.exposed:
             if not all(self._first_match(*item) for item in exposure.settings.items()):
                 continue

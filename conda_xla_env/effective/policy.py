@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class EffectivePolicy:
-    """Undoes the inherited state, then resolves the policy afresh and plans for the prefix."""
+    """Undoes any inherited activation, resolves the policy again, and plans the changes."""
 
     def __init__(
         self,
@@ -34,10 +34,11 @@ class EffectivePolicy:
         folders: locations.ConfigFolders | None = None,
         drafts: Mapping[str, bytes] | None = None,
     ) -> None:
-        """`extra` is a last layer, from a command's options. `drafts` stand in for files."""
+        """`extra` is the strongest layer, which comes from a command's options. `drafts` maps
+        the paths of policy files to content that is used in place of theirs."""
         self.prefix, self.extra = prefix, extra
         self.plan = Plan(environ)
-        self.own = dict(self.plan.environ)  # the user's variables, with nothing of ours in them
+        self.own = dict(self.plan.environ)  # the user's variables, without the policy's changes
         self.facts = Facts(prefix, self.own, assume, card)
         sources = locations.policy_sources(prefix, self.own, folders)
         if drafts:
@@ -48,7 +49,7 @@ class EffectivePolicy:
             self.plan.apply(self.compiled, prefix, os.uname().nodename, pinned=pinned)
         elif self.resolution.used or extra:
             problem = "CONDA_XLA_DISABLE is set, so the policy is not applied"
-            self.plan.warn("disabled", problem, "unset it to apply it")
+            self.plan.warn("disabled", problem, "unset the variable to apply the policy")
 
     @property
     def findings(self) -> list[Finding]:
@@ -71,7 +72,7 @@ class EffectivePolicy:
 
     @property
     def is_hypothetical(self) -> bool:
-        """If so, no shell is expected to match it."""
+        """Whether options such as --card change the settings, so that no shell can match them."""
         return bool(self.facts.assumed or self.facts.card or self.extra)
 
     def on_card(self, card: "Card") -> "EffectivePolicy":
@@ -87,7 +88,7 @@ class EffectivePolicy:
         return any((token.name or token.raw) == key.name for token in tokens)
 
     def origin_of(self, key: SettingKey) -> str:
-        """Both the policy and the user, for a flag that adds up."""
+        """Where the value comes from. A flag that accumulates can have several origins."""
         is_applied = self.plan.words.get(key) and key not in self.plan.yielded
         ours = [s for s in self.plan.settings if s.key == key and is_applied]
         origins = [setting.origin for setting in ours]
@@ -96,7 +97,8 @@ class EffectivePolicy:
         return " and ".join(origins) or "the default"
 
     def values_for_a_rule(self, key: SettingKey, value: str | None) -> list[str] | None:
-        """A new rule replaces the policy's value, so it repeats what a list holds already."""
+        """A new rule replaces the policy's value. So for a flag that accumulates, the rule must
+        repeat the values that the policy already has."""
         if value is None:
             return None
         settings = [r.setting for r in self.resolution.settings if r.setting.key == key]

@@ -9,7 +9,7 @@ UPDATES, GATHERS = "indexed updates", "gathers"
 
 
 class Sample(NamedTuple):
-    labels: tuple[Label, ...]  # several name the rows of the result
+    labels: tuple[Label, ...]  # if there are several labels, each names one row of the result
     arguments: tuple[Any, ...]
     expected: Any
 
@@ -21,11 +21,13 @@ class Sample(NamedTuple):
 class Case(NamedTuple):
     family: str
     function: Callable[..., Any]
-    samples: list[Sample]  # of equal shapes and types, so that one compilation serves all
+    # All samples have the same shapes and types, so they need only one compilation.
+    samples: list[Sample]
 
 
 class Batch:
-    """Compiling is the cost. Cases that share an argument also share the work on it."""
+    """Joins cases into one program, because compiling takes most of the time. Cases that have
+    the same argument also share the work on that argument."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self.cases = cases
@@ -42,7 +44,8 @@ class Batch:
         return [column[number % len(column)] for column in self._columns]
 
     def comparisons(self, program: Callable[..., Any]) -> Iterator[tuple[Case, Label, Any, Any]]:
-        """The case, a label, what `program` gave in place of `function`, and what is right."""
+        """Runs `program`, which is a compiled form of `function`. Yields the case, the label,
+        the actual result and the expected result."""
         for number in range(max(len(case.samples) for case in self.cases)):
             for case, got in zip(self.cases, program(*self.arguments(number)), strict=True):
                 for sample in case.samples[number : number + 1]:

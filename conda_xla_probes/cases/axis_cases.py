@@ -1,6 +1,6 @@
 """Seeded updates and gathers over every axis, with batch dimensions, windows and many dtypes.
 
-They go wide, to find faults that nobody has reported. Every result is exact in its dtype.
+They cover many forms, to find unreported faults. Every result is exact in its dtype.
 """
 
 import itertools
@@ -14,13 +14,15 @@ import numpy as np
 from conda_xla_probes.cases.array_cases import GATHERS, UPDATES, Case, Sample
 from conda_xla_probes.cases.labels import Label, label_id
 
-# An array's shape, and how it is indexed. A letter is an array of indices, and I a table of them.
+# Each form is an array's shape and how the array is indexed. A lower-case letter is a vector of
+# indices, and I is a matrix of indices.
 FORMS = (
     *(((9,), "i"), ((9,), "I"), ((6, 5), "i,:"), ((5, 6), ":,i"), ((6, 5), "i,j")),
     *(((3, 6, 4), ":,i,:"), ((3, 4, 6), ":,:,i"), ((5, 3, 6), "i,:,j"), ((3, 5, 6), ":,i,j")),
     *(((4, 5, 6), "i,j,k"), ((6, 5), "i,1:4"), ((5, 6), "1:3,I")),
 )
-# The sizes of the mapped dimensions, whether the array has them too, and where they stand.
+# Each entry has the sizes of the mapped dimensions, whether the array is mapped as well as the
+# indices, and the axis at which the mapped dimensions stand.
 BATCHINGS = {
     "jit": ((), True, 0),
     "vmap": ((3,), True, 0),
@@ -64,7 +66,7 @@ def one_instance(
     parts = dict(zip(range(base.ndim), form.split(","), strict=True))
     sizes = [base.shape[axis] for axis, part in parts.items() if part.isalpha()]
     indices = [random_indices(random, pattern, n, (2, 3) if "I" in form else (7,)) for n in sizes]
-    # Each indexed axis gets one more place, which takes all that is out of range.
+    # Each indexed axis gets one extra element, which stands for every index that is out of range.
     padding = [(0, int(part.isalpha())) for part in parts.values()]
     padded = np.pad(base, padding, constant_values=FILL)
     inside = [np.where((i >= -n) & (i < n), i % n, n) for i, n in zip(indices, sizes, strict=True)]

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 
 SIZE = 128
 KERNELS = 8  # XLA records a graph only from 5 kernels up
-# Only a library's call needs a stream capture, and new releases would give the product to Triton.
+# Only a call to a library needs a stream capture. Without this option, new releases would compute
+# the product with Triton and not with cuBLAS.
 BY_CUBLAS = {"xla_gpu_enable_triton_gemm": False}
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 
 class Label(NamedTuple):
-    id: str  # what code compares, to see whether the same case passes in another run
-    title: str  # what people read; it may be reworded at any time
+    id: str  # code compares the id, to see whether the same case passes in another run
+    title: str  # people read the title, so it may be reworded at any time
 
 
 def label_id(*parts: object) -> str:

@@ -1,4 +1,4 @@
-"""Seeded sorts, scans, reductions and dynamic slices, each with a NumPy twin."""
+"""Seeded sorts, scans, reductions and dynamic slices, each with its NumPy equivalent."""
 
 from collections.abc import Callable
 from typing import Any
@@ -39,7 +39,7 @@ IN_COMMON: list[tuple[str, str, tuple[int, ...], Callable[[Any, Any], Any]]] = [
 
 def clamped(start: Any, size: int, width: int) -> slice:
     """As lax does: a negative start counts from the end, and the window is moved inside."""
-    first = int(np.clip(start + size * (start < 0), 0, size - width))
+    first = int(np.clip(start + size if start < 0 else start, 0, size - width))
     return slice(first, first + width)
 
 

@@ -30,7 +30,8 @@ def zeros_case(mode: str) -> Case:
 
 
 def reported_cases() -> list[Case]:
-    """In floats, since sums of integers are deterministic and so are not rewritten."""
+    """These cases use floats. Sums of integers are already deterministic, so XLA does not
+    rewrite them."""
     rows = np.array([[1, 2, 3, 4], [10, 20, 30, 40]], np.float32)
     one_past_the_end = np.array([[0, 4, 1, 2], [0, 1, 2, 3]], np.int32)
     dropped = [[1, 3, 4, 0], [10, 20, 30, 40]]
@@ -61,7 +62,7 @@ def by_indexing(operation: str, base: Any, indices: Any, updates: Any) -> Any:
 
 
 def by_primitive(operation: str, base: Any, places: Any, updates: Any) -> Any:
-    """The operation alone, as eager mode leaves it once it has wrapped negative indices."""
+    """Only the primitive, which eager mode runs after it has wrapped negative indices."""
     lax, window = jax.lax, tuple(range(1, base.ndim))
     if operation == "gather":
         rows, size = lax.GatherDimensionNumbers(window, (0,), (0,)), (1, *base.shape[1:])

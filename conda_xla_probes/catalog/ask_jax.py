@@ -46,7 +46,7 @@ def describe_option(meta: tuple[Any, Any, dict[str, Any]], default: object) -> d
     members = keywords.get("enum_values") or keywords.get("enum_class")
     if kind == "enum" and not members and arguments and isinstance(arguments[0], list):
         members = arguments[0]
-    # An enum of numbers has spellings that its members do not show.
+    # An enum of numbers accepts spellings that its members do not show, so it counts as a string.
     values = [getattr(member, "value", member) for member in members or () if member is not None]
     if values and all(isinstance(value, str) for value in values):
         option |= {"type": "enum", "members": values}

@@ -4,7 +4,8 @@ XLA reads XLA_FLAGS once and dies on a bad value, and from jaxlib 0.7.2 its help
 the answer comes from experiments: jaxlib is imported once, and each trial runs in a fork.
 Candidate names and enum members come from the strings and the xla.proto descriptor in the library.
 
-`try TEXT...` prints whether jaxlib starts with each as XLA_FLAGS, and `help NAME` its help, if any.
+`try TEXT...` prints whether jaxlib starts with each TEXT as XLA_FLAGS.
+`help NAME` prints the help of one flag, if XLA has any.
 """
 
 import json
@@ -185,7 +186,9 @@ def describe_text_flag(name: str, field: Field | None) -> dict[str, Any]:
     if not members:
         return described("custom", traits)
     one, other = members[0], members[1 % len(members)]
-    traits["picky"] = not full  # it has a vocabulary of its own, which may be larger than was found
+    # A flag that refuses the enum's names has its own words, and may accept more words than were
+    # found here.
+    traits["picky"] = not full
     traits["any-case"] = means(one.swapcase()) is not None
     traits["list"] = means(f"{one},{other}") is not None
     if traits["list"]:
@@ -211,7 +214,8 @@ def debug_options_of(trial: Trial) -> bytes:
 
 
 def mark_dead_flags(flags: dict[str, dict[str, Any]], fields: dict[str, Field], usage: str) -> None:
-    """All flags are set at once, and only those whose field then stays are tried one by one."""
+    """Marks the flags that have no effect or are deprecated. To save time, all flags are set at
+    once, and only the flags whose field does not change are then tried one by one."""
     plain = attempt("")
     samples = {}
     for name, flag in flags.items():
@@ -228,7 +232,8 @@ def mark_dead_flags(flags: dict[str, dict[str, Any]], fields: dict[str, Field], 
     in_help = re.findall(DEPRECATED_HELP_ROW, usage, re.MULTILINE)
     for name, tokens in samples.items():
         field = fields.get(name)
-        # The others with no field, such as xla_allow_get_default_platform, act at once.
+        # Other flags that have no field, such as xla_allow_get_default_platform, take effect
+        # directly, so unchanged options prove nothing about them.
         is_suspect = field.number not in changed if field else name[:8] in ("xla_gpu_", "xla_cpu_")
         is_idle = is_suspect and tokens and all(attempt(t).options == plain.options for t in tokens)
         traits = {
@@ -294,7 +299,7 @@ def describe_flags() -> dict[str, dict[str, Any]]:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # old releases abort on a bad flag
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "1"  # warnings are among the answers
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "1"  # the trials must see XLA's warnings
     answer: object
     if sys.argv[1:2] == ["try"]:
         answer = [attempt(text).options is not None for text in sys.argv[2:]]

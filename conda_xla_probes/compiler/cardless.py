@@ -1,4 +1,4 @@
-"""XLA's real GPU compiler, on a machine that need have no card, driver or CUDA library.
+"""XLA's real GPU compiler, which runs here without a card, a driver or a CUDA library.
 
 The compiler is given a card's description in place of a card, and its dump says what it made.
 This uses JAX's private modules, so `./dev sweep` tries it on every release.
@@ -28,7 +28,7 @@ NO_SUCH_OPTION = "No such compile option"
 
 
 class LoweredModule(Protocol):
-    """What `jax.jit(f).lower()` returns is one."""
+    """The result of `jax.jit(f).lower()` has this type."""
 
     def compile(self, options: dict[str, object], /) -> object: ...
 
@@ -48,7 +48,8 @@ class Compiler:
 
         bridge: Any = importlib.import_module("jax._src.xla_bridge")
         jax.devices()  # loads the plugins
-        canonical = bridge.canonicalize_platform  # it would look for a live GPU backend
+        # The original function would look for a working GPU backend.
+        canonical = bridge.canonicalize_platform
         bridge.canonicalize_platform = lambda n: "cuda" if n in ("gpu", "cuda") else canonical(n)
         for description in descriptions:
             try:
@@ -59,7 +60,8 @@ class Compiler:
             except Exception as error:
                 if "Failed to parse" not in str(error) or description == descriptions[-1]:
                     raise
-        self.first_error = ""  # XLA reads some files, and so fails on them, once in a process
+        # XLA reads some files only once in a process, so only the first compilation fails on them.
+        self.first_error = ""
         self.knows_the_driver = "driver_version" in description
 
     def shaped(self, shape: Sequence[int], dtype: Any, *, sharded: bool = False) -> Any:
@@ -73,7 +75,7 @@ class Compiler:
         return lowered
 
     def trivial_module(self) -> LoweredModule:
-        """If this module does not compile, the fault is in no program."""
+        """If even this module does not compile, the fault is not in a particular program."""
         return self.lower(lambda x: x + 1, [self.shaped((4,), np.float32)])
 
     def compile(self, lowered: LoweredModule, **options: object) -> Compilation:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from conda_xla_probes.compiler.cardless import NO_SUCH_OPTION, Compiler, LoweredModule
 
 LAYOUTS = "layout-assignment"  # the CPU cannot run what comes after this pass
-# Machine code is most of the time, and is not read. On new releases this fails just before it.
+# Generating machine code takes most of the time, and nothing reads that code. On new releases, this
+# option makes the compilation fail just before that step.
 STOP_EARLY = {"xla_gpu_require_complete_aot_autotune_results": True}
 STAGE = re.compile(r"\.\d{4}\..*\.after_(.+)\.before_(.+)\.txt")
 
@@ -34,7 +35,7 @@ def rewrites_of(compiler: Compiler, lowered: LoweredModule, passes: str = LAYOUT
         compilation = compiler.compile(lowered, **options)
     else:
         with suppress(OSError):
-            os.ftruncate(2, log_size)  # that stop logs every kernel
+            os.ftruncate(2, log_size)  # the early stop logs every kernel, so drop those lines
     stages = []
     for name, text in compilation.dump.items():
         if stage := STAGE.search(name):

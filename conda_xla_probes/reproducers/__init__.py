@@ -1,1 +1,1 @@
-"""One module for each reproducer. Its `run(probe)` returns what to say if all was well."""
+"""One module for each reproducer. Its `run(probe)` returns the summary to show if it passes."""

@@ -34,4 +34,5 @@ def run(probe: Probe) -> str:
             "the CPU",
             status,
         )
-    return f"jax {jax.__version__} computes on {len(devices)} device{'s' * (len(devices) > 1)}"
+    noun = "devices" if len(devices) > 1 else "device"
+    return f"jax {jax.__version__} computes on {len(devices)} {noun}"

@@ -10,7 +10,8 @@ from conda_xla_probes.transport.messages import Started, Starting
 
 
 def compiler_for(probe: Probe) -> Compiler:
-    """A crash or hang in here is the plugin's, and counts once for all the checks that need it."""
+    """A crash or hang in this function is blamed on the plugin. The doctor reports it once for
+    all the checks that need the plugin."""
     probe.send(Starting("the CUDA plugin"))
     probe.device = probe.options["device"]
     try:
@@ -21,7 +22,9 @@ def compiler_for(probe: Probe) -> Compiler:
 
 @functools.cache
 def started_compiler(descriptions: tuple[str, ...]) -> Compiler:
-    way_out = "another release of JAX may work, and the docs on determinism list them"
+    way_out = (
+        "another release of JAX may work, and the docs on determinism list the releases that do"
+    )
     try:
         compiler = Compiler(descriptions)
         error = compiler.compile(compiler.trivial_module()).error

@@ -13,7 +13,8 @@ def join(cluster: dict[str, Any]) -> None:
     """Must run before the backend starts."""
     if jax.config.values.get("jax_cpu_collectives_implementation") not in ("gloo", "mpi"):
         jax.config.update("jax_cpu_collectives_implementation", "gloo")  # off on old releases
-    # Detection may ask a cloud's metadata server. 0.4.35 logs that it lacks this method, and obeys.
+    # Cluster detection is off, because it may contact a cloud's metadata server. JAX 0.4.35 logs
+    # that it does not know the method "deactivate", but still skips the detection.
     jax.distributed.initialize(**cluster, cluster_detection_method="deactivate")
 
 
@@ -23,5 +24,6 @@ def run(probe: "Probe") -> str:
     across(probe, jax.devices())
     summary = f"psum and all_gather are right across {jax.process_count()} processes"
     with suppress(Exception):
-        jax.distributed.shutdown()  # waits for the others, who would abort if rank 0 left first
+        # This waits for the other ranks, which would abort if rank 0 left first.
+        jax.distributed.shutdown()
     return summary

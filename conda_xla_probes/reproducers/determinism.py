@@ -32,7 +32,7 @@ def sums(values: Any, indices: Any) -> dict[str, Any]:
 
 
 def run(probe: Probe) -> str:
-    # Magnitudes far apart, so that another order of additions rounds differently.
+    # The magnitudes are far apart, so that another order of additions rounds differently.
     values = probe.random.normal(size=COUNT) * 10 ** probe.random.uniform(-3, 3, COUNT)
     arguments = values.astype(np.float32), probe.random.integers(0, BINS, COUNT, np.int32)
     runs = [jax.device_get(sums(*arguments)) for _ in range(REPEATS)]

@@ -16,7 +16,7 @@ REPORT = "was deleted by the Python garbage collector"
 
 def run(probe: Probe) -> str:
     wanted = probe.options["level"]
-    gc.collect()  # so that only this cycle is judged
+    gc.collect()  # collect older garbage first, so that the guard sees only the cycle below
     jax.config.update(OPTION, CONFIGURED[OPTION] or "allow")
     if wanted == "fatal":
         probe.if_it_dies("pass", "a cycle of arrays aborts the process, as gc_guard says", REPORT)

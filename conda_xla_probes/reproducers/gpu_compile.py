@@ -63,15 +63,19 @@ def run(probe: Probe) -> str:
         else:
             probe.amend(subject=name, remedy="".join(remedies[:1]))
     if not probe.cases:
-        raise Skip(f"under these settings it needs the card: {next(iter(left_out.values()))}")
+        raise Skip(
+            f"under these settings the compiler needs the card: {next(iter(left_out.values()))}"
+        )
     logged = MISSING_PROFILE.search(log_so_far())
     got = logged[0].decode(errors="replace").strip() if logged else ""
     probe.expect(
         Label("pgle-profile", "the profile for PGLE"),
         not logged,
-        "one that XLA can read",
+        "a profile that XLA can read",
         got,
         "warn",
     )
-    unexamined = f"; not examined, as they need the card: {', '.join(left_out)}" * bool(left_out)
-    return f"compiles {', '.join(compiled)}{unexamined}"
+    summary = f"compiles {', '.join(compiled)}"
+    if left_out:
+        summary += f"; not examined, as they need the card: {', '.join(left_out)}"
+    return summary

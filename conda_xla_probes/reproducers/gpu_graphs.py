@@ -56,7 +56,7 @@ def run(probe: Probe) -> str:
         )
         return "there are no command buffers, as the settings say"
     if options["records_kernels"]:
-        expected = "one for XLA's own kernels, as the settings allow it"
+        expected = "a command buffer for XLA's own kernels, as the settings allow it"
         probe.expect(
             Label("buffers", "the use of command buffers"),
             kernels.has_buffer,

@@ -23,7 +23,7 @@ def wide_cases() -> list[Case]:
 
 
 def cases_of_batch(probe: Probe, number: int) -> list[Case]:
-    """With the option `only`, the cases of any reproducer that have one of those ids."""
+    """The option `only` lists case ids, and selects those cases from any reproducer."""
     if only := probe.options.get("only"):
         modes = ("eager", "unfused", "jit", "vmap")
         grid = [case for shape in SHAPES for mode in modes for case in row_cases(shape, mode)]
@@ -55,13 +55,14 @@ def compare(probe: Probe, compiler: Compiler, cases: list[Case]) -> None:
     if not stages:
         return not_compiled(probe, compiler, cases, first_line(error))
     probe.if_it_dies(
-        "skip", "the CPU's compiler crashes on a rewritten program, so it is not judged"
+        "skip",
+        "the CPU's compiler crashes on a rewritten program, so that program cannot be checked",
     )
     is_traced = False
     for case, label, got, expected in batch.comparisons(on_the_cpu(stages[-1].program)):
         if not probe.same(label, got, expected):
             probe.amend(subject=case.family)
-            if not is_traced:  # that takes a compilation for each pass
+            if not is_traced:  # trace only one case, because tracing compiles once for each pass
                 is_traced = True
                 probe.amend(after_pass=pass_at_fault(compiler, case))
     probe.if_it_dies("error", "")

@@ -24,7 +24,7 @@ CAPTURE_ERRORS = (900, 901)  # CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED and _INVALI
 LAUNCHED, CAPTURED = b"Launch command buffer executable graph", b"Trace into GPU command buffer"
 EXPOSED = (
     "steps are right; a thread that synchronises the device breaks their capture, so use the dali "
-    "preset beside a library that does, such as DALI or Warp"
+    "preset if you use a library that has such a thread, such as DALI or Warp"
 )
 Rival = Callable[[threading.Event, list[str]], None]
 
@@ -77,8 +77,11 @@ def feed_with_dali(stop: threading.Event, errors: list[str]) -> None:
 
 
 def race(probe: Probe, label: Label, rival: Rival, steps: dict[Label, Any]) -> bool:
-    """Whether every capture held. CUDA forbids what the rival does, so losing is no fault of a
-    machine that has no library which does it."""
+    """Returns whether every capture succeeded while `rival` ran in another thread.
+
+    CUDA forbids synchronising the device during a capture. So a broken capture is a failure only if
+    a library that synchronises the device is installed.
+    """
     if probe.options["rival"]:
         probe.if_it_dies("fail", f"the process died {label.title}")
     else:
@@ -155,4 +158,7 @@ def run(probe: Probe) -> str:
     got = "graphs, but no stream capture" if LAUNCHED in log else "no graph"
     expected = "a capture, without which a clean run proves nothing"
     probe.expect(Label("capture-logged", "XLA's log"), CAPTURED in log, expected, got, "warn")
-    return f"steps are right through {log.count(CAPTURED)} captures, and the race broke none"
+    return (
+        f"steps are right through {log.count(CAPTURED)} captures, and synchronising the device "
+        "broke no capture"
+    )

@@ -1,4 +1,4 @@
-"""What a reproducer is given: comparisons that keep count, and a way to report."""
+"""The tools of a reproducer: comparisons that count their cases, and a way to report."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -10,7 +10,8 @@ import numpy as np
 from conda_xla_probes.cases.labels import Label
 from conda_xla_probes.transport.messages import IfItDies, Message, Mismatch
 
-# These turn legal programs into errors on purpose. The reproducers are about wrong results.
+# These guards turn legal programs into errors on purpose. They are switched off, because the
+# reproducers look only for wrong results.
 GUARDS_OFF = {
     "jax_debug_nans": False,
     "jax_debug_infs": False,
@@ -67,7 +68,7 @@ class Probe:
         return items[self.options.get("part", 0) :: self.options.get("parts", 1)]
 
     def same(self, case: Label, got: Any, expected: Any, tolerance: float = 0) -> bool:
-        """Element by element. `tolerance` is relative to the largest expected value."""
+        """Compares each element. `tolerance` is relative to the largest expected value."""
         got, expected = np.asarray(got, np.float64), np.asarray(expected, np.float64)
         if got.shape != expected.shape:
             return self.expect(case, False, f"shape {expected.shape}", f"shape {got.shape}")
@@ -85,7 +86,7 @@ class Probe:
         self.expect(case, error <= limit, f"an error of at most {limit:g}", f"{error:.2g}")
 
     def if_it_dies(self, status: str, summary: str, with_words: str = "") -> None:
-        """Says beforehand what it would mean if the process died, with those words in its log."""
+        """Tells the doctor what to report if the process now dies with `with_words` in its log."""
         self.send(IfItDies(status, summary, with_words, self.mismatches))
 
 

@@ -1,4 +1,4 @@
-"""Data comes back from the device, a host callback and host memory as it went in."""
+"""Data is unchanged after a trip to the device, to a host callback or to host memory."""
 
 from typing import Any
 

@@ -22,13 +22,14 @@ def compare(probe: Probe, cases: list[Case], is_eager: bool = False) -> None:
 
 
 def fused_and_unfused(shape: tuple[int, ...], unfused_dtypes: tuple[Any, ...]) -> list[Case]:
-    """In one program, where the kernels that they have in common are compiled once."""
+    """Both kinds of case go into one program, so that their common kernels are compiled once."""
     return [*row_cases(shape, "jit"), *row_cases(shape, "unfused", unfused_dtypes)]
 
 
 def run(probe: Probe) -> str:
     smallest, larger = SHAPES[0], SHAPES[1:]
-    # Eager mode compiles each operation apart, so most of its kernels are compiled unfused instead.
+    # Eager mode compiles each operation separately, which is slow. So most of its kernels are
+    # tested through the "unfused" cases, which compile as one program.
     parts: list[Callable[[], list[Case]]] = [
         lambda: [zeros_case("eager"), *row_cases(smallest, "eager", DTYPES[:1])],
         *(partial(row_cases, shape, "vmap") for shape in larger),
@@ -38,6 +39,6 @@ def run(probe: Probe) -> str:
     ]
     for number in probe.own_share(range(len(parts))):
         compare(probe, parts[number](), is_eager=number == 0)
-        if jax.default_backend() != "cpu":  # the faults that these look for are a GPU compiler's
+        if jax.default_backend() != "cpu":  # these cases look for faults of the GPU compiler
             compare(probe, axis_cases()[number :: len(parts)])
     return "set, add, min, max and gather match NumPy"

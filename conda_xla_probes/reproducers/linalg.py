@@ -1,4 +1,4 @@
-"""Factorisations by their residuals, which NumPy computes in float64."""
+"""Checks factorisations by their residuals, which NumPy computes in float64."""
 
 import functools
 from contextlib import suppress
@@ -34,7 +34,7 @@ def check_svd(probe: Probe, name: str, matrix: Any, factors: Any) -> None:
 
 
 def svd_algorithms(matrix: Any) -> dict[str, Any]:
-    """Each that the backend's own library has."""
+    """Each SVD algorithm that the backend's own library implements."""
     svds = {"default": functools.partial(jax.lax.linalg.svd, full_matrices=False)}
     for algorithm in getattr(jax.lax.linalg, "SvdAlgorithm", ()):
         # On a CPU, JAX itself implements POLAR, and that takes seconds to compile.

@@ -19,7 +19,9 @@ def run_alone(reproducer: Callable[[Probe], str], runs: list[dict[str, Any]]) ->
     if RUN in os.environ:
         return one_run(reproducer, runs[int(os.environ[RUN])])
     if sys.orig_argv[1:] in ([], ["-"]):
-        raise SystemExit("save this script to a file and run that, as it starts itself again")
+        raise SystemExit(
+            "save this script to a file and run the file, because the script restarts itself"
+        )
     status, fingerprints = 0, set()
     for number in range(len(runs)):
         with tempfile.TemporaryFile("a+") as log:
@@ -47,7 +49,7 @@ def one_run(reproducer: Callable[[Probe], str], options: dict[str, Any]) -> int:
     wrong = probe.mismatches
     print(f"jax {jax.__version__} on {probe.device}: {len(wrong)} of {probe.cases} wrong")
     for mismatch in wrong:
-        after = f", first after the pass {mismatch.after_pass}" * bool(mismatch.after_pass)
+        after = f", first after the pass {mismatch.after_pass}" if mismatch.after_pass else ""
         print(f"{mismatch.title}: expected {mismatch.expected}, got {mismatch.got}{after}")
     if probe.fingerprint:
         print(FINGERPRINT + probe.fingerprint)

@@ -13,7 +13,7 @@ from conda_xla_probes.transport.messages import Message, encode
 
 
 class DoctorLink:
-    """Make it before importing jax. From then on, whatever is printed goes to the log."""
+    """Create the link before importing jax. From then on, all printed text goes to the log."""
 
     def __init__(self) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # some aborts are intended

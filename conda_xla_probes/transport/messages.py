@@ -17,7 +17,7 @@ class Mismatch(NamedTuple):
 
 
 class Starting(NamedTuple):
-    """Until the next Started, a crash or hang is this component's and not the reproducer's."""
+    """Until the next Started, a crash or hang is blamed on this component, not the reproducer."""
 
     component: str
 
@@ -27,9 +27,9 @@ class Started(NamedTuple):
 
 
 class IfItDies(NamedTuple):
-    """What it would mean if the process died now, with those words in its log.
+    """What the doctor reports if the process now dies with `with_words` in its log.
 
-    One with no summary takes that back.
+    A message with an empty summary cancels the previous IfItDies.
     """
 
     status: str
@@ -41,11 +41,11 @@ class IfItDies(NamedTuple):
 class Finished(NamedTuple):
     mismatches: list[Mismatch]
     summary: str = ""
-    skipped: str = ""  # why
+    skipped: str = ""  # why the reproducer was skipped
     raised: str = ""
     cases: int = 0
     device: str | None = None
-    fingerprint: str = ""  # of the numbers that were computed
+    fingerprint: str = ""  # a hash of the numbers that were computed
     passed_cases: Sequence[str] = ()  # the ids of the cases that were as expected
 
 

@@ -13,6 +13,6 @@ def main() -> None:
         try:
             importlib.import_module(link.receive()["module"])
             link.send(ImportReply())
-        except BaseException as error:  # some call sys.exit
+        except BaseException as error:  # some modules call sys.exit
             raised = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
             link.send(ImportReply(raised, traceback.format_exc()))

@@ -1,7 +1,7 @@
 """The key-value store of jax.distributed's coordinator, through which a job's ranks talk.
 
-jax.distributed.initialize lets no rank in until all have come, and aborts them all if one dies, so
-it cannot say who answered. Its service and client are therefore used directly, with no roll call.
+jax.distributed.initialize blocks until all ranks have connected, and aborts all ranks if one dies.
+So it cannot say which ranks answered, and this module uses its service and client directly.
 """
 
 import importlib
@@ -19,16 +19,16 @@ HEARTBEAT_SECONDS = 1
 def connect(address: str, bind_address: str | None) -> tuple[Any, Any]:
     library = importlib.import_module("jax._src.lib")
     runtime = getattr(library, "_jax", None) or library.xla_extension
-    # From jaxlib 0.10 the store serves only those who have registered. A recoverable task may
-    # register again and again, so there every rank registers as the one task of the service.
+    # From jaxlib 0.10, the store serves only tasks that have registered. A recoverable task may
+    # register many times, so on those releases every rank registers as the service's only task.
     must_register = "recoverable" in runtime.get_distributed_runtime_service.__doc__
-    patience = {"heartbeat_timeout": DAY} if must_register else {}
+    long_timeout = {"heartbeat_timeout": DAY} if must_register else {}
     service = None
     if bind_address:
-        extra = {"recoverable": True, **patience} if must_register else {}
+        extra = {"recoverable": True, **long_timeout} if must_register else {}
         service = runtime.get_distributed_runtime_service(bind_address, 1, **extra)
     client = runtime.get_distributed_runtime_client(
-        address, 0, init_timeout=DAY, shutdown_on_destruction=False, **patience
+        address, 0, init_timeout=DAY, shutdown_on_destruction=False, **long_timeout
     )
     if must_register:
         client.connect()

@@ -36,7 +36,8 @@ def reproduce(link: DoctorLink, module: str, options: dict[str, Any]) -> Finishe
 def main() -> None:
     link = DoctorLink()
     request = link.receive()
-    gc.disable()  # importing JAX makes no garbage, and a fifth of its time goes on looking for some
+    # Importing JAX makes no garbage, but the collector would take a fifth of the import's time.
+    gc.disable()
     try:
         if "cluster" in request["options"]:
             from conda_xla_probes.reproducers.cross_process import join

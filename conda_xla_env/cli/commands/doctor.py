@@ -27,42 +27,89 @@ from conda_xla_env.environment.description import describe
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checks", nargs="*", metavar="CHECK", help="default: all")
-    add("--list", action="store_true", help="name the checks, and run none")
-    add("--static", action="store_true", help="leave out the reproducers")
-    add("--require-gpu", action="store_true", help="having no GPU is a failure")
-    add("--fix", action="store_true", help="write a remedy that was seen to work into the policy")
-    add("--junit", metavar="FILE", help="also write the results as JUnit XML")
     add(
-        "--markdown", metavar="FILE", help="also write a bug report, with a script for each failure"
+        "checks",
+        nargs="*",
+        metavar="CHECK",
+        help="Run only these checks. By default, all checks run. --list names them.",
+    )
+    add(
+        "--list",
+        action="store_true",
+        help="List the checks and what each check tests, without running them.",
+    )
+    add(
+        "--static",
+        action="store_true",
+        help="Run only the quick checks, which run no computation in JAX.",
+    )
+    add(
+        "--require-gpu",
+        action="store_true",
+        help="Fail if JAX cannot use a GPU. By default, the checks that need a GPU are then "
+        "skipped.",
+    )
+    add(
+        "--fix",
+        action="store_true",
+        help="If a change of settings makes a failed check pass, write that change into the "
+        "policy.",
+    )
+    add(
+        "--junit",
+        metavar="FILE",
+        help="Also write the results to FILE as JUnit XML, which CI systems can show.",
+    )
+    add(
+        "--markdown",
+        metavar="FILE",
+        help="Also write a bug report to FILE, with a script that reproduces each failure.",
     )
     add(
         "--timeout",
         type=positive,
         default=CHECK_SECONDS,
         metavar="S",
-        help="for each check, and for ranks to arrive (default: %(default)g)",
+        help="Wait at most S seconds for each check. The search for a setting at fault has the "
+        "same limit, and so has the wait for all ranks to connect (default: %(default)g).",
     )
-    add_preset_option(parser, "examine the environment with this preset added")
+    add_preset_option(
+        parser, "Run the checks as if the policy also had the preset P. You can repeat this option."
+    )
     add(
         "--local",
         dest="layer",
         action="store_const",
         const=ENVIRONMENT,
-        help="with --fix, into the environment's own",
+        help="With --fix, write into the policy file of this environment, even if the "
+        "environment uses a project's policy.",
     )
     add_job_options(parser)
     add_card_option(parser)
     add_strict_option(parser)
     cluster = parser.add_argument_group(
-        "on every rank of a job; srun and mpirun need only the first"
+        "jobs with several processes",
+        "Start the doctor once for each rank (process) of the job. Under srun or mpirun, you "
+        "need only --distributed.",
     )
     cluster.add_argument(
-        "--distributed", action="store_true", help="compare the ranks, and run a collective"
+        "--distributed",
+        action="store_true",
+        help="Run the checks on every rank, compare the settings of the ranks, and test that the "
+        "ranks can exchange data.",
     )
-    cluster.add_argument("--coordinator", metavar="HOST:PORT", help="where rank 0 listens")
-    cluster.add_argument("--rank", type=int, metavar="R")
-    cluster.add_argument("--size", type=int, metavar="N")
+    cluster.add_argument(
+        "--coordinator",
+        metavar="HOST:PORT",
+        help="Use this address for rank 0. Rank 0 listens there, and the other ranks connect to "
+        "it.",
+    )
+    cluster.add_argument(
+        "--rank", type=int, metavar="R", help="Give the rank of this process, counted from 0."
+    )
+    cluster.add_argument(
+        "--size", type=int, metavar="N", help="Give the number of processes in the job."
+    )
 
 
 def execute(call: Call) -> int:
@@ -76,7 +123,7 @@ def execute(call: Call) -> int:
     if options.distributed:
         return _on_every_rank(call, ids)
     if (options.coordinator, options.rank, options.size) != (None, None, None):
-        raise UsageError("--coordinator, --rank and --size need --distributed", "add it")
+        raise UsageError("--coordinator, --rank and --size need --distributed", "add --distributed")
 
     start = time.monotonic()
     context, results = _examine(call, ids)
@@ -100,7 +147,7 @@ def _chosen(call: Call) -> list[str]:
     if options.static:
         wanted = {name for name in wanted if is_static(name)}
         if not wanted:
-            raise UsageError("--static leaves none of those checks", "leave it out")
+            raise UsageError("--static leaves none of those checks", "leave out --static")
     if options.require_gpu or options.distributed:
         wanted.add("driver" if options.static else "backend")
     return [name for name in CHECKS if name in wanted]
@@ -124,7 +171,10 @@ def _on_every_rank(call: Call, ids: list[str]) -> int:
 
     options = call.options
     if options.fix:
-        raise UsageError("--fix cannot go with --distributed", "run it on the rank that failed")
+        raise UsageError(
+            "--fix cannot go with --distributed",
+            "run `doctor --fix` on the host of the rank that failed",
+        )
     member = find_membership(options.coordinator, options.rank, options.size, call.environ)
     start, context = time.monotonic(), _context(call)
     status, why = take_part(
@@ -133,9 +183,8 @@ def _on_every_rank(call: Call, ids: list[str]) -> int:
         ids,
         lambda results, groups: _conclude(call, context, results, start, groups),
     )
-    if (
-        why and member.size <= 8
-    ):  # from many ranks, these lines would push the report off the screen
+    # If many ranks printed this line, the lines would push the report off the screen.
+    if why and member.size <= 8:
         output.print_findings(
             [Finding("failed", "error", f"rank {member.rank}: {why}", "rank 0 has the report")]
         )

@@ -11,16 +11,16 @@ LOCAL_IDS = "JAX_LOCAL_DEVICE_IDS"
 
 
 def offer(context: Context, local_rank: int | None) -> dict[str, Any]:
-    """What a rank tells rank 0."""
+    """What this rank tells rank 0 about its GPUs."""
     ids = [text.strip() for text in context.environ.get(LOCAL_IDS, "").split(",")]
     chosen = [int(text) for text in ids if text.isdecimal()]
     return {"uuids": [gpu.uuid for gpu in context.gpus], "local_rank": local_rank, "chosen": chosen}
 
 
 def share_out(descriptions: Mapping[int, Mapping[str, Any]]) -> dict[str, list[int] | None]:
-    """Each rank's places among the GPUs that it sees, or None for all of them.
+    """For each rank, the indices of its GPUs among those that it sees. None means all of them.
 
-    Ranks that see the same GPUs divide them, so one process for each node gets all of its node's.
+    Ranks that see the same GPUs divide them. A rank that is alone on its node gets all its GPUs.
     """
     groups = defaultdict(list)
     for rank, described in descriptions.items():
@@ -39,7 +39,8 @@ def share_out(descriptions: Mapping[int, Mapping[str, Any]]) -> dict[str, list[i
 
 
 def keep_to(context: Context, share: list[int] | None) -> tuple[Context, list[int] | None]:
-    """Hides the other NVIDIA GPUs. If it cannot, it returns the device ids for jax.distributed."""
+    """Hides the NVIDIA GPUs that are not in `share`. If it cannot hide them, it returns the
+    device ids to pass to jax.distributed."""
     environ = {name: value for name, value in context.environ.items() if name != LOCAL_IDS}
     if share is None or not context.gpus or max(share) >= len(context.gpus):
         return context.with_environ(environ), share

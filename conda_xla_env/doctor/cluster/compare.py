@@ -1,4 +1,4 @@
-"""Folds what the ranks have posted into results that fit on one screen."""
+"""Merges the results of all ranks into a report that fits on one screen."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ from conda_xla_env.flags import FLAG_VARIABLES
 from conda_xla_env.flags.grammar import tokenize
 
 MAX_RANGES, MAX_GROUPS, MAX_DIFFERENCES = 6, 3, 2
-# Launchers give each rank its own.
+# Launchers give each rank its own value of these settings, so a difference is no fault.
 PER_RANK = (
     "VISIBLE_DEVICES",
     "LOCAL_DEVICE_IDS",
@@ -42,7 +42,8 @@ def ranges(ranks: Iterable[int]) -> str:
             runs.append([rank, rank])
     text = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in runs[:MAX_RANGES])
     more = f", ... ({len(ordered)} in all)" if len(runs) > MAX_RANGES else ""
-    return f"rank{'s' * (len(ordered) > 1)} {text}{more}"
+    noun = "ranks" if len(ordered) > 1 else "rank"
+    return f"{noun} {text}{more}"
 
 
 def roll_call(size: int, came: set[int], stayed: set[int]) -> Result:
@@ -79,7 +80,8 @@ def traits(description: Mapping[str, Any]) -> dict[str, str]:
 
 
 def grouped(descriptions: Mapping[int, Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Ranks that are alike, the largest group first, and how each differs from that one."""
+    """Groups the ranks that are alike, largest group first. Each group lists how it differs from
+    the largest group."""
     groups: dict[tuple[tuple[str, str], ...], list[int]] = defaultdict(list)
     for rank in sorted(descriptions):
         groups[tuple(sorted(traits(descriptions[rank]).items()))].append(rank)
@@ -126,7 +128,7 @@ def agreement(groups: list[dict[str, Any]]) -> Result:
 
 
 def merged(posts: Mapping[int, list[dict[str, Any]]]) -> list[Result]:
-    """One result for each check: its worst, and the ranks that had it."""
+    """One result for each check: its worst status, and the ranks that had that status."""
     by_check: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
     for rank, results in posts.items():
         for result in results:

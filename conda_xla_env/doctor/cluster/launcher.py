@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from conda_xla_env.common.errors import UsageError
 
-# Rank, size and rank on the host. mpirun comes first because it often runs inside a Slurm job.
+# Each row names the variables for the rank, the job's size and the rank on the host. mpirun comes
+# first, because it often runs inside a Slurm job.
 _VARIABLES = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"),
     ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"),
@@ -40,7 +41,7 @@ def find_membership(
     if rank is None or size is None:
         raise UsageError(
             "no rank or size is known",
-            "start this with srun or mpirun, or give --coordinator, --rank and --size",
+            "start this command with srun or mpirun, or give --coordinator, --rank and --size",
         )
     if not 0 <= rank < size:
         raise UsageError(f"rank {rank} is outside a job of size {size}", "count ranks from 0")
@@ -66,7 +67,7 @@ def _launchers_address(environ: Mapping[str, str]) -> str | None:
         if environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") == environ.get("OMPI_COMM_WORLD_SIZE"):
             host = LOOPBACK
         elif found := re.search(r"^\w+-(.+)-\d+@|tcp://([^,:]+)|tcp6://\[([^,\]]+)", where):
-            host = found[1] or found[2] or f"[{found[3]}]"  # mpirun's own
+            host = found[1] or found[2] or f"[{found[3]}]"  # the host on which mpirun runs
     else:
         job = f"{environ.get('SLURM_JOB_ID')}.{environ.get('SLURM_STEP_ID')}"
         first = re.match(r"(?:[^,\[]|\[[^\]]*\])+", environ.get("SLURM_STEP_NODELIST", ""))

@@ -1,6 +1,6 @@
-"""What each rank does, in three rounds: say who it is, examine itself, and join a collective.
+"""Each rank takes part in three rounds: it describes itself, runs checks and joins a collective.
 
-Rank 0 opens each round after the first, and ends the job by posting the exit status.
+Rank 0 starts the second and third rounds, and ends the job by posting the exit status.
 """
 
 import socket
@@ -24,13 +24,14 @@ from conda_xla_env.flags import XLA_FLAGS
 
 COLLECTIVE = "cross-process"
 LEAVING_SECONDS = 5
-Report = Callable[[list[Result], list[dict[str, Any]]], int]  # prints, and gives the exit status
+# A Report prints the results, and returns the exit status.
+Report = Callable[[list[Result], list[dict[str, Any]]], int]
 
 
 def take_part(
     context: Context, member: Membership, ids: list[str], report: Report
 ) -> tuple[int, str]:
-    """The job's exit status, and for any rank but 0 a line on why it is not zero."""
+    """Returns the job's exit status. Ranks other than 0 also get the reason for a failure."""
     with closing(StoreClient(context, member)) as store:
         described = describe(
             context.facts, {**context.environ, XLA_FLAGS: context.in_effect.flags_text}
@@ -54,7 +55,7 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
     descriptions = store.gather("here", set(range(size)), seconds=context.seconds)
     present = set(descriptions)
 
-    def hold_round(order: dict[str, Any]) -> list[Result]:
+    def run_round(order: dict[str, Any]) -> list[Result]:
         order["shares"] = card_shares.share_out(descriptions)
         store.post(f"order-{next(numbers)}", order)
         _do_round(store, context, ids, order)
@@ -62,23 +63,24 @@ def _coordinate(store: StoreClient, context: Context, ids: list[str], report: Re
         present.intersection_update(posts)
         return compare.merged(posts)
 
-    results = hold_round({"round": "checks"}) if len(present) == size else []
+    results = run_round({"round": "checks"}) if len(present) == size else []
     if len(present) < size:
         results.append(Result(COLLECTIVE, skipped("it needs every rank")))
     elif any(result.id == "backend" and result.observed.is_bad for result in results):
         results.append(Result(COLLECTIVE, skipped("it needs a working backend on every rank")))
     else:
-        results += hold_round({"round": COLLECTIVE, "port": _free_port()})
+        results += run_round({"round": COLLECTIVE, "port": _free_port()})
         proxies = {rank: description["proxy"] for rank, description in descriptions.items()}
         results[-1] = _with_proxies_named(results[-1], proxies, store.member.host)
 
     groups = compare.grouped(descriptions)
     results[:0] = compare.roll_call(size, set(descriptions), present), compare.agreement(groups)
-    status = report(results, groups)  # first, since mpirun ends all ranks when one fails
-    gravest = [r for r in results if r.observed.is_bad] or [
+    # The report comes first, because mpirun ends all ranks as soon as one rank fails.
+    status = report(results, groups)
+    most_severe = [r for r in results if r.observed.is_bad] or [
         r for r in results if r.observed.status == WARN
     ]
-    why = gravest[0].observed.summary if status else ""
+    why = most_severe[0].observed.summary if status else ""
     store.post(f"order-{next(numbers)}", {"status": status, "why": why})
     store.gather("bye", present - {0}, seconds=LEAVING_SECONDS)
     return status

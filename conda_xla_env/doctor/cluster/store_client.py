@@ -14,7 +14,7 @@ from conda_xla_env.environment.children import Settings, child_environment
 from conda_xla_probes.transport.messages import StoreReply
 
 POLL_SECONDS = 0.2
-MAX_QUIET_SECONDS = 30  # a rank whose heartbeat has not changed for this long is taken for dead
+MAX_QUIET_SECONDS = 30  # a rank counts as dead if its heartbeat has not changed for this long
 
 
 class UnreachableError(Error):
@@ -26,7 +26,8 @@ class StoreClient:
         self.member, self.seconds = member, context.seconds
         self.quiet_seconds = min(self.seconds, MAX_QUIET_SECONDS)
         self._python = context.facts.python
-        # No setting under test and no proxy, so that a rank with a bad one can still say so.
+        # The store runs without the settings under test and without a proxy, so that a rank can
+        # still report a bad setting or proxy.
         direct = {n: v for n, v in context.environ.items() if not n.startswith(proxy.VARIABLES)}
         self._environ = child_environment(context.facts.prefix, direct, Settings.NONE)
         self._probe: Channel | None = None
@@ -41,7 +42,7 @@ class StoreClient:
         self._request({"key": f"{topic}/{self.member.rank}", "value": json.dumps(value)})
 
     def leave(self) -> None:
-        """Rank 0 may close the store before it has confirmed this."""
+        """Errors are ignored, because rank 0 may close the store before it confirms the post."""
         self.quiet_seconds = 1
         with suppress(UnreachableError):
             self.post("bye", True)
@@ -53,7 +54,7 @@ class StoreClient:
     def gather(
         self, topic: str, ranks: set[int], *, seconds: float | None = None
     ) -> dict[int, Any]:
-        """Waits for those ranks' posts for so many seconds, or else for as long as they live."""
+        """Waits for the posts of `ranks`. Without `seconds`, it waits while those ranks live."""
         start = time.monotonic()
         heartbeats: dict[int, tuple[object, float]] = dict.fromkeys(ranks, (None, start))
         while True:
@@ -110,10 +111,12 @@ class StoreClient:
         rank, address = self.member.rank, f"{self.member.host}:{self.member.port}"
         if rank == 0:
             problem = f"rank 0 cannot serve at {address} ({why})"
-            return UnreachableError(problem, "check its JAX and the port")
+            return UnreachableError(
+                problem, "check that JAX works on rank 0, and that the port is free"
+            )
         if self._has_answered:
             problem = f"rank {rank}: rank 0 at {address} has stopped answering"
-            return UnreachableError(problem, "see why in its log")
+            return UnreachableError(problem, "read the log of rank 0 for the cause")
         return UnreachableError(
             f"rank {rank} answered, but cannot reach rank 0 at {address} ({why})",
             "check that rank 0 runs there with the same jaxlib, or give --coordinator",

@@ -1,1 +1,1 @@
-"""Checks that compute nothing. Each takes a Context and returns a Observation."""
+"""Checks that compute nothing. Each takes a Context and returns an Observation."""

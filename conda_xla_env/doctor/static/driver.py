@@ -49,7 +49,7 @@ def driver(context: Context) -> Observation:
     newest = "{}.{}".format(*found.cuda)
     if cuda is None and not context.wants_cpu and not context.other_accelerator:
         extra = f"cuda{min(found.cuda[0], max(OLDEST_CARDS))}"
-        remedy = f"Run pip install 'jax[{extra}]', or set JAX_PLATFORMS=cpu if the CPU is meant."
+        remedy = f"Run `pip install 'jax[{extra}]'`, or set JAX_PLATFORMS=cpu if you want the CPU."
         link = f"{ISSUES}/24604"
         findings.append(
             finding(
@@ -60,7 +60,9 @@ def driver(context: Context) -> Observation:
         got = f"driver {found.version}, for CUDA {newest}"
         remedy = f"Upgrade the driver, or install JAX for CUDA {found.cuda[0]}."
         findings.append(
-            finding(FAIL, "the driver is too old", f"one for CUDA {cuda}", got, remedy, INSTALLING)
+            finding(
+                FAIL, "the driver is too old", f"a driver for CUDA {cuda}", got, remedy, INSTALLING
+            )
         )
     needed = OLDEST_CARDS.get(cuda or 0, "0")
     for name, capability in dict.fromkeys(
@@ -82,7 +84,8 @@ def driver(context: Context) -> Observation:
 
 def memory(context: Context) -> Observation:
     findings = [
-        # The reproducers set their own fraction, so only this check can fail on a bad one.
+        # The reproducers set their own memory fraction, so only this check can notice that the
+        # user's fraction is invalid.
         found._replace(severity="error", link=f"{ISSUES}/17426")
         if found.code == "bad-fraction"
         else found

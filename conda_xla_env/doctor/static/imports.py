@@ -1,4 +1,4 @@
-"""Whether the packages that build on JAX import, which their metadata does not promise."""
+"""Tests that the packages that build on JAX can be imported. Metadata cannot show this."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -27,31 +27,34 @@ def imports(context: Context) -> Observation:
         return skipped("there is no jax")
     modules = {name: modules_of(stack.installed[name]) for name in stack.dependents}
     if not any(modules.values()) and "imports" not in context.named:
-        return skipped("no package builds on JAX, and backend imports JAX itself")
-    findings, logs, fine = [], [], []
+        return skipped("no package builds on JAX, and the backend check imports JAX itself")
+    findings, logs, imported = [], [], []
     with closing(_Importer(context)) as importer:
         for name, its_modules in ({"jax": ["jax"]} | modules).items():
             failures = list(_failures(stack.installed[name], its_modules, importer))
             findings += [found for found, _ in failures]
             logs += [log for _, log in failures]
-            fine += [name] * bool(its_modules and not failures)
+            if its_modules and not failures:
+                imported.append(name)
             if name == "jax" and any(found.is_error for found in findings):
                 break
-    result = from_findings(findings, f"{', '.join(fine)} import{'s' * (len(fine) == 1)}")
+    verb = "imports" if len(imported) == 1 else "import"
+    result = from_findings(findings, f"{', '.join(imported)} {verb}")
     return replace(result, log="\n".join(logs))
 
 
 def _failures(
     package: Package, modules: list[str], importer: "_Importer"
 ) -> Iterator[tuple[Finding, str]]:
-    """An extra or a subpackage may need anything, so there only a clash with JAX counts."""
+    """A subpackage, or a package that needs JAX only in an extra, may lack optional
+    dependencies. So its failure counts only if it is a clash with JAX."""
     context, title = importer.context, f"{package.name} {package.version}"
     is_by_extra = context.stack.dependents.get(package.name, False)
     for module in modules:
         if (failure := importer.load(module)).raised:
             if not is_by_extra or _is_clash(failure, context):
                 yield _not_imported(title, package, failure, context), failure.traceback
-            importer.close()  # it has left modules half imported
+            importer.close()  # the failed import has left other modules half imported
             return
         parts = JAX_PARTS if module == "jax" else subpackages_of(package, module)
         for part in () if is_by_extra else parts:
@@ -67,7 +70,7 @@ def _is_clash(failure: ImportReply, context: Context) -> bool:
 
 
 class _Importer:
-    """One process for as long as it lasts."""
+    """Imports modules in one child process, and starts a new process after that one ends."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.resources = context, ExitStack()

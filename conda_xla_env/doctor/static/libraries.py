@@ -16,7 +16,8 @@ from conda_xla_env.environment.installers import install_command
 from conda_xla_env.environment.packages import Package, conda_packages, listing
 from conda_xla_env.flags import grammar
 
-# The plugin's RPATH beats LD_LIBRARY_PATH, but the RUNPATH by which cuSPARSE finds this does not.
+# The plugin finds its libraries by RPATH, which wins over LD_LIBRARY_PATH. But cuSPARSE finds
+# nvJitLink by RUNPATH, which loses to LD_LIBRARY_PATH.
 _CAN_BE_SHADOWED = re.compile(r"lib(nvJitLink)\.so\.\d+")
 DATA_DIR, LIBDEVICE = "xla_gpu_cuda_data_dir", "nvvm/libdevice/libdevice.10.bc"
 SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
@@ -24,7 +25,7 @@ SYSTEM_TOOLKITS = ("/usr/local/cuda", "/opt/cuda")
 
 def libraries(context: Context) -> Observation:
     if context.cuda_major is None:
-        return skipped("this is no CUDA build of JAX")
+        return skipped("this JAX is not built for CUDA")
     findings = [*_shadowing(context), *_cudnn(context), *_ptxas(context), *_libdevice(context)]
     return from_findings(
         findings, "nothing shadows CUDA's libraries, and ptxas and libdevice are in order"
@@ -44,7 +45,7 @@ def _package(context: Context, part: str) -> Package | None:
 
 
 def _on_library_path(context: Context, name: str) -> tuple[str, str] | None:
-    """The file that the loader takes, and the version in the name behind its links."""
+    """The file that the loader would use, and the version in its name once links are resolved."""
     for folder in context.environ.get("LD_LIBRARY_PATH", "").split(":"):
         if folder and os.path.exists(path := f"{folder}/{name}"):
             return path, os.path.realpath(path).rpartition(".so.")[2]
@@ -100,7 +101,8 @@ def _ptxas_release(path: str) -> tuple[int, ...]:
 
 
 def _ptxas(context: Context) -> Iterator[Finding]:
-    # XLA looks in the CUDA folder that JAX names, which is CUDA_ROOT or else pip's, before PATH.
+    # XLA first looks in the CUDA folder that JAX names, and then on PATH. JAX names CUDA_ROOT if it
+    # is set, and otherwise pip's folder.
     root = context.environ.get("CUDA_ROOT")
     folders = [f"{folder}/bin" for folder in ([root] if root else _pip_folders(context))]
     found = shutil.which("ptxas", path=":".join([*folders, context.environ["PATH"]]))
@@ -108,8 +110,10 @@ def _ptxas(context: Context) -> Iterator[Finding]:
     toolkit = next(filter(None, (_package(context, part) for part in parts)), None)
     wanted = release_of(toolkit.version)[:2] if toolkit else (context.cuda_major or 0, 0)
     if found and () < (release := _ptxas_release(found)) < wanted:
-        is_roots = os.path.dirname(found) == f"{root}/bin"
-        step = "Unset CUDA_ROOT" if is_roots else f"Take {os.path.dirname(found)} out of PATH"
+        is_in_cuda_root = os.path.dirname(found) == f"{root}/bin"
+        step = (
+            "Unset CUDA_ROOT" if is_in_cuda_root else f"Take {os.path.dirname(found)} out of PATH"
+        )
         yield finding(
             FAIL,
             "the ptxas that XLA finds is older than the environment's CUDA",
@@ -136,7 +140,8 @@ def _libdevice(context: Context) -> Iterator[Finding]:
     remedy = (
         f"Run `{PROGRAM} set {DATA_DIR}={other}`." if other else "Install CUDA's nvcc package here."
     )
-    # Only a warning, as the list above is of the usual places, and XLA's differs by release.
+    # This is only a warning, because the list above has the usual places, and the places that XLA
+    # searches differ between releases.
     yield finding(
         WARN,
         "libdevice is missing",

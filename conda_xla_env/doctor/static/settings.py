@@ -17,7 +17,9 @@ def policy(context: Context) -> Observation:
     effective = context.effective
     findings = check_policy(effective)
     settings, files = len(effective.plan.words), len(effective.resolution.used)
-    summary = f"{settings} setting{'s' * (settings != 1)} from {files} file{'s' * (files != 1)}"
+    settings_text = "1 setting" if settings == 1 else f"{settings} settings"
+    files_text = "1 file" if files == 1 else f"{files} files"
+    summary = f"{settings_text} from {files_text}"
     return from_findings(findings, summary if files else "there is no policy file")
 
 
@@ -50,7 +52,13 @@ def flags(context: Context) -> Observation:
     elif answer == [False] and not any(found.is_error for found in findings):
         remedy = f"`{PROGRAM} bisect --check backend` finds the flag"
         findings.append(
-            finding(FAIL, f"{jaxlib} dies on XLA_FLAGS", "a start", f"death on {text}", remedy)
+            finding(
+                FAIL,
+                f"{jaxlib} dies on XLA_FLAGS",
+                "that jaxlib starts",
+                f"jaxlib exits with XLA_FLAGS={text}",
+                remedy,
+            )
         )
     return from_findings(findings, f"{jaxlib} starts with {XLA_FLAGS if text else 'no flags'}")
 
@@ -61,18 +69,21 @@ def exposure(context: Context) -> Observation:
         return skipped("there is no jaxlib")
     findings = []
     for issue in known_issues(ISSUES):
-        if issue.gpu_only and context.other_accelerator:  # the evidence is from NVIDIA's
+        # The evidence for these issues comes from NVIDIA's GPUs.
+        if issue.gpu_only and context.other_accelerator:
             continue
         if triggers := context.in_effect.triggers(issue):
             is_reached = context.facts.compute_capabilities or not issue.gpu_only
             status = FAIL if issue.is_certain and is_reached else WARN
             case = issue.summary + (" (on a GPU)" if issue.gpu_only else "")
             got = f"{' and '.join(triggers)}. Evidence is {issue.claims}"
-            expected = f"no {'package' if issue.install else 'setting'} that sets it off"
+            expected = f"no {'package' if issue.install else 'setting'} that triggers this issue"
             remedy = remedy_of(issue, context)
             findings.append(finding(status, case, expected, got, remedy, issue.link))
-    left_out = "; those of NVIDIA's GPUs are left out" * bool(context.other_accelerator)
-    return from_findings(findings, f"none applies to these settings on {jaxlib}{left_out}")
+    summary = f"no known issue applies to these settings on {jaxlib}"
+    if context.other_accelerator:
+        summary += "; the issues of NVIDIA's GPUs are left out"
+    return from_findings(findings, summary)
 
 
 def co_tenants(context: Context) -> Observation:
@@ -86,7 +97,8 @@ def co_tenants(context: Context) -> Observation:
             f"an empty {COMMAND_BUFFERS.name}",
         )
         findings.append(finding(FAIL, case, expected, got, issue.remedy, issue.links[0]))
-    calm = "DALI is installed, and command buffers are off"
+    dali_summary = "DALI is installed, and command buffers are off"
     return from_findings(
-        findings, calm if context.has_dali else "no other package conflicts with the settings"
+        findings,
+        dali_summary if context.has_dali else "no other package conflicts with the settings",
     )

@@ -1,4 +1,4 @@
-"""Whether the packages around JAX fit together, by their metadata."""
+"""Checks, from their metadata, that JAX and the related packages fit together."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def versions(context: Context) -> Observation:
     if missing := [name for name in ("jax", "jaxlib") if name not in stack.installed]:
         return from_findings([_missing(missing[0], context)])
     jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
-    unmet = [one for one in stack.unmet() if not _is_judged_elsewhere(one)]
+    unmet = [one for one in stack.unmet() if not _has_its_own_rule(one)]
     unmet = list({str(one.need): one for one in reversed(unmet)}.values())[::-1]
     of_jax = {one.asker for one in unmet if one.need.name == "jax"}
     unmet = [one for one in unmet if one.need.name != "jaxlib" or one.asker not in of_jax]
@@ -36,7 +36,9 @@ def versions(context: Context) -> Observation:
     ]
     summary = ", ".join(titled(package, context) for package in (jax, jaxlib, *context.plugins))
     count = len({*stack.core, *stack.dependents} - {"jax", "jaxlib"}) - len(context.plugins)
-    return from_findings(findings, summary + f"; {count} more fit with them" * (count > 0))
+    if count > 0:
+        summary += f"; {count} more fit with them"
+    return from_findings(findings, summary)
 
 
 def _missing(name: str, context: Context) -> Finding:
@@ -52,8 +54,9 @@ def _missing(name: str, context: Context) -> Finding:
     )
 
 
-def _is_judged_elsewhere(unmet: Unmet) -> bool:
-    """A plugin has to match jaxlib, and a checkout of JAX goes with any recent jaxlib."""
+def _has_its_own_rule(unmet: Unmet) -> bool:
+    """Two requirements are not taken from the metadata. A plugin must match jaxlib, which
+    `_mismatches` checks. A development version of JAX works with any recent jaxlib."""
     name, is_of_jax = unmet.need.name, unmet.asker.name == "jax"
     is_plugin = name.startswith("jax-") and JAX_ITSELF.fullmatch(name) and unmet.found
     is_checkout = is_of_jax and name == "jaxlib" and "dev" in unmet.asker.version
@@ -62,23 +65,25 @@ def _is_judged_elsewhere(unmet: Unmet) -> bool:
 
 def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:
     stack = context.stack
-    if odd := [p for p in context.plugins if release_of(p.version) != release_of(jaxlib.version)]:
+    if mismatched := [
+        p for p in context.plugins if release_of(p.version) != release_of(jaxlib.version)
+    ]:
         wanted = stack.range_of(jax, "jaxlib")
-        choices = sorted({jaxlib.version, odd[0].version}, key=release_of, reverse=True)
+        choices = sorted({jaxlib.version, mismatched[0].version}, key=release_of, reverse=True)
         version = next((v for v in choices if wanted and wanted.allows(v)), jax.version)
         pins = [f"{package.name}=={version}" for package in (jaxlib, *context.plugins)]
-        # An extra can ask for such a pair, as that of jax[cuda12]==0.4.35 does.
+        # An extra of jax can itself ask for versions that differ, as jax[cuda12]==0.4.35 does.
         extras = [
             {n.extra for n in stack.needs(jax) if n.name == p.name and n.allows(p.version)}
-            for p in (jaxlib, *odd)
+            for p in (jaxlib, *mismatched)
             if stack.range_of(jax, p.name)
         ]
         is_as_asked = len(extras) > 1 and set.intersection(*extras) - {""}
         yield finding(
             WARN if is_as_asked else FAIL,
-            f"{odd[0].name} differs from jaxlib, which can crash even on the CPU",
+            f"{mismatched[0].name} differs from jaxlib, which can crash even on the CPU",
             jaxlib.version,
-            odd[0].version,
+            mismatched[0].version,
             f"Run `{install_command(context.facts, *pins)}`.",
             MISMATCH,
         )
@@ -88,13 +93,13 @@ def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Fin
         yield finding(FAIL, case, "one", got, "Uninstall one of them.", INSTALLING)
     oldest = context.facts.jaxlib.catalog.releases[0]
     if release_of(jaxlib.version) < release_of(oldest):
-        case = "this jaxlib is older than the checks were written for"
+        case = "this jaxlib is older than the releases that the checks were written for"
         yield finding(WARN, case, f"{oldest} or later", jaxlib.version, "Upgrade JAX.", INSTALLING)
 
 
 def _broken_metadata(context: Context) -> Iterator[Finding]:
     for package, why in sorted(context.stack.broken.items()):
         if not package.name.startswith("~"):  # pip's leftovers, which nothing reads
-            case = f"the metadata of {package.name} is broken, so its needs are not known"
+            case = f"the metadata of {package.name} is broken, so its requirements are not known"
             remedy = f"Run `{reinstall_command(context.facts, package)}`."
             yield finding(WARN, case, "metadata that can be read", why, remedy)
