@@ -34,9 +34,9 @@ def apply(
 ) -> dict[str, str]:
     """Applies this environment's policy to os.environ, with the arguments as its strongest layer.
 
-    The arguments take what the policy keys of the same names take, and `profile` stands in for
-    CONDA_XLA_PROFILE. Variables that the user has set stay, and calls add up. Returns the value of
-    each variable that the settings address.
+    Each argument accepts the same values as the policy key of the same name, and `profile` is used
+    instead of CONDA_XLA_PROFILE. Variables that the user has set keep their values. A second call
+    adds to the settings of the first. Returns the value of each variable that the settings affect.
 
     Raises TooLateError if JAX has already read a variable that would change, and Error if an
     argument or a policy file is invalid. Either way, nothing is changed.
@@ -46,7 +46,8 @@ def apply(
     call = _as_policy(keys | ({} if gc_guard is None else {"gc_guard": gc_guard}))
     plan = Plan(dict(os.environ))
     is_pinned = plan.previous is not None and bool(plan.previous.pin)
-    if is_disabled(plan.environ) and not is_pinned:  # in a trial of `bisect`, the call still counts
+    # A trial of `bisect` sets CONDA_XLA_DISABLE and pins the record, and this call must work there.
+    if is_disabled(plan.environ) and not is_pinned:
         return {}
     if profile is not None:
         plan.environ[locations.PROFILE] = profile
@@ -69,7 +70,7 @@ def apply(
     for finding in plan.findings:
         if finding.is_error:
             raise Error(finding.problem, finding.remedy, origin=finding.origin)
-    if missed := [name for name in plan.changes() if _is_missed(name, plan)]:
+    if missed := [name for name in plan.changes() if _is_too_late_to_change(name, plan)]:
         raise TooLateError(
             f"JAX has already read {', '.join(missed)}, so this call would have no effect",
             "move it above `import jax`, and restart the interpreter or kernel",
@@ -77,17 +78,20 @@ def apply(
     for finding in plan.findings:
         warnings.warn(finding.message, stacklevel=2)
     for key in sorted(plan.yielded & {s.key for rule in call.rules for s in rule.settings}):
-        message = f"{key.name} keeps the value that was already set; unset that first"
+        message = (
+            f"{key.name} keeps the value that was already set; unset it first to use the new value"
+        )
         warnings.warn(message, stacklevel=2)
     plan.carry_out()
-    if watch := getattr(os.environ, "conda_xla_watch", None):  # these changes are no program's
+    # The start-up hook must not treat these changes as the program's own edits.
+    if watch := getattr(os.environ, "conda_xla_watch", None):
         watch.forget()
     names = (key.variable for key in plan.words)
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def _as_policy(keys: Mapping[str, object]) -> Policy:
-    """JSON is YAML, so arguments get the checks and the typing that a file gets."""
+    """JSON is valid YAML, so the arguments are checked and converted exactly as a file is."""
     try:
         policy = load.load(CALL.file, json.dumps(keys, default=_plain, ensure_ascii=False))
     except PolicyError as error:
@@ -104,15 +108,16 @@ def _plain(value: object) -> object:
 def _on_top_of(
     pinned: state.State, settings: list[CompiledSetting], named: set[SettingKey]
 ) -> list[CompiledSetting]:
-    """What `run`, `bisect` or an earlier call has pinned stays, but for what this call names."""
+    """Keeps the settings that `run`, `bisect` or an earlier call has pinned, except for the
+    settings that this call names."""
     resolved = {setting.key: setting for setting in settings}
     merged = recorded_settings(pinned, settings)
     merged |= {key: setting for key, setting in resolved.items() if key.identity in named}
     return [s for key, s in merged.items() if key.identity not in named or key in resolved]
 
 
-def _is_missed(name: str, plan: Plan) -> bool:
-    """JAX reads its own variables on import, and the rest when its first backend starts."""
+def _is_too_late_to_change(name: str, plan: Plan) -> bool:
+    """JAX reads its JAX_ variables on import, and the others when its first backend starts."""
     if name in (state.VARIABLE, locations.PROFILE):
         return False
     if name.startswith("JAX"):

@@ -1,5 +1,7 @@
-"""JAX calls `initialize` just before its first backend starts. From conda-xla-env, whose start-up
-hook then compares XLA_FLAGS with the policy; without that hook, this does nothing."""
+"""A JAX plugin from conda-xla-env. JAX calls `initialize` just before its first backend starts.
+
+The start-up hook then compares XLA_FLAGS with the policy. Without that hook, this does nothing.
+"""
 
 import os
 

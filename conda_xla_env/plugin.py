@@ -1,4 +1,4 @@
-"""Registers with conda. Every conda command imports this module, so all else loads on demand."""
+"""Registers with conda. Every conda command imports this module, so other imports are lazy."""
 
 from collections.abc import Iterator, Sequence
 
@@ -37,7 +37,8 @@ def _after_change(command: str) -> None:
         files = [path for path in files if path.lower().endswith((".yml", ".yaml"))]
         if not files:
             return
-        if not (options.get("name") or options.get("prefix")):  # the context has the active one
+        # Without these options, conda's context names the active environment, not the new one.
+        if not (options.get("name") or options.get("prefix")):
             from conda.base.context import locate_prefix_by_name
 
             prefix = conda_hooks.prefix_named_in(files[0], locate_prefix_by_name, prefix)

@@ -1,5 +1,5 @@
-# conda-xla-env: takes the XLA policy back. Some hosts have changed CONDA_PREFIX by now, so the
-# prefix in the state is tried too.
+# conda-xla-env: undoes the XLA policy. Some tools change CONDA_PREFIX before they run this script,
+# so the prefix that is recorded in CONDA_XLA_STATE is tried too.
 if ($env:CONDA_XLA_STATE) {
     & {
         $prefix = "$env:CONDA_PREFIX"
@@ -7,7 +7,7 @@ if ($env:CONDA_XLA_STATE) {
         if ([IO.File]::Exists("$prefix/bin/python")) {
             & "$prefix/bin/python" -I -S "$prefix/share/conda-xla-env/launch.py" deactivate powershell | Invoke-Expression
         } else {
-            [Console]::Error.WriteLine("conda-xla: warning: $prefix/bin/python is gone, so the policy stays in this shell; open a new one")
+            [Console]::Error.WriteLine("conda-xla: warning: $prefix/bin/python is gone, so the policy stays in this shell; open a new shell")
         }
     }
 }

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# conda-xla-env: takes the XLA policy back. Some hosts have changed CONDA_PREFIX by now, so the
-# prefix in the state is tried too. All of it runs in a subshell, which leaves no variable behind.
+# conda-xla-env: undoes the XLA policy. Some tools change CONDA_PREFIX before they run this script,
+# so the prefix that is recorded in CONDA_XLA_STATE is tried too. The search runs in a subshell, so
+# that it leaves no variable behind.
 if [ -n "${CONDA_XLA_STATE:-}" ]; then
   eval "$(
     set -- "${CONDA_XLA_STATE#*|}"
@@ -9,6 +10,6 @@ if [ -n "${CONDA_XLA_STATE:-}" ]; then
         exec "$conda_xla_prefix/bin/python" -I -S "$conda_xla_prefix/share/conda-xla-env/launch.py" deactivate sh
       fi
     done
-    printf 'conda-xla: warning: %s is gone, so the policy stays in this shell; open a new one\n' "${CONDA_PREFIX:-}/bin/python" >&2
+    printf 'conda-xla: warning: %s is gone, so the policy stays in this shell; open a new shell\n' "${CONDA_PREFIX:-}/bin/python" >&2
   )" || :
 fi

@@ -1,5 +1,6 @@
-"""Applying a policy to an environment's variables, and taking it back.
+"""Applying a policy to an environment's variables, and undoing it.
 
-But for compile.py, all here is on the hot path, and imports only os and compiled-in modules.
-Each module costs about 2% of a bare interpreter's start, so those for rarer cases load on demand.
+Every module here except compile.py is on the hot path, and imports only os and modules that are
+built into Python. Each module adds about 2% to the start-up time of a bare interpreter, so the
+modules for rarer cases are imported only when they are needed.
 """

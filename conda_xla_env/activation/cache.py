@@ -1,7 +1,8 @@
-"""Compiled policies, kept between activations. Never a source of truth: a miss only costs time.
+"""Compiled policies, kept between activations. A missing entry only costs time.
 
-An entry holds all that it was made from, which includes the bytes of the policy files, and the
-stats of the folders that say which packages are installed.
+An entry stores every input that it was made from, so that a stale entry can be detected. The inputs
+include the bytes of the policy files, and the stats of the folders that show which packages are
+installed.
 """
 
 import os
@@ -34,7 +35,8 @@ DRIVER_DEVICE = "/dev/nvidiactl"
 
 class CompiledSetting(Record):
     key: SettingKey
-    # Whole tokens of a flag, or a variable's one value. If enforced with none, it must stay unset.
+    # The whole tokens of a flag, or the single value of a variable. An enforced setting that has no
+    # words must stay unset.
     words: "tuple[str | Template, ...]"
     spec: Spec | None
     origin: str
@@ -47,8 +49,9 @@ class CompiledPolicy(Record):
     settings: list[CompiledSetting]
     findings: "list[Finding]"
     jaxlib: str
-    # To judge the user's own XLA_FLAGS by: for each type, the names that have it, each between
-    # spaces. A few long strings load faster than many short ones.
+    # Used to check the user's own XLA_FLAGS. It maps each Spec to one string with the names of its
+    # flags, and a space on both sides of each name. A few long strings load faster than many short
+    # strings.
     known_flags: "dict[Any, str]"
     program_flags: str = "warn"
 
@@ -58,12 +61,13 @@ class CompiledPolicy(Record):
         return found if known else None
 
     def stamp(self) -> str:
-        """Differs when the settings do. Open shells hold it, so a change makes them all stale."""
+        """A digest of the settings. Open shells have stored it, so a change to how it is computed
+        would make all of those shells look stale."""
         settings = [(s.key.name, s.words, bool(s.enforced_at)) for s in self.settings]
         return f"{digest(os.fsencode(ascii(settings))):x}"
 
     def flattened(self) -> "Any":
-        """As plain tuples, which marshal takes."""
+        """The policy as plain tuples, because marshal cannot store records."""
         settings = [
             (tuple(s.key), s.words, s.spec and tuple(s.spec), s.origin, s.enforced_at)
             for s in self.settings
@@ -91,12 +95,15 @@ class CacheEntry(Record):
     watched: dict[str, Stat]
     policy: CompiledPolicy
     is_per_host: bool  # a rule has asked about GPUs
-    questions: "list[Question]"  # what rules may ask about the host and the variables
+    questions: "list[Question]"  # the conditions that rules have on the host name and on variables
 
 
 class PolicyCache:
-    """One environment's entry. Where rules ask about the host, there is one for each set of
-    answers, and the first file only says what they ask."""
+    """The cache entry of one environment.
+
+    If rules have conditions on the host or on variables, there is one entry for each set of
+    answers, and the main file holds only the questions.
+    """
 
     def __init__(self, prefix: str, environ: "Mapping[str, str]") -> None:
         self.prefix, self.environ = prefix, environ

@@ -29,13 +29,15 @@ def compile_policy(resolution: Resolution) -> CompiledPolicy:
 def compile_and_cache(cache: PolicyCache) -> CompiledPolicy:
     prefix, folders = cache.prefix, locations.config_folders()
     facts = Facts(prefix, cache.environ)
-    # Taken first, so that an install that is under way makes the entry stale rather than wrong.
+    # The stats are taken before the policy is resolved. If an install is running now, the entry
+    # then becomes stale instead of wrong.
     installs = [f"{prefix}/lib", f"{prefix}/conda-meta", f"{prefix}/pyvenv.cfg"]
     watched = {path: stat(path) for path in installs + facts.import_folders}
     sources = locations.policy_sources(prefix, cache.environ, folders)
     resolution = resolve(facts, sources)
     policy = compile_policy(resolution)
-    for name in ("jaxlib", "jax"):  # a failure to answer is remembered until `check` gets one
+    # If a package did not answer, the entry remembers that until `check` saves an answer.
+    for name in ("jaxlib", "jax"):
         if facts.was_used(name) and (path := getattr(facts, name).answer_path):
             watched[path] = stat(path)
     if not facts.driver_trouble:

@@ -1,6 +1,7 @@
-"""What a shim runs: `launch.py ACTION DIALECT [PREFIX]`. Code goes to stdout, words to stderr.
+"""What a shim runs: `launch.py ACTION DIALECT [PREFIX]`.
 
-Installed hooks hold this command line, so later releases must keep taking it.
+Shell code goes to stdout, and messages go to stderr. Hooks that are already installed contain this
+command line, so later releases must keep accepting it.
 """
 
 import os
@@ -36,7 +37,7 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
 
     environ = dict(os.environ)
     if "PIXI_PROJECT_ROOT" in environ:
-        environ = _flags_on_one_line(environ) | _pixis_variables(environ)
+        environ = _flags_on_one_line(environ) | _variables_from_pixi_manifest(environ)
     plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
     code = render(dialect, plan.changes())
     if dialect == "csh" and max(code, default="") > "\uffff":
@@ -47,7 +48,8 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
 
 
 def _compiled_for(prefix: str) -> bytes:
-    """For the start-up hook, which keeps the cold path's imports out of the user's program."""
+    """The start-up hook runs this in a child process, so that the user's program does not import
+    the modules of the cold path."""
     import marshal
 
     from conda_xla_env.common.cache_files import MARSHAL_VERSION
@@ -73,7 +75,7 @@ def _current_policy(prefix: str, environ: "Mapping[str, str]") -> "CompiledPolic
         return entry.policy
     if not could_have_policy(prefix, environ):
         return None
-    _reach_dependencies()
+    _make_dependencies_importable()
     from conda_xla_env.activation.compile import compile_and_cache
 
     return compile_and_cache(cache)
@@ -93,7 +95,7 @@ def _prefix_to_apply(action: str, given: tuple[str, ...], environ: dict[str, str
     return None
 
 
-def _pixis_variables(environ: dict[str, str]) -> dict[str, str]:
+def _variables_from_pixi_manifest(environ: dict[str, str]) -> dict[str, str]:
     try:
         with open(environ.get("PIXI_PROJECT_MANIFEST", ""), "rb") as file:
             manifest = file.read()
@@ -101,10 +103,10 @@ def _pixis_variables(environ: dict[str, str]) -> dict[str, str]:
         return {}
     if b"CONDA_XLA_" not in manifest:
         return {}
-    _reach_dependencies()
-    from conda_xla_env.activation.pixi import variables_to_come
+    _make_dependencies_importable()
+    from conda_xla_env.activation.pixi import manifest_variables
 
-    return variables_to_come(manifest, environ)
+    return manifest_variables(manifest, environ)
 
 
 def _flags_on_one_line(environ: dict[str, str]) -> dict[str, str]:
@@ -116,8 +118,9 @@ def _flags_on_one_line(environ: dict[str, str]) -> dict[str, str]:
     return environ | {n: " ".join(token.raw for token in tokenize(environ[n])) for n in broken}
 
 
-def _reach_dependencies() -> None:
-    """Under -S only our own folder is on the path, which is not enough for some installs."""
+def _make_dependencies_importable() -> None:
+    """Under `python -S`, sys.path has only the folder that holds this package. Some installs keep
+    the dependencies in another folder."""
     try:
         import platformdirs  # noqa: F401
         import yaml  # noqa: F401

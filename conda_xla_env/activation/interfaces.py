@@ -1,12 +1,16 @@
-"""Types that the modules of this folder share. Only the type checker imports this module, so the
-modules need not import one another for them, and the hot path does not pay for it."""
+"""Types that the modules of this folder share.
+
+Only the type checker imports this module. The other modules therefore do not import one another for
+these types, and the hot path does not get slower.
+"""
 
 from typing import Protocol
 
 from conda_xla_env.flags import SettingKey
 
 Values = dict[str, str | None]  # None means that the variable is unset
-Watched = tuple[list[str], list[str]] | None  # the variables of flags, and the enforced variables
+# The names of the variables that hold flags, and the names of the enforced variables.
+Watched = tuple[list[str], list[str]] | None
 
 
 class PlanInProgress(Protocol):

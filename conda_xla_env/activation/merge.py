@@ -1,7 +1,8 @@
 """Joins the policy's flags with the user's own text of a variable that holds flags.
 
-The policy goes first. XLA stops in silence at a stray word, so flags that follow the user's text
-could be lost; and the last of two flags wins, so the user's do.
+The policy's flags go first, for two reasons. XLA silently stops reading at a word that is not a
+flag, so flags placed after the user's text could be lost. And when a flag appears twice, XLA uses
+the last value, so the user's value wins.
 """
 
 from conda_xla_env.flags import XLA_FLAGS, Spec, grammar
@@ -37,7 +38,9 @@ def merge(
             plan.warn(USERS_OWN, problem, "correct it or unset it", variable)
             return flags, text
         except ValueError as error:
-            problem = f"your {variable} names {text}, which {error}, so no flag is added to it"
+            problem = (
+                f"your {variable} names {text}, which {error}, so the policy's flags are not added"
+            )
             plan.warn("unmerged", problem, "put the flags in the variable itself", variable)
             return [], text
 
@@ -46,29 +49,33 @@ def merge(
     for token in tokens:
         if token.live:
             by_name.setdefault(token.name, []).append(token)
-    kept, beaten = [], []
+    kept, overruled = [], []
     for flag in flags:
         theirs = by_name.get(flag.key.name, [])
-        if flag.enforced_at and (losers := _contradicting(theirs, plan.words[flag.key], flag.spec)):
-            beaten += losers
-            plan.warn_of_overruled(flag.key.name, flag.enforced_at, " ".join(t.raw for t in losers))
-            theirs = [token for token in theirs if token not in losers]
+        if flag.enforced_at and (
+            contradicting := _contradicting(theirs, plan.words[flag.key], flag.spec)
+        ):
+            overruled += contradicting
+            plan.warn_of_overruled(
+                flag.key.name, flag.enforced_at, " ".join(t.raw for t in contradicting)
+            )
+            theirs = [token for token in theirs if token not in contradicting]
         if all(adds_to_earlier(flag.spec, t.value) and flag.key.is_xla_flag for t in theirs):
             kept.append(flag)
 
-    to_check = [token for token in tokens if token not in beaten and variable == XLA_FLAGS]
+    to_check = [token for token in tokens if token not in overruled and variable == XLA_FLAGS]
     for fault in faults_in(to_check, policy.specs_of(list(by_name)), f"jaxlib {policy.jaxlib}"):
         from conda_xla_env.common.findings import PROGRAM, USERS_OWN
 
         effect = "" if fault.code == DROPPED_TAIL else ", so JAX will not start"
         problem = f"in your {variable}, {fault.problem}{effect}"
         plan.warn(USERS_OWN, problem, f"`{PROGRAM} check` says what to write", fault.token.name)
-    if beaten:
-        text = grammar.without(text, beaten)
+    if overruled:
+        text = grammar.without(text, overruled)
         if not any(plan.words[flag.key] for flag in kept):
-            from conda_xla_env.activation.undo import startable
+            from conda_xla_env.activation.undo import without_leading_stray_words
 
-            text = startable(plan, variable, text)
+            text = without_leading_stray_words(plan, variable, text)
     return kept, text
 
 
@@ -78,7 +85,7 @@ def _contradicting(
     if not words:
         return theirs
     if spec and "accumulates" in spec.traits:
-        return []  # the user can only add to it
+        return []  # the user's values add to the list, and cannot replace it
     if len(words) > 1:
         return theirs
     ours = grammar.tokenize(words[0])[0].value

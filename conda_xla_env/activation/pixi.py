@@ -1,4 +1,5 @@
-"""Our variables in a pixi manifest's [activation.env], which pixi exports only after the shims."""
+"""The CONDA_XLA_ variables in the [activation.env] table of a pixi manifest. pixi exports them only
+after it has run the shims, so they are read from the file."""
 
 import os
 import sys
@@ -12,15 +13,17 @@ else:
     import tomli as tomllib
 
 
-def variables_to_come(manifest: bytes, environ: Mapping[str, str]) -> dict[str, str]:
+def manifest_variables(manifest: bytes, environ: Mapping[str, str]) -> dict[str, str]:
     document = tomllib.loads(manifest.decode("utf-8-sig"))
     document = document.get("tool", {}).get("pixi", document)
     chosen = document.get("environments", {}).get(environ.get("PIXI_ENVIRONMENT_NAME"), [])
     chosen = {"features": chosen} if isinstance(chosen, list) else chosen
     features = [document.get("feature", {}).get(name, {}) for name in chosen.get("features", ())]
+    if not chosen.get("no-default-feature"):
+        features.append(document)
     found: dict[str, Any] = {}
-    # The first feature that is listed wins, and the default one comes last.
-    for feature in reversed(features + [document] * (not chosen.get("no-default-feature"))):
+    # The first feature that is listed wins, and the default feature comes last.
+    for feature in reversed(features):
         targets = [feature.get("target", {}).get(name, {}) for name in _platforms()]
         for table in (feature, *targets):
             found |= table.get("activation", {}).get("env", {})

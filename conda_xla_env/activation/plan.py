@@ -1,6 +1,6 @@
-"""The planner: from a policy and the variables as they are to the variables as they should be.
+"""The planner computes the new values of the variables from a policy and their current values.
 
-Planning changes nothing, and reads only its arguments and a flags file that XLA_FLAGS names.
+Planning changes nothing. It reads only its arguments, and a flags file if XLA_FLAGS names one.
 """
 
 import os
@@ -29,17 +29,17 @@ def is_disabled(environ: "Mapping[str, str]") -> bool:
 
 
 class Plan:
-    """Making one undoes the recorded state; `apply` then adds a policy."""
+    """A new Plan undoes what CONDA_XLA_STATE records. `apply` then adds a policy."""
 
     def __init__(self, environ: "Mapping[str, str]") -> None:
         self.original = environ
         self.environ = dict(environ)
         self.findings: list[Finding] = []
         self.previous: State | None = None
-        self.is_frozen = False  # a newer release's record is left alone
-        self.settings: list[CompiledSetting] = []  # those that have words
-        self.words: dict[SettingKey, list[str]] = {}  # of each setting, with $NAME expanded
-        self.yielded: set[SettingKey] = set()  # those for which the user's own value stands
+        self.is_frozen = False  # true if a newer release wrote the record, which is then left alone
+        self.settings: list[CompiledSetting] = []  # the settings that have an entry in `words`
+        self.words: dict[SettingKey, list[str]] = {}  # each setting's words, with $NAME expanded
+        self.yielded: set[SettingKey] = set()  # the settings for which the user's own value wins
         self.withheld: dict[SettingKey, Finding] = {}
         self._undo()
 
@@ -55,7 +55,7 @@ class Plan:
     def warn(
         self, code: str, problem: str, remedy: str, setting: str = "", origin: str = ""
     ) -> None:
-        from conda_xla_env.common.findings import Finding  # a clean activation does without
+        from conda_xla_env.common.findings import Finding  # imported only if there is a warning
 
         self.findings.append(Finding(code, "warning", problem, remedy, setting, origin))
 
@@ -113,11 +113,11 @@ class Plan:
             problem = (
                 f"{state.VARIABLE} was written by a newer conda-xla-env, so nothing is changed"
             )
-            self.warn("newer-state", problem, "upgrade this one, or open a new shell")
+            self.warn("newer-state", problem, "upgrade conda-xla-env here, or open a new shell")
         except (ValueError, OverflowError):
             problem = (
-                f"{state.VARIABLE} is damaged, so what was applied earlier cannot be taken back "
-                "and now counts as your own"
+                f"{state.VARIABLE} is damaged, so what was applied earlier cannot be undone "
+                "and now counts as your own settings"
             )
             self.warn("damaged-state", problem, "open a new shell for a clean start")
         if self.previous and self.previous.pin == state.TRIAL:
@@ -128,7 +128,8 @@ class Plan:
             undo(self, self.previous.changes)
 
     def _expand(self, setting: "CompiledSetting", prefix: str) -> bool:
-        """Notes the setting's words, or else withholds it."""
+        """Stores the setting's expanded words. If they cannot be expanded, it withholds the setting
+        and returns False."""
         key = setting.key
         words = [word for word in setting.words if isinstance(word, str)]
         if len(words) < len(setting.words):
@@ -210,7 +211,7 @@ class Plan:
 
 
 def _encodable(word: str) -> str:
-    """What the locale's encoding cannot hold is passed on as UTF-8."""
+    """A word that the locale's encoding cannot represent is passed on as UTF-8."""
     try:
         os.fsencode(word)
     except UnicodeEncodeError:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 def recorded_settings(
     record: state.State, known: list[CompiledSetting]
 ) -> dict[SettingKey, CompiledSetting]:
-    """What the record says was applied, with the types and enforcement that are `known`."""
+    """The settings that the record says were applied. The record does not store specs or
+    enforcement, so those are taken from `known`."""
     recorded: dict[SettingKey, tuple[str, ...]] = {}
     for change in record.changes:
         if change.name in FLAG_VARIABLES:
@@ -33,7 +34,10 @@ def recorded_settings(
 
 
 def as_applied(policy: CompiledPolicy, record: state.State) -> CompiledPolicy:
-    """A pinned record may hold settings of a command's options. The findings are old news."""
+    """The policy as it was applied, without its findings, which were reported then.
+
+    A pinned record may also hold settings that came from a command's options.
+    """
     settings = policy.settings
     if record.pin:
         enforced = {setting.key: setting for setting in settings if setting.enforced_at}
@@ -46,7 +50,8 @@ def as_applied(policy: CompiledPolicy, record: state.State) -> CompiledPolicy:
 def after_edits(
     policy: CompiledPolicy, record: state.State, prefix: str, environ: "Mapping[str, str]"
 ) -> Plan:
-    """The edits stay, but enforced settings come back, and so do lost flags under `merge`.
+    """Keeps the edits, but restores enforced settings. Under `program_flags: merge` it also
+    restores the flags that were lost.
 
     `policy` must come from `as_applied`.
     """
@@ -60,14 +65,16 @@ def after_edits(
 
 
 def is_switched_off(plan: Plan) -> bool:
-    """A trial sets CONDA_XLA_DISABLE against activation, but the hook still guards its settings."""
+    """A trial sets CONDA_XLA_DISABLE only to stop activation. The start-up hook must still guard
+    the trial's settings."""
     record = plan.previous
     is_guarded = record is not None and record.pin == state.TRIAL and bool(record.changes)
     return is_disabled(plan.environ) and not is_guarded
 
 
 def _applied_over(policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]") -> Plan:
-    """Takes all that is there, ours included, for the user's own."""
+    """Applies the policy as if the user had set every current value, even the values that an
+    earlier activation set."""
     plan = Plan({name: value for name, value in environ.items() if name != state.VARIABLE})
     plan.apply(policy, prefix, "")
     plan.environ.pop(state.VARIABLE, None)
@@ -77,7 +84,8 @@ def _applied_over(policy: CompiledPolicy, prefix: str, environ: "Mapping[str, st
 def lost_settings(
     policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]"
 ) -> list[CompiledSetting]:
-    """Flags that are gone with no value in their place, and enforced settings that do not hold."""
+    """The flags that were removed and given no other value, and the enforced settings that no
+    longer have their enforced value."""
     plan = _applied_over(policy, prefix, environ)
     overruled = {finding.setting for finding in plan.findings if finding.code == "enforced"}
     lost = []
@@ -102,7 +110,7 @@ def lost_settings(
 def with_enforced_put_back(
     policy: CompiledPolicy, prefix: str, environ: "Mapping[str, str]"
 ) -> Plan:
-    """Leaves all else as it is, the record included."""
+    """Changes nothing but the enforced settings. The record stays as it is too."""
     enforced = policy._replace(settings=[s for s in policy.settings if s.enforced_at])
     lost = enforced._replace(settings=lost_settings(enforced, prefix, environ))
     return _applied_over(lost, prefix, environ)

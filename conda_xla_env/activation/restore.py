@@ -46,7 +46,10 @@ def at_backend_start(watch: "ProgramWatch") -> None:
 def after_backend_start(watch: "ProgramWatch", name: str) -> None:
     found = _applied(watch)
     if found and found[1].program_flags != "allow":
-        problem = f"{name} was changed after JAX started its backend, so it has no effect here"
+        problem = (
+            f"{name} was changed after JAX started its backend, so the change has no effect on "
+            "this process"
+        )
         remedy = "put the flags in the policy, or set them before JAX first computes"
         warn_on_stderr(
             [Finding("too-late", "warning", problem, remedy, name, watch.changed_at[name])]

@@ -1,4 +1,4 @@
-"""Variable changes as code for each shell. Values stay text, whatever they hold."""
+"""Variable changes as code for each shell. Values are quoted, so that they never run as code."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,14 +15,15 @@ def quote_fish(text: str) -> str:
 
 
 def quote_csh(text: str) -> str:
-    # Within quotes, history still expands !, and backslash_quote changes what \ means.
+    # These characters go outside the quotes. Inside quotes, csh still expands ! from its history,
+    # and its backslash_quote option changes what \ means.
     outside = {ord(character): f"'\\{character}'" for character in "'\\!"}
     return "'" + text.translate(outside | {ord("\n"): "\\\n"}) + "'"
 
 
 def quote_powershell(text: str) -> str:
-    """One line of ASCII: PowerShell decodes by the console's code page, and ends a string at a
-    curly quote too."""
+    """The result is one line of ASCII, because PowerShell decodes text with the console's code
+    page, and also ends a string at a curly quote."""
     if text.isascii() and text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     numbers = ",".join(map(str, text.encode("utf-8", "surrogateescape")))

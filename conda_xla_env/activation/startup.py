@@ -1,9 +1,9 @@
 """The start-up hook: a Python that skipped activation behaves as if it had been activated.
 
-Every Python of the environment runs this, and importing the planner would be most of the cost. So
-the last few results are kept with all that they depend on, and one that still holds is repeated.
-
-Installed hooks call `run`, so later releases must keep its signature.
+Every Python of the environment runs this, and importing the planner would take most of the time. So
+the last few results are cached together with their inputs, and a result is reused if its inputs
+have not changed. Hooks that are already installed call `run`, so later releases must keep its
+signature.
 """
 
 import os
@@ -24,7 +24,7 @@ _has_run = False
 def run(prefix: str, python: str) -> None:
     """`python` is an interpreter that can import this package's dependencies."""
     global _has_run
-    if _has_run:  # an environment may have both the package's hook and that of `init`
+    if _has_run:  # an environment may have both the package's hook and the hook from `init`
         return
     _has_run = True
     changes, watched = _result(prefix, python)
@@ -41,7 +41,7 @@ def run(prefix: str, python: str) -> None:
 
 def run_for_project() -> None:
     """What the package's own .pth and .start files call. It never stops Python from starting."""
-    # The command line plans for itself, and must see the shell as it is.
+    # The conda-xla command makes its own plan, and must see the shell's variables unchanged.
     is_ours = any(a.endswith(("/conda-xla", "conda_xla_env")) for a in sys.orig_argv[1:3])
     if _has_run or is_ours or sys.flags.no_site or os.path.exists(f"{sys.prefix}/{SWITCHED_OFF}"):
         return
@@ -61,7 +61,7 @@ def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
     stored_identity, *results = read_entry(path) or [None]
     results = results if stored_identity == identity else []
     for variables, stats, contents, *result in results:
-        if _still_hold(variables, stats, contents):
+        if _inputs_are_unchanged(variables, stats, contents):
             return result[0], result[1]
 
     from conda_xla_env.activation.startup_plan import plan_startup
@@ -73,13 +73,15 @@ def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
     return changes, watched
 
 
-def _still_hold(variables: "Values", stats: "dict[str, Stat]", contents: dict[str, bytes]) -> bool:
+def _inputs_are_unchanged(
+    variables: "Values", stats: "dict[str, Stat]", contents: dict[str, bytes]
+) -> bool:
     if any(os.environ.get(name) != value for name, value in variables.items()):
         return False
     if any(stat(path) != then for path, then in stats.items()):
         return False
     try:
-        for path, content in contents.items():  # a stat can miss an edit, above all over NFS
+        for path, content in contents.items():  # a stat can miss an edit, especially over NFS
             with open(path, "rb", buffering=0) as file:
                 if file.read() != content:
                     return False

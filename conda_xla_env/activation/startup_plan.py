@@ -1,4 +1,4 @@
-"""What the start-up hook is to change, and what that answer depends on."""
+"""Computes what the start-up hook must change, and which inputs that result depends on."""
 
 import marshal
 import os
@@ -23,7 +23,8 @@ class Inputs(Record):
 
 
 def plan_startup(prefix: str, python: str) -> "tuple[Values, Watched, Inputs | None]":
-    """There are no inputs for an answer that must not be repeated, such as one with a warning."""
+    """The inputs are None if the result must not be cached, for example because it has a
+    warning."""
     plan = Plan(os.environ.copy())
     record, host = plan.previous, os.uname().nodename
     is_pinned = record is not None and bool(record.pin)
@@ -38,7 +39,8 @@ def plan_startup(prefix: str, python: str) -> "tuple[Values, Watched, Inputs | N
             plan.print_findings()
         return {} if is_pinned else plan.changes(), None, None
 
-    # If some trials started from a kept result and others did not, `tune` would measure that.
+    # A trial is never cached. If only some trials started from a cached result, `tune` would
+    # measure that difference in time.
     is_trial = record is not None and record.pin == state.TRIAL
     inputs = _inputs(prefix, plan, entry) if entry and not is_trial else None
     if record and (is_pinned or record.is_current(prefix, host, policy.jaxlib, policy.stamp())):
@@ -83,10 +85,13 @@ def _inputs(prefix: str, plan: Plan, entry: CacheEntry) -> Inputs | None:
     names += [name for name, _ in entry.questions if name]
     paths = [__file__, *find_project(prefix).probed]
     for source in entry.sources:
-        if source.layer == locations.PROJECT:  # its folder changes too often to be of use
+        if source.layer == locations.PROJECT:
+            # A project's folder changes too often for its stat to be useful, so watch the files.
             paths += [f"{os.path.dirname(source.path)}/{name}" for name in FILE_NAMES]
         else:
-            paths += [os.path.dirname(source.path)] + [source.path] * (not source.is_absent)
+            paths.append(os.path.dirname(source.path))
+            if not source.is_absent:
+                paths.append(source.path)
     if entry.is_per_host:
         names += cache.DEVICE_VARIABLES
         paths.append(cache.DRIVER_DEVICE)

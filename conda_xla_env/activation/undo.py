@@ -1,4 +1,4 @@
-"""Takes our part out of the variables, and keeps what the user has done to them since."""
+"""Removes what the policy added to the variables, and keeps the user's later edits."""
 
 from conda_xla_env.common.state import Change, assign
 from conda_xla_env.flags import FLAG_VARIABLES
@@ -25,7 +25,8 @@ def _subtract(plan: "PlanInProgress", change: Change, edited: str) -> str | None
     ours, theirs = applied[: change.ours], applied[change.ours + bool(change.ours) :]
     tokens = tokenize(edited, change.name)
     words, our_words = [t.raw for t in tokens], [t.raw for t in tokenize(ours, change.name)]
-    # Where our flags still stand together, a copy that the user put in front is not one of them.
+    # Start where the policy's flags still stand together, so that a copy which the user put in
+    # front of them is not removed.
     together = (at for at in range(len(words)) if words[at : at + len(our_words)] == our_words)
     taken = []
     for token in tokens[next(together, 0) :]:
@@ -33,21 +34,23 @@ def _subtract(plan: "PlanInProgress", change: Change, edited: str) -> str | None
             our_words.remove(token.raw)
             taken.append(token)
     if not taken and not (theirs and theirs in edited):
-        return edited  # replaced whole, so all of it is the user's
+        return edited  # the user replaced the whole value, so nothing in it is ours
     rest = without(edited, taken)
     if rest == theirs:
         return change.before
-    if theirs != before and not names_a_file(
-        before, change.name
-    ):  # give back what `enforce` took out
+    # Put back the user's flags that `enforce` removed.
+    if theirs != before and not names_a_file(before, change.name):
         kept = [token.raw for token in tokenize(theirs, change.name)]
         removed = " ".join(t.raw for t in tokenize(before, change.name) if t.raw not in kept)
         rest = rest.replace(theirs, before, 1) if theirs and theirs in rest else f"{removed} {rest}"
-    return startable(plan, change.name, rest) or ("" if change.before == "" else None)
+    return without_leading_stray_words(plan, change.name, rest) or (
+        "" if change.before == "" else None
+    )
 
 
-def startable(plan: "PlanInProgress", variable: str, text: str) -> str:
-    """XLA takes text that starts with anything but a flag, a blank included, for a file's name."""
+def without_leading_stray_words(plan: "PlanInProgress", variable: str, text: str) -> str:
+    """XLA treats the text as a file name if it does not start with a flag. That is true even for
+    text that has only blanks."""
     from conda_xla_env.flags.grammar import names_a_file, tokenize
 
     if not names_a_file(text, variable):
@@ -55,8 +58,8 @@ def startable(plan: "PlanInProgress", variable: str, text: str) -> str:
     start = next((token.start for token in tokenize(text) if token.raw[0] == "-"), len(text))
     if dropped := text[:start].strip():
         problem = (
-            f"took {dropped} out of {variable}: XLA ignored it after other flags, and would die "
-            "on it at the start"
+            f"took {dropped} out of {variable}: XLA ignored it while it came after other flags, "
+            "but would abort now that it comes first"
         )
         plan.warn("dropped-word", problem, "if it is a flag, write it as --name=value", variable)
     return text[start:]

@@ -1,6 +1,7 @@
 """Notes what a program assigns to the policy's variables, and acts on it when JAX starts.
 
-Every Python under the start-up hook loads this, so restore.py does the work, and loads on demand.
+Every Python under the start-up hook imports this module. To keep that fast, the real work is in
+restore.py, which is imported only when it is needed.
 """
 
 import os
@@ -32,7 +33,8 @@ class Watch:
             if self.has_started and name in os.environ:
                 self._call("after_backend_start", name)
         elif name in self.enforced and name in os.environ:
-            # At once, since `import jax` reads some. A deleted one waits, or clear() would loop.
+            # Restore the value at once, because `import jax` reads some variables. A deleted
+            # variable is restored only later, because os.environ.clear() would otherwise never end.
             self._call("put_back_enforced")
 
     def forget(self) -> None:
@@ -45,7 +47,8 @@ class Watch:
         self.has_started = True
 
     def _call(self, function: str, *arguments: str) -> None:
-        """As at start-up, the program must not find a package that it does not have."""
+        """Calls a function of restore.py. If the environment does not have this package, the
+        package is hidden again afterwards, so that the program cannot import it."""
         path, self.is_paused = sys.path[:], True
         sys.path.append(HOME)
         try:
@@ -62,7 +65,7 @@ class Watch:
 
 
 def install(watch: Watch) -> None:
-    """jax_plugin.py finds it as os.environ.conda_xla_watch."""
+    """jax_plugin.py finds the watch as os.environ.conda_xla_watch."""
 
     class WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         conda_xla_watch = watch

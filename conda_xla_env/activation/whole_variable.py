@@ -12,8 +12,11 @@ if TYPE_CHECKING:
 def split_into_flags(
     plan: "PlanInProgress", settings: "list[CompiledSetting]", variable: str
 ) -> "list[CompiledSetting]":
-    """Its flags go first, but for those that have a setting of their own. An enforced text stays
-    whole, and then is all that the variable holds."""
+    """Replaces the setting of the whole variable with one setting for each flag in its text.
+
+    These flags go first. A flag that also has a setting of its own is left out. An enforced text is
+    not split, and the variable then holds only that text.
+    """
     whole = next(setting for setting in settings if setting.key == variable_key(variable))
     flags = [s for s in settings if s.key.is_flag and s.key.variable == variable]
     if whole.enforced_at:

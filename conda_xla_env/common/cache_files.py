@@ -1,6 +1,6 @@
-"""The cache folder, and the checked entries in it. On the hot path.
+"""The cache folder, and its entries, which carry a checksum. On the hot path.
 
-The folder is found without platformdirs, which is too slow to import there.
+The folder is found without platformdirs, which is too slow to import on the hot path.
 """
 
 import marshal
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 APP = "conda-xla-env"
-MARSHAL_VERSION = 4  # every supported Python reads it, and two may share an entry
+MARSHAL_VERSION = 4  # every supported Python reads it, so two Pythons may share an entry
 DAY_SECONDS = 86400
 KEPT_DAYS = 30
 Stat = tuple[int, int, int, int] | None
@@ -23,13 +23,13 @@ def cache_dir(environ: "Mapping[str, str]") -> str:
     chosen = environ.get("XDG_CACHE_HOME", "").strip()
     if not chosen.startswith("/"):
         chosen = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
-    return (
-        os.path.join(chosen, APP) if chosen.startswith("/") else os.devnull
-    )  # if there is no home
+    # The path is still relative if the user has no home folder. Then nothing is cached.
+    return os.path.join(chosen, APP) if chosen.startswith("/") else os.devnull
 
 
 def may_write_in(folder: str) -> bool:
-    """sudo can keep HOME, and a folder of root's there would lock its owner out."""
+    """Root may write only inside a folder that root owns. sudo can keep the user's HOME, and the
+    user could not write to a cache folder that root created there."""
     while os.geteuid() == 0:
         if found := stat(folder):
             return found[3] == 0
@@ -42,8 +42,9 @@ def entry_path(kind: str, identity: object, environ: "Mapping[str, str]") -> str
 
 
 def digest(data: bytes) -> int:
-    """Names cache files and spots damage, though not forgery. hashlib is too slow to import."""
-    prime = 2**30 - 35  # one digit of Python's integers, which makes the division fast
+    """A checksum for naming cache files and detecting damage. It does not detect forgery. hashlib
+    is too slow to import."""
+    prime = 2**30 - 35  # fits in one internal digit of a Python int, so the division is fast
     return int.from_bytes(b"\1" + data, "big") % prime
 
 
@@ -56,7 +57,7 @@ def stat(path: str) -> Stat:
 
 
 def read_entry(path: str) -> "Any":
-    """None if it is absent, damaged or someone else's."""
+    """Returns None if the file is missing or damaged, or belongs to another user."""
     try:
         with open(path, "rb", buffering=0) as file:
             # sudo can keep HOME, and another user's entry could set any variable.
@@ -70,7 +71,7 @@ def read_entry(path: str) -> "Any":
 
 
 def write_entry(path: str, payload: "Any") -> None:
-    """Whole or not at all. A failure only costs time."""
+    """Writes the entry atomically. Errors are ignored, because a missing entry only costs time."""
     if not may_write_in(os.path.dirname(path)):
         return
     data = marshal.dumps(payload, MARSHAL_VERSION)

@@ -7,7 +7,7 @@ class Mistake(ValueError):
 
 
 class Error(Exception):
-    """A failure whose message names the cause and the way out."""
+    """A failure whose message names the cause and the remedy."""
 
     code = "error"
     exit_status = 1

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing files whole or not at all."""
+"""Reading text in any common encoding and newline style, and writing files atomically."""
 
 import codecs
 import json
@@ -19,7 +19,7 @@ class UndecodableError(Mistake):
 
 
 class Text(NamedTuple):
-    """A file's text with plain newlines, and what it takes to save it the way it was."""
+    """A file's text with plain newlines, and the details needed to save it in its original form."""
 
     content: str
     encoding: str = "utf-8"
@@ -47,7 +47,7 @@ class Text(NamedTuple):
 
 
 def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
-    """Replaces the file by a rename, which also leaves conda's hard-linked copies alone."""
+    """Replaces the file by a rename. Copies that conda has hard-linked to it do not change."""
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
@@ -84,12 +84,13 @@ def save(path: str, text: str) -> None:
 @contextmanager
 def locked(path: str, seconds: float) -> Iterator[None]:
     """Keeps other writers of `path` waiting. The kernel frees the lock if its holder is killed."""
-    import filelock  # only a writer pays for this slow import
+    import filelock  # imported here because it is slow, and only writers need it
 
     folder, name = os.path.split(os.path.realpath(path))
     lock_path = f"{folder}/.{name}.lock"
     try:
-        lock = filelock.FileLock(lock_path, mode=0o666).acquire(seconds)  # other users edit too
+        # The mode lets other users take the lock, because they may edit the same file.
+        lock = filelock.FileLock(lock_path, mode=0o666).acquire(seconds)
     except filelock.Timeout:
         raise TimeoutError(0, f"another process has held {lock_path} for {seconds:g} s") from None
     with lock:

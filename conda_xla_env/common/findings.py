@@ -1,4 +1,4 @@
-"""What is wrong, as data. Activation reports these too, so this follows the hot path's rules."""
+"""Problems, as data. Activation reports findings too, so the hot path's rules apply here."""
 
 import os
 import sys
@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Literal
 
-# For advice. In conda's base the script is on no other environment's PATH, but the plugin works.
+# The command that remedies tell the user to run. If the package is in conda's base, `conda-xla` is
+# not on the PATH of other environments, but `conda xla` works in all of them.
 PROGRAM = "conda xla" if os.path.isdir(f"{sys.prefix}/condabin") else "conda-xla"
 USERS_OWN = "users-flags"  # the code of activation's short warning about the user's own flags
 
@@ -28,7 +29,7 @@ class Finding(Record):
     got: str = ""
     link: str = ""
     after_pass: str = ""  # the first compiler pass after which a result is wrong
-    case_id: str = ""  # names a reproducer's case in every run, whatever `problem` says
+    case_id: str = ""  # identifies a reproducer's case across runs, even if `problem` differs
 
     @classmethod
     def of(cls, error: Error) -> "Finding":

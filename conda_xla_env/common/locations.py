@@ -17,7 +17,7 @@ LAYERS = (SITE, USER, PACKAGES, PROJECT, ENVIRONMENT, JOB)
 JOB_POLICY, PROFILE = "CONDA_XLA_POLICY", "CONDA_XLA_PROFILE"
 MISSING_PROJECT = "missing-project"
 _FOLDER_VARIABLES = ("HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME")
-# All that decide which files are searched.
+# Every variable that decides which files are searched.
 VARIABLES = (*_FOLDER_VARIABLES, "CONDA_XLA_SITE_POLICY", JOB_POLICY)
 
 
@@ -27,7 +27,7 @@ class Source(Record):
     content: bytes | None = None
     problem: str = ""  # why it cannot be read
     remedy: str = ""
-    code: str = "invalid-policy"  # of the finding about that
+    code: str = "invalid-policy"  # the code of the finding that reports the problem
 
     @property
     def is_absent(self) -> bool:
@@ -46,12 +46,12 @@ def config_folders() -> ConfigFolders:
         user = platformdirs.user_config_dir(APP)
     except (RuntimeError, KeyError):
         user = ""
-    # With no home, it would be a folder named ~ in the current one.
+    # If the user has no home folder, the path would name a folder ~ inside the current folder.
     return ConfigFolders(platformdirs.site_config_dir(APP), user if user[:1] == "/" else os.devnull)
 
 
 def remembered_config_folders() -> ConfigFolders:
-    """For `check`, a seventh of whose time would go on importing platformdirs."""
+    """The folders from a cache. Importing platformdirs would take a seventh of `check`'s time."""
     key = (__file__, stat(__file__), [os.environ.get(name) for name in _FOLDER_VARIABLES])
     path = entry_path("folders", (key[0], key[2]), os.environ)
     stored_key, *folders = read_entry(path) or [None]
@@ -86,7 +86,7 @@ def specific_sources(prefix: str, environ: "Mapping[str, str]") -> list[Source]:
 
 
 def usual_layer(sources: list[Source]) -> str:
-    """The one that an edit goes to, unless another is asked for."""
+    """The layer that an edit goes to, unless the user asks for another layer."""
     return PROJECT if any(source.layer == PROJECT for source in sources) else ENVIRONMENT
 
 
@@ -102,7 +102,7 @@ def read_policy(layer: str, path: str) -> Source:
     try:
         if not os.path.isfile(path):  # opening a pipe would hang the shell
             os.stat(path)
-            return Source(layer, path, None, "this is no regular file", "put the policy in one")
+            return Source(layer, path, None, "this is not a regular file", "use a regular file")
         with open(path, "rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size <= MAX_POLICY_BYTES:
                 return Source(layer, path, file.read())
@@ -110,7 +110,9 @@ def read_policy(layer: str, path: str) -> Source:
             layer, path, None, "this file is larger than the limit of 1 MiB", "shorten it"
         )
     except FileNotFoundError:
-        return Source(layer, path, None, "this is a link to a missing file", "mend or remove it")
+        return Source(
+            layer, path, None, "this is a link to a missing file", "fix or remove the link"
+        )
     except OSError as error:
         problem = f"cannot read this file ({error.strerror})"
         return Source(layer, path, None, problem, "check its permissions")
@@ -122,7 +124,9 @@ def _read_project(prefix: str) -> list[Source]:
         return []
     if is_linked and not os.path.lexists(path):
         problem = "this environment's project file is gone"
-        remedy = f"restore it, link another with `init --project DIR`, or delete {prefix}/{LINK}"
+        remedy = (
+            f"restore it, link another project with `init --project DIR`, or delete {prefix}/{LINK}"
+        )
         return [Source(PROJECT, path, None, problem, remedy, MISSING_PROJECT)]
     if not is_linked and is_strangers(path, prefix):
         problem = "another user owns this file, so it is not read"
@@ -134,7 +138,10 @@ def _read_project(prefix: str) -> list[Source]:
     other = f"{os.path.dirname(path)}/{FILE_NAMES[1]}"
     if other != path and os.path.lexists(other):
         clash = f"this file is ignored because {path} exists"
-        return [read_policy(PROJECT, path), Source(PROJECT, other, None, clash, "merge the two")]
+        return [
+            read_policy(PROJECT, path),
+            Source(PROJECT, other, None, clash, "merge the two files"),
+        ]
     return [read_policy(PROJECT, path)]
 
 
@@ -175,5 +182,5 @@ def _read_policy_in(layer: str, folder: str) -> list[Source]:
         return [Source(layer, usual)]
     first, *others = sorted(paths, key=lambda path: path != usual)
     clash = f"this file is ignored because {first} exists"
-    ignored = [Source(layer, other, None, clash, "merge the two") for other in others]
+    ignored = [Source(layer, other, None, clash, "merge the two files") for other in others]
     return [read_policy(layer, first), *ignored]

@@ -50,7 +50,7 @@ def masked_command(words: Sequence[str]) -> list[str]:
 
 
 def masked_text(text: str, environ: Mapping[str, str] | None = None) -> str:
-    """With `environ`, also the values of its secret variables, wherever they turn up."""
+    """With `environ`, it also hides the values of secret variables wherever they occur."""
     for name, value in (environ or {}).items():
         if (
             len(value) >= 6
@@ -75,7 +75,7 @@ def _hide_last_group(found: re.Match[str]) -> str:
 
 
 def _names_a_secret(name: str) -> bool:
-    """XLA has flags about its passes and keys, and none that takes a secret."""
+    """Some XLA flags have "pass" or "key" in their name, but no XLA flag takes a secret."""
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
     is_flag = name.startswith(("--xla_", "xla_gpu_", "xla_cpu_", "xla_dump_", "xla_tpu_"))
     return not is_flag and bool(_SECRET_ANYWHERE.search(name) or _SECRET_AT_THE_END.search(name))

@@ -1,4 +1,4 @@
-"""Child processes that are ended, with all that they started, when their caller is done."""
+"""Running child processes so that they and their own children end when the caller is done."""
 
 import math
 import os
@@ -32,7 +32,7 @@ def supervised(
 
 
 def interrupt_on_termination() -> None:
-    """So that a kill or a closed terminal unwinds as Ctrl-C does, and ends the children too."""
+    """Makes a kill or a closed terminal raise KeyboardInterrupt, so that the children end too."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup stays in force
             signal.signal(number, signal.default_int_handler)
@@ -44,10 +44,12 @@ def output_of(
     seconds: float | None,
     is_unwanted: Callable[[], bool] = lambda: False,
 ) -> Iterator[bytes]:
-    """Until the process ends, even if a child of it keeps the pipe open. Raises TimeoutError."""
+    """Yields the output until the process ends, even if a child of the process keeps the pipe open.
+    Raises TimeoutError when the time is over, or when `is_unwanted` returns True."""
     deadline = time.monotonic() + (seconds or math.inf)
     while time.monotonic() < deadline and not is_unwanted():
-        has_ended = process.poll() is not None  # asked first, so that its last words are still read
+        # Poll before reading, so that the last output of a process that has ended is still read.
+        has_ended = process.poll() is not None
         if has_ended:
             end_group(process)
             deadline = math.inf

@@ -1,7 +1,7 @@
 """Which project an environment belongs to. On the hot path.
 
-It is found from the environment's own prefix, never from the current folder, so that changing
-folders cannot change what a program runs under.
+The project is found from the environment's prefix, never from the current folder, so that changing
+folders cannot change a program's settings.
 """
 
 import os
@@ -10,7 +10,9 @@ from conda_xla_env.common import Record
 
 FILE_NAMES = ("xla.yaml", "xla.yml")
 LINK = "etc/xla/project"  # within the prefix; it holds the path of the project's file
-LEVELS = 3  # enough for .venv, envs/NAME and .pixi/envs/NAME. The package's .pth file repeats it.
+# How many parent folders are searched. Three are enough for .venv, envs/NAME and .pixi/envs/NAME.
+# The package's .pth file repeats this number.
+LEVELS = 3
 SIGNS = (
     *("pyproject.toml", "pixi.toml", "environment.yml", "environment.yaml"),
     *("requirements.txt", "setup.py", "setup.cfg", ".git"),
@@ -18,13 +20,14 @@ SIGNS = (
 
 
 class Project(Record):
-    path: str  # of its policy file, or "" if there is none
+    path: str  # the project's policy file, or "" if there is none
     is_linked: bool
     probed: list[str]  # the paths that the answer depends on
 
 
 def folders_around(prefix: str) -> list[str]:
-    """Nearest first. An environment of a conda installation lies in no project."""
+    """The parent folders, nearest first. An environment that is inside a conda installation belongs
+    to no project."""
     folders: list[str] = []
     while len(folders) < LEVELS and (parent := os.path.dirname(prefix)) != prefix:
         if os.path.exists(f"{prefix}/condabin") or os.path.exists(f"{parent}/condabin"):
@@ -50,7 +53,7 @@ def find_project(prefix: str) -> Project:
         return ""
 
     for folder in folders_around(prefix):
-        if first_in(folder, SIGNS):  # the nearest project is the one, with a policy or without
+        if first_in(folder, SIGNS):  # the nearest project counts, even if it has no policy
             return Project(first_in(folder, FILE_NAMES), False, probed)
     return Project("", False, probed)
 
@@ -60,9 +63,12 @@ def file_in(folder: str) -> str:
 
 
 def is_strangers(path: str, prefix: str) -> bool:
-    """Anyone can put a file in /tmp, beside an environment there."""
+    """Whether the file belongs to someone other than root, this user or the environment's owner.
+
+    Such a file is not trusted: if an environment is in /tmp, anyone can put a file beside it.
+    """
     try:
         owners = {os.lstat(path).st_uid, os.stat(path).st_uid}
         return not owners <= {0, os.geteuid(), os.stat(prefix).st_uid}
     except OSError:
-        return False  # reading it says what is wrong
+        return False  # the error is reported when the file is read

@@ -1,7 +1,7 @@
 """Comparing versions, by their release numbers alone.
 
-packaging.specifiers takes longer to import than the rest of a cold activation takes to run, and it
-would put a nightly on neither side of a boundary.
+packaging.specifiers is not used. Importing it takes longer than the rest of a cold activation, and
+under its rules a nightly such as 0.7.2.dev1 matches neither <0.7.2 nor >=0.7.2.
 """
 
 import operator
@@ -17,17 +17,17 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 
 def release_of(version: str) -> tuple[int, ...]:
-    """A nightly, a candidate and a local build all count as the release that they are named for."""
+    """A nightly, a release candidate and a local build all count as the release in their name."""
     numbers = re.match(r"\d+(\.\d+)*", version)
     return tuple(map(int, numbers[0].split("."))) if numbers else ()
 
 
 def read_range(text: str, *, suffixes: bool = False) -> str:
-    """Packages' metadata has bounds with `suffixes`, such as <10.0a0."""
+    """With `suffixes`, it also accepts bounds such as <10.0a0, which packages' metadata has."""
     clauses = [clause.strip() for clause in text.split(",")]
     matches = [_CLAUSE.fullmatch(clause) for clause in clauses]
     if not all(match and (suffixes or not match[4]) for match in matches):
-        raise Mistake(f"{text!r} is no version range", 'write one such as ">=0.4.36,<0.7.2"')
+        raise Mistake(f"{text!r} is not a version range", 'write a range such as ">=0.4.36,<0.7.2"')
     return ",".join(clauses)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def nearest(word: str, known: Iterable[str], likeness: float = 0.75) -> str | None:
-    import difflib  # only a mistake pays for this import
+    import difflib  # imported here because it is needed only after a mistake
 
     by_lower_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=likeness)

@@ -1,5 +1,8 @@
-"""The record of what was applied, which travels in CONDA_XLA_STATE. docs/architecture.md has the
-format. Shells hold it across upgrades, so every later release must read version 1."""
+"""The record of what was applied, which is stored in CONDA_XLA_STATE.
+
+docs/architecture.md describes the format. An open shell keeps its record while this package is
+upgraded, so every later release must read version 1.
+"""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +23,10 @@ class NewerStateError(Exception):
 
 
 class Change:
-    """One variable before and after, None being unset. Its first `ours` characters are ours."""
+    """One variable's value before and after the change. None means that the variable is unset.
+
+    `ours` is the number of characters at the start of `after` that the policy added.
+    """
 
     __slots__ = ("after", "before", "name", "ours")
 
@@ -77,7 +83,7 @@ def _encode_change(change: Change) -> str:
 
 def _decode_change(text: str) -> Change:
     name, before, after, ours = map(_unescape, text.split(","))
-    # The name becomes shell code.
+    # The name is written into shell code without quotes, so it must be a plain identifier.
     if (
         not (name.isascii() and name.isidentifier())
         or before[:1] not in "="

@@ -1,4 +1,4 @@
-"""Conditions on the host and on variables. On the hot path, so it does without fnmatch."""
+"""Conditions on the host and on variables. On the hot path, so it does not import fnmatch."""
 
 import os
 
@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-HOST = ""  # in place of a variable's name
+HOST = ""  # stands for the host name, where a Question otherwise has a variable's name
 Question = tuple[str, str]  # a variable's name or HOST, and a pattern
 
 
@@ -19,7 +19,7 @@ def answer(question: Question, environ: "Mapping[str, str]") -> bool:
 
 
 def matches(text: str, pattern: str) -> bool:
-    """* is any text, and ? any one character."""
+    """In the pattern, * matches any text, and ? matches any one character."""
     reached = {0}
     for mark in pattern:
         if mark == "*":

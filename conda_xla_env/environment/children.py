@@ -13,10 +13,14 @@ CACHE_SWITCH = "JAX_ENABLE_COMPILATION_CACHE"
 class Settings(Enum):
     """Which XLA and JAX settings the child runs under."""
 
-    POLICY = auto()  # The given ones. Activation and the start-up hook work as usual.
-    EXACT = auto()  # The given ones, and no hook adds a setting that was left out.
-    EXACT_UNCACHED = auto()  # The same, and no cached compilation hides the effect of a setting.
-    NONE = auto()  # No setting at all, for a helper that must start even if a setting is fatal.
+    # The settings in `environ`. Activation and the start-up hook work as usual.
+    POLICY = auto()
+    # Only the settings in `environ`. No hook adds a setting that was left out.
+    EXACT = auto()
+    # Like EXACT, with the compilation cache off, because it could hide the effect of a setting.
+    EXACT_UNCACHED = auto()
+    # No XLA_ or JAX_ variables, for a helper process that must start even if a setting is fatal.
+    NONE = auto()
 
 
 def child_environment(
@@ -25,7 +29,8 @@ def child_environment(
     settings: Settings = Settings.POLICY,
     guarded: Sequence[state.Change] = (),
 ) -> dict[str, str]:
-    """If the child assigns a variable, the start-up hook treats `guarded` as the policy's part."""
+    """`guarded` lists the changes that the start-up hook protects when the child assigns a
+    variable, as it would protect a policy's settings."""
     child = dict(environ)
     path = environ.get("PATH") or os.defpath
     if path.split(os.pathsep)[0] != f"{prefix}/bin":

@@ -25,7 +25,7 @@ class Facts:
         card: "Card | None" = None,
     ) -> None:
         """With `assume`, the facts are as they would be with that release of jax and jaxlib.
-        With `card`, rules see that one in place of the GPUs that are there."""
+        With `card`, rules see that card instead of the GPUs that are installed."""
         self.card = card
         self.prefix, self.environ, self.assumed = prefix, environ, assume
         self.python = packages.python_of(prefix)
@@ -67,7 +67,7 @@ class Facts:
 
     @property
     def compute_capabilities(self) -> list[str]:
-        """Of each GPU that rules see."""
+        """The compute capability of each GPU that rules see."""
         if self.card:
             return [self.card.compute_capability]
         return [gpu.compute_capability for gpu in self.driver.gpus] if self.driver else []
@@ -97,7 +97,8 @@ class Facts:
         system, machine = os.uname().sysname.lower(), os.uname().machine
         short = {"darwin": "osx"}.get(system, system)
         subdir = f"{short}-{'64' if machine == 'x86_64' else machine}"
-        return [system, short, subdir, f"{system}-{machine}", *["macos"] * (short == "osx")]
+        names = [system, short, subdir, f"{system}-{machine}"]
+        return [*names, "macos"] if short == "osx" else names
 
     def was_used(self, fact: str) -> bool:
         return fact in self.__dict__

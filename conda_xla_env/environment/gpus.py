@@ -28,7 +28,7 @@ class DriverError(Exception):
 
 
 class SlowDriverError(DriverError):
-    """Without persistence mode, a healthy one can take half a minute on a large host."""
+    """Without persistence mode, a healthy driver can take half a minute on a large host."""
 
 
 def read_nvml() -> Driver | None:
@@ -55,7 +55,8 @@ def _read_card(nvml: Any, index: int) -> list[Gpu]:
     try:
         card = nvml.nvmlDeviceGetHandleByIndex(index)
     except nvml.NVMLError as error:
-        if error.value == nvml.NVML_ERROR_NO_PERMISSION:  # another job's; CUDA leaves it out too
+        # The card belongs to another job. CUDA leaves it out too.
+        if error.value == nvml.NVML_ERROR_NO_PERMISSION:
             return []
         raise
     slices = []
@@ -78,7 +79,7 @@ def _read_card(nvml: Any, index: int) -> list[Gpu]:
 
 
 def find_driver(environ: Mapping[str, str]) -> Driver | None:
-    """The driver with the GPUs that a program would see. A wedged driver can block for minutes."""
+    """The driver with the GPUs that a program would see. A hung driver can block for minutes."""
     outcome: list[Driver | Exception | None] = []
 
     def read() -> None:
@@ -100,7 +101,8 @@ def find_driver(environ: Mapping[str, str]) -> Driver | None:
 def visible(gpus: list[Gpu], environ: Mapping[str, str]) -> list[Gpu]:
     """As in CUDA, the list ends at the first entry that names no device."""
     if environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
-        # CUDA puts the fastest first, by a rule of its own. The newest is the likeliest.
+        # CUDA puts the fastest GPU first, by a rule of its own. The newest GPU is most likely to be
+        # the fastest.
         gpus = sorted(gpus, key=lambda gpu: release_of(gpu.compute_capability), reverse=True)
     if "CUDA_VISIBLE_DEVICES" not in environ:
         return gpus

@@ -1,4 +1,4 @@
-"""The command that changes a package here, with the tool that put it there."""
+"""The command that changes a package in this environment, using the tool that installed it."""
 
 import os
 import re
@@ -11,14 +11,15 @@ from conda_xla_env.environment.provenance import installer_of
 
 
 def install_command(facts: Facts, *requirements: str) -> str:
-    """The first requirement chooses the tool, or JAX does if that package is not installed."""
+    """Uses the tool that installed the first requirement. If that package is not installed, it uses
+    the tool that installed JAX."""
     prefix, words = shlex.quote(facts.prefix), shlex.join(requirements)
     name = packages.normalized(re.split(r"[^\w.-]", requirements[0])[0])
     package = facts.packages.get(name) or facts.packages.get("jax")
     is_conda = target.is_conda(facts.prefix)
     installer = installer_of(package, facts.prefix) if package else "conda" if is_conda else ""
     if target.is_pixi(facts.prefix):
-        return f"pixi add {'--pypi ' * (installer != 'conda')}{words}"
+        return f"pixi add {words}" if installer == "conda" else f"pixi add --pypi {words}"
     if installer == "conda":
         return f"{target.conda_program(facts.environ)} install -p {prefix} {words}"
     if installer == "uv" and os.path.exists(f"{os.path.dirname(facts.prefix)}/uv.lock"):
@@ -37,5 +38,5 @@ def reinstall_command(facts: Facts, package: packages.Package) -> str:
         return f"pixi reinstall {package.name}"
     if command.startswith("uv add"):
         return f"uv sync --reinstall-package {package.name}"
-    no_deps = " --no-deps" * (" pip install " in command)
+    no_deps = " --no-deps" if " pip install " in command else ""
     return command if command.startswith("poetry") else f"{command} --force-reinstall{no_deps}"

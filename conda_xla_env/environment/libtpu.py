@@ -1,5 +1,8 @@
-"""The flags of the installed libtpu, from its symbol table. Loading it may query a cloud's
-metadata address, and takes the TPU from the job that needs it."""
+"""The flags of the installed libtpu, read from its symbol table.
+
+The library is never loaded. Loading it may query a cloud's metadata address, and takes the TPU away
+from the job that needs it.
+"""
 
 import mmap
 import os
@@ -23,7 +26,7 @@ class Libtpu(NamedTuple):
 
 
 def find_libtpu(import_folders: list[str], environ: Mapping[str, str]) -> Libtpu | None:
-    """None also for a library that has been stripped of its symbols."""
+    """Returns None if there is no libtpu, or if its symbols have been stripped."""
     paths = [environ.get("TPU_LIBRARY_PATH"), *(f"{f}/libtpu/libtpu.so" for f in import_folders)]
     path = next((path for path in paths if path and os.path.isfile(path)), None)
     if path is None:

@@ -1,6 +1,6 @@
 """Which packages an environment's Python would import, read from file names alone.
 
-An activation with no cache entry asks this, so it follows the hot path's rules.
+An activation that has no cache entry uses this module, so the hot path's rules apply here.
 """
 
 import os
@@ -45,7 +45,8 @@ def venv_config(prefix: str) -> dict[str, str] | None:
 
 
 def library_name(prefix: str) -> str | None:
-    """Such as python3.12. There may be several, as an upgrade leaves the old folder behind."""
+    """The name of Python's folder in lib, such as python3.12. There may be several such folders,
+    because an upgrade leaves the old folder behind."""
     names = [name for name in listing(f"{prefix}/lib") if name.startswith("python3.")]
     names = [name for name in names if not os.path.islink(f"{prefix}/lib/{name}")]
     running = os.path.basename(os.path.realpath(python_of(prefix)))
@@ -61,7 +62,7 @@ def site_packages(prefix: str) -> str | None:
 
 
 def import_folders(prefix: str, environ: "Mapping[str, str]") -> list[str]:
-    """In the order of sys.path."""
+    """The folders that Python imports packages from, in the order of sys.path."""
     library = library_name(prefix)
     if library is None:
         return []
@@ -122,7 +123,8 @@ def recorded_sizes(package: Package) -> dict[str, str]:
 
 
 def _likelihood(package: Package) -> tuple[float, int]:
-    """Of two records of one package, the true one describes the files, or else came last."""
+    """Ranks two metadata folders of the same package. The folder whose recorded file sizes match
+    more of the files on disk wins. In a tie, the newer folder wins."""
     folder, sizes = os.path.dirname(package.metadata), recorded_sizes(package)
     paths = [path for path in sizes if path.endswith((".py", ".so"))]
     matching = [p for p in paths if (s := stat(f"{folder}/{p}")) and str(s[2]) == sizes[p]]

@@ -10,7 +10,9 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import Package, conda_packages, normalized, recorded_sizes
 
 USER_SITE, PYTHONPATH = "the user site", "PYTHONPATH"
-_NO_LIBRARY = re.compile(r"_.*|.*(test|example|benchmark|script|demo).*|docs?|setup|bin|cli|tools")
+_NOT_LIBRARY_CODE = re.compile(
+    r"_.*|.*(test|example|benchmark|script|demo).*|docs?|setup|bin|cli|tools"
+)
 MAX_SUBPACKAGES = 16
 
 
@@ -21,7 +23,8 @@ def contents(path: str) -> bytes:
 
 
 def installer_of(package: Package, prefix: str) -> str:
-    """Some conda packages have no INSTALLER file, or the one of the tool that built them."""
+    """The INSTALLER file alone is not enough. In some conda packages it is missing, or names the
+    tool that built the package."""
     if package.metadata.endswith(".json"):
         return "conda"
     written = contents(f"{package.metadata}/INSTALLER")
@@ -36,7 +39,8 @@ def installer_of(package: Package, prefix: str) -> str:
 
 
 def outside_place(folder: str, facts: Facts) -> str:
-    """USER_SITE or PYTHONPATH for a folder that is not the environment's own, and else empty."""
+    """Returns USER_SITE or PYTHONPATH if the folder comes from there, and otherwise "". A folder of
+    the environment itself always gives ""."""
     if os.path.realpath(folder).startswith(os.path.realpath(facts.prefix) + "/lib/"):
         return ""
     if folder in facts.environ.get("PYTHONPATH", "").split(":"):
@@ -46,14 +50,14 @@ def outside_place(folder: str, facts: Facts) -> str:
 
 
 def module_folder(name: str, folders: list[str]) -> str | None:
-    """The first that has a module of the package's name, with or without metadata."""
+    """The first folder that has a module with the package's name, with or without metadata."""
     module = name.replace("-", "_")
     files = (f"{module}/__init__.py", f"{module}.py")
     return next((f for f in folders if any(os.path.exists(f"{f}/{p}") for p in files)), None)
 
 
 def modules_of(package: Package) -> list[str]:
-    """Those that its users import, such as orbax.checkpoint."""
+    """The modules that users of the package import, such as orbax.checkpoint."""
     paths = recorded_sizes(package)
     found = {p.removesuffix("/__init__.py") for p in paths if p.endswith("/__init__.py")}
     found = {p for p in found if not any(p[:at] in found for at, c in enumerate(p) if c == "/")}
@@ -68,7 +72,7 @@ def modules_of(package: Package) -> list[str]:
 
 
 def subpackages_of(package: Package, module: str) -> list[str]:
-    """Such as flax.nnx, which importing flax leaves out."""
+    """Public subpackages such as flax.nnx, which `import flax` does not import."""
     pattern = re.compile(rf"{re.escape(module.replace('.', '/'))}/(\w+)/__init__\.py")
     names = [found[1] for found in map(pattern.fullmatch, recorded_sizes(package)) if found]
     return [f"{module}.{name}" for name in sorted(names) if _is_public(name)][:MAX_SUBPACKAGES]
@@ -81,7 +85,7 @@ def missing_file(package: Package) -> str | None:
 
 
 def _is_public(module: str) -> bool:
-    return all(p.isidentifier() and not _NO_LIBRARY.fullmatch(p) for p in module.split("."))
+    return all(p.isidentifier() and not _NOT_LIBRARY_CODE.fullmatch(p) for p in module.split("."))
 
 
 def owner_of(path: str, installed: Mapping[str, Package]) -> Package | None:

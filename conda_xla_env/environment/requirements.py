@@ -1,4 +1,4 @@
-"""What a package asks of others, by its wheel's metadata or its conda record."""
+"""What a package requires, according to its wheel's metadata or its conda record."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from conda_xla_env.common.errors import Mistake
 from conda_xla_env.common.releases import in_range, read_range, release_of
 from conda_xla_env.environment.packages import Package, normalized
 
-_HEAD_BYTES = 2**18  # a conda record goes on with megabytes of file names
+_HEAD_BYTES = 2**18  # the rest of a conda record can be megabytes of file names
 _FIELD = re.compile(r"^Requires-Dist:(.*)", re.MULTILINE | re.IGNORECASE)
 _NAME = re.compile(r"\s*([\w.-]*)")
 
@@ -22,20 +22,20 @@ class BrokenMetadataError(Exception):
 class Need(NamedTuple):
     name: str
     range: str  # empty for any version
-    extra: str = ""  # of the package that asks
-    extras: tuple[str, ...] = ()  # of the package that is asked for
+    extra: str = ""  # the extra of the requiring package that this requirement belongs to
+    extras: tuple[str, ...] = ()  # the extras that are requested of the required package
     is_optional: bool = False  # conda's `constrains`
 
     def __str__(self) -> str:
         return f"{self.name}{self.range}"
 
     def allows(self, version: str) -> bool:
-        """Where it cannot be told, it does."""
+        """If the version or the range cannot be parsed, the version counts as allowed."""
         return not release_of(version) or any(_fits(version, r) for r in self.range.split("|"))
 
 
 def _fits(version: str, clauses: str) -> bool:
-    """By release numbers, so that a nightly fits, or else as pip judges."""
+    """Compares release numbers first, so that a nightly fits. If that fails, pip's rules decide."""
     from packaging.specifiers import SpecifierSet
 
     is_known = False
@@ -49,7 +49,7 @@ def _fits(version: str, clauses: str) -> bool:
 
 
 def written_needs(package: Package) -> list[str]:
-    """As they stand in the file, since parsing those of every package would take too long."""
+    """The requirements as unparsed text. Parsing them for every package would take too long."""
     path = package.metadata
     try:
         if path.endswith(".json"):
@@ -72,7 +72,7 @@ def _of_egg(folder: str) -> list[str]:
 
 
 def _of_conda_record(path: str) -> list[str]:
-    """A constraint starts with a question mark."""
+    """In the result, an entry from `constrains` starts with a question mark."""
     with open(path, encoding="utf-8", errors="replace") as file:
         text = file.read(_HEAD_BYTES // 8)
         text += "" if re.search(r'"depends":[^\]]*\]', text) else file.read()
@@ -86,7 +86,7 @@ def _of_conda_record(path: str) -> list[str]:
         if not needs and len(text) < _HEAD_BYTES // 8:
             json.loads(text)
     except (ValueError, TypeError):
-        raise BrokenMetadataError(f"{path} is no valid record") from None
+        raise BrokenMetadataError(f"{path} is not a valid conda record") from None
     return needs
 
 
@@ -96,7 +96,7 @@ def name_in(written: str) -> str:
 
 
 def needs_of(package: Package, python: str) -> list[Need]:
-    """Those that hold for this version of Python on this platform."""
+    """The requirements that apply to this version of Python on this platform."""
     if package.metadata.endswith(".json"):
         return [_conda_need(written) for written in written_needs(package)]
     from packaging.requirements import Requirement

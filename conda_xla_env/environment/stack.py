@@ -1,4 +1,4 @@
-"""JAX, what it needs, what needs it, and which of their requirements are not met."""
+"""JAX, its dependencies, the packages that depend on it, and their unmet requirements."""
 
 import os
 import re
@@ -77,7 +77,7 @@ class Stack:
 
     @cached_property
     def core(self) -> list[str]:
-        """JAX's own packages, and the Python packages that they cannot do without."""
+        """JAX's own packages, and the Python packages that they require."""
         found = [name for name in self.installed if JAX_ITSELF.fullmatch(name)]
         for name in found:
             needed = [n.name for n in self.needs(self.installed[name]) if not n.extra]
@@ -86,7 +86,7 @@ class Stack:
 
     @cached_property
     def dependents(self) -> dict[str, bool]:
-        """Each package that builds on JAX, and whether it does so only in an extra."""
+        """Maps each package that depends on JAX to whether only one of its extras does so."""
         askers: dict[str, set[Package]] = {}
         for package in {*self.installed.values(), *self.records.values()}:
             try:
@@ -110,7 +110,8 @@ class Stack:
         return dict(sorted(found.items()))
 
     def _extras_in_use(self, package: Package) -> set[str]:
-        """No installer records them, so one counts if all that it names is installed."""
+        """Installers do not record which extras the user asked for. So an extra counts as in use if
+        every package that it requires is installed."""
         needs = [need for need in self.needs(package) if not _FOR_DEVELOPERS.search(need.extra)]
         lacking = {need.extra for need in needs if need.name not in self.installed}
         return {need.extra for need in needs} - lacking - {""}
@@ -139,7 +140,9 @@ class Stack:
         yield from self._unmet_extras(asker, name)
 
     def _unmet_extras(self, asker: Package, name: str) -> Iterator[Unmet]:
-        """JAX loads its extras' libraries wherever it finds them. For others, only JAX counts."""
+        """JAX loads the plugins and NVIDIA libraries of its extras whenever they are installed, so
+        their versions always matter. For the extras of other packages, only requirements on JAX's
+        own packages are checked."""
         needs, in_use = self.needs(asker), self._extras_in_use(asker)
         for other in dict.fromkeys(need.name for need in needs if need.extra):
             choices = [n for n in needs if n.name == other]
@@ -159,7 +162,7 @@ class Stack:
         if package and name in self.records and self.is_condas(package):
             return self.records[name] if is_record or package.version == "0.0.0" else package
         if is_record and name in self.records and name not in (*self.core, *self.dependents):
-            return self.records[name]  # pip's package of that name may be another thing
+            return self.records[name]  # pip's package of that name may be a different project
         return package
 
 

@@ -13,7 +13,7 @@ from conda_xla_env.environment.packages import listing, python_of
 
 
 class CondaLayout(NamedTuple):
-    """Where conda itself looks for environments. Only the plugin can know."""
+    """Where conda itself looks for environments. This is known only when we run as its plugin."""
 
     root: str
     envs_dirs: list[str]
@@ -42,7 +42,8 @@ def is_same(one: str, other: str) -> bool:
 
 
 def active(environ: Mapping[str, str]) -> str | None:
-    """Of a venv and a conda environment, the one activated last is earlier on PATH."""
+    """If both a venv and a conda environment are active, the one that was activated last counts. It
+    comes earlier on PATH."""
     path = environ.get("PATH", "").split(os.pathsep)
     prefixes = [environ[name] for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environ.get(name)]
     on_path = [prefix for prefix in prefixes if f"{prefix}/bin" in path]
@@ -73,8 +74,8 @@ def find(
     found = os.path.abspath(os.path.expanduser(prefix or active(environ) or sys.prefix))
     if not (is_conda(found) or is_venv(found) or os.path.exists(python_of(found))):
         raise UsageError(
-            f"{found} is no environment: it has no conda-meta, pyvenv.cfg or bin/python",
-            "name one with -n NAME or -p PREFIX",
+            f"{found} is not an environment: it has no conda-meta, pyvenv.cfg or bin/python",
+            "name an environment with -n NAME or -p PREFIX",
         )
     return found
 
@@ -88,8 +89,8 @@ def _by_name(name: str, environ: Mapping[str, str], layout: CondaLayout | None) 
     if name in known:
         return known[name]
     close = nearest(name, known)
-    way_out = f"did you mean {close}?" if close else "`conda env list` lists them, or use -p PREFIX"
-    raise UsageError(f"no conda environment is named {name!r}", way_out)
+    remedy = f"did you mean {close}?" if close else "`conda env list` lists them, or use -p PREFIX"
+    raise UsageError(f"no conda environment is named {name!r}", remedy)
 
 
 def _usual_places(environ: Mapping[str, str]) -> dict[str, str]:
@@ -114,7 +115,7 @@ def _named(roots: list[str], folders: list[str]) -> dict[str, str]:
 
 
 def _ask_conda(environ: Mapping[str, str]) -> dict[str, str]:
-    """Slow, but it knows the envs_dirs of a .condarc."""
+    """Running conda is slow, but only conda knows the envs_dirs that a .condarc sets."""
     import subprocess
 
     for program in (environ.get("CONDA_EXE"), environ.get("MAMBA_EXE"), "conda", "micromamba"):

@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text, and the marked block of a file that holds it."""
+"""Writes Markdown with users' text escaped, and updates the marked block of a Markdown file."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ def text(words: str) -> str:
 
 
 def code(value: str) -> str:
-    """For a table's cell, where even a code span ends at a bare |."""
+    """A code span for a table cell. There, an unescaped | ends the cell even inside a code span."""
     value = printable(value).replace("|", "\\|")
     fence = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
     pad = " " if value[:1] in "` " or value[-1:] in "` " else ""

@@ -1,4 +1,4 @@
-"""Variables in the formats of tools that are not shells. A value stays text in each."""
+"""Variables in the formats of tools that are not shells. Each format escapes its values."""
 
 import json
 import re
@@ -13,14 +13,18 @@ def _escaped(value: str, special: str) -> str:
 
 def _dotenv(name: str, value: str) -> str:
     if not re.fullmatch(r"[\w./:,=+@%-]*", value):
-        # All readers agree on single quotes, but none can hold one inside them.
+        # All dotenv readers treat single quotes alike, but a value in single quotes cannot contain
+        # a single quote.
         value = _escaped(value, '\\"$`') if "'" in value else f"'{value}'"
     return f"{name}={value}\n"
 
 
 def _dockerfile(name: str, value: str) -> str:
     if "\n" in value or "\r" in value:
-        raise Error(f"{name} holds a line break, which ENV cannot", "take it out of the policy")
+        raise Error(
+            f"{name} holds a line break, which a Dockerfile's ENV cannot hold",
+            "take it out of the policy",
+        )
     return "ENV {}={}\n".format(name, _escaped(value, '\\"$'))
 
 

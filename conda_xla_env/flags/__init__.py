@@ -1,6 +1,6 @@
 """What XLA and JAX accept: the grammar of XLA_FLAGS, values, and the catalog of releases.
 
-The types that every activation needs are in this module, since each further one costs time.
+The types that every activation needs are defined here, because each extra module costs time.
 """
 
 from conda_xla_env.common import Record
@@ -13,7 +13,7 @@ FLAG, VARIABLE = "flag", "variable"
 # Linux refuses to start a program that has a longer NAME=value in its environment.
 MAX_VARIABLE_BYTES = 128 * 1024 - 1
 
-# Two names for one setting: jaxlib raises if both are set.
+# Two names for one setting: jaxlib raises an error if both are set.
 SYNONYMS = {
     "XLA_CLIENT_MEM_FRACTION": "XLA_PYTHON_CLIENT_MEM_FRACTION",
     "XLA_PYTHON_CLIENT_MEM_FRACTION": "XLA_CLIENT_MEM_FRACTION",
@@ -25,7 +25,7 @@ class SettingKey(Record):
 
     kind: str  # FLAG or VARIABLE
     name: str
-    variable: str  # the one that carries it: itself, or one of FLAG_VARIABLES
+    variable: str  # the variable that carries the setting: `name`, or one of FLAG_VARIABLES
 
     @property
     def is_flag(self) -> bool:
@@ -33,12 +33,12 @@ class SettingKey(Record):
 
     @property
     def is_xla_flag(self) -> bool:
-        """Only these are in jaxlib's catalog."""
+        """Only the flags of XLA_FLAGS are in jaxlib's catalog."""
         return self.kind == FLAG and self.variable == XLA_FLAGS
 
     @property
     def identity(self) -> "SettingKey":
-        """Equal for synonyms."""
+        """A key that is the same for both names in a pair of SYNONYMS."""
         return variable_key(min(self.name, SYNONYMS[self.name])) if self.name in SYNONYMS else self
 
 

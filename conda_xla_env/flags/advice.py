@@ -1,4 +1,4 @@
-"""The way out for a flag or variable that a release does not know."""
+"""The remedy for a flag or variable that a release does not know."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.knowledge import Knowledge
 
-_HOMES = (
+_FLAGS_OF_OTHER_VARIABLES = (
     (TPU_PREFIXES, "tpu-flag", f"{LIBTPU_FLAGS}, which in a policy is libtpu_flags:", "a TPU"),
     (("tf_xla_", "tf_mlir_"), "tensorflow-flag", "TF_XLA_FLAGS", "a TensorFlow"),
 )
@@ -27,13 +27,16 @@ def retired(name: str) -> dict[str, str] | None:
     """What to write in place of a flag, from data/retired.yaml or else from the catalog."""
     record: dict[str, str] | None = read_data("retired.yaml").get(name)
     if record is None and (successor := _renamed_to(name)):
-        advice = f"--{successor} took its place, so write that; `explain` shows what it takes"
+        advice = (
+            f"--{successor} took its place, so write that; `explain` shows which values it accepts"
+        )
         return {"replacement": successor, "advice": advice}
     return record
 
 
 def _renamed_to(name: str) -> str | None:
-    """A flag that came as this one went, and differs from it only in words like `experimental`."""
+    """Finds a flag that was added in the release that removed `name`, and whose name differs only
+    in words like `experimental`."""
     flags = catalog("jaxlib")
     if name not in flags.names:
         return None
@@ -52,13 +55,15 @@ class Advice(NamedTuple):
 
 
 def for_unknown_flag(name: str, jaxlib: Knowledge) -> Advice:
-    for beginnings, code, variable, owner in _HOMES:
+    for beginnings, code, variable, owner in _FLAGS_OF_OTHER_VARIABLES:
         if name.startswith(beginnings):
             return Advice(code, f"it is {owner} flag, so move it to {variable}")
     if "parallelism_threads" in name:
-        return Advice("unknown-flag", f"delete it, as it is no XLA flag; {THREAD_LIMITS}")
+        return Advice("unknown-flag", f"delete it, as it is not an XLA flag; {THREAD_LIMITS}")
     if variables.described(name.upper()) or name.upper() in catalog("jax").names:
-        return Advice("unknown-flag", f"it is no flag, so set the variable {name.upper()} instead")
+        return Advice(
+            "unknown-flag", f"it is not a flag, so set the variable {name.upper()} instead"
+        )
     spans = jaxlib.catalog.spans(name)
     lifetime = f"it is in {jaxlib.catalog.lifetime(name)}: " if spans else ""
     if (record := retired(name)) and not (spans and in_range(jaxlib.version, f"<{spans[0].first}")):
@@ -86,16 +91,17 @@ def ignored_option(name: str) -> Finding:
 
 
 def for_dead_flag(name: str, jaxlib: Knowledge) -> Finding | None:
-    """For a flag that the release accepts."""
+    """A finding if the release accepts the flag, but ignores it or has deprecated it."""
     traits, record = (jaxlib.entries or {})[name].spec.traits, retired(name) or {}
     is_unread = "ignored_in" in record and in_range(jaxlib.version, record["ignored_in"])
     if "no-effect" in traits or is_unread:
         problem = f"--{name} has no effect on {jaxlib}"
-        problem += ", and XLA warns of it" * ("warned-of" in traits)
+        if "warned-of" in traits:
+            problem += ", and XLA logs a warning about it"
         return Finding("dead-flag", "warning", problem, record.get("advice", "delete it"), name)
     if "deprecated" in traits or "warned-of" in traits:
         problem = f"{jaxlib} calls --{name} deprecated"
-        problem = problem if "deprecated" in traits else f"{jaxlib} warns of --{name}"
-        remedy = record.get("advice", "it may do nothing already, so try without it")
+        problem = problem if "deprecated" in traits else f"{jaxlib} logs a warning about --{name}"
+        remedy = record.get("advice", "it may already have no effect, so try without it")
         return Finding("deprecated-flag", "warning", problem, remedy, name)
     return None

@@ -1,4 +1,4 @@
-"""Questions for an installed jaxlib or jax, answered by the probes of the same name."""
+"""Questions for an installed jaxlib or jax, answered by the ask_jaxlib and ask_jax probes."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def time_limit(environ: Mapping[str, str]) -> float:
 
 
 def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) -> Any:
-    import subprocess  # a release that the catalog has never pays for these imports
+    import subprocess  # imported here, because a release in the catalog is never asked
 
     from conda_xla_env.common import processes
 
@@ -30,10 +30,8 @@ def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) 
         *processes.probe_command(python, f"catalog.ask_{package}", "-W", "ignore"),
         *arguments,
     ]
-    environ = {
-        **environ,
-        "OPENBLAS_NUM_THREADS": "1",
-    }  # the probe forks, which is unsafe with threads
+    # The probe forks, which is unsafe in a process that has threads.
+    environ = {**environ, "OPENBLAS_NUM_THREADS": "1"}
     seconds = time_limit(environ)
     try:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -51,13 +49,13 @@ def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) 
 
 
 def ask_once(python: str, package: str, environ: Mapping[str, str], saved_at: str) -> Any:
-    """Many shells may start together, so one asks while the others wait for its answer."""
+    """Many shells may start together, so one shell asks, and the others wait for the answer."""
     answer = _saved(saved_at)
     if answer is not None:
         return answer
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         try:
-            held.enter_context(files.locked(saved_at, time_limit(environ) + 1))
+            cleanup.enter_context(files.locked(saved_at, time_limit(environ) + 1))
         except TimeoutError:
             raise NoAnswerError("it did not answer another process either") from None
         except OSError:

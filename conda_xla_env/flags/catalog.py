@@ -1,7 +1,7 @@
 """The shipped record of what each release accepts. `./dev catalog` generates its data.
 
-A file lists its releases, then gives each name a list of spans: the first and last release
-over which one description holds.
+A file lists its releases, then gives each name a list of spans. A span is a range of releases in
+which the name has the same type, traits and default.
 """
 
 import functools

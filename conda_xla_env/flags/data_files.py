@@ -12,7 +12,8 @@ from conda_xla_env.flags.catalog import DATA
 
 @functools.cache
 def read_data(name: str) -> Any:
-    """By name or whole path. Parsing would take a tenth of `check`, so the result is cached."""
+    """Takes a file name in data/, or an absolute path. The result is cached on disk, because
+    parsing would take a tenth of `check`'s time."""
     path = os.path.join(DATA, name)
     entry, version = cache_files.entry_path("data", path, os.environ), cache_files.stat(path)
     saved = cache_files.read_entry(entry)

@@ -1,4 +1,4 @@
-"""What the repeats of one flag come to, as XLA reads them."""
+"""How XLA combines the values of a flag that appears several times."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,9 @@ from conda_xla_env.flags.values import SWITCH, adds_to_earlier, respell
 
 
 def fold(spec: Spec | None, values: Sequence[str]) -> list[str]:
-    """The last value that replaces what came before it, and all that add to it.
+    """Returns the last value that replaces earlier values, and the later values that add to it.
 
-    They stay apart, since releases differ on what several modifiers in one value mean.
+    The values are not joined, because releases differ on what several modifiers in one value mean.
     """
     replacing = [at for at, value in enumerate(values) if not adds_to_earlier(spec, value)]
     return list(values[max(replacing, default=0) :])

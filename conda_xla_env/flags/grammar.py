@@ -32,7 +32,8 @@ def tokenize(text: str, variable: str = XLA_FLAGS) -> list[Token]:
 
 
 def _as_abseil_reads(text: str, words: list[Token]) -> list[Token]:
-    """libtpu's parser stops at no word, and also takes `-name`, `--name value` and `--noname`."""
+    """Unlike XLA, libtpu's parser keeps reading after a word with no dash. It also accepts `-name`,
+    `--name value` and `--noname`."""
     tokens: list[Token] = []
     for word in words:
         last = tokens[-1] if tokens else None
@@ -95,7 +96,7 @@ def write_setting(key: SettingKey, value: str) -> str:
 
 
 def without(text: str, tokens: list[Token]) -> str:
-    """The text less those of its tokens, each taking one blank along."""
+    """Removes the given tokens from the text, together with one blank beside each token."""
     for token in sorted(tokens, key=lambda token: -token.start):
         before, after = text[: token.start], text[token.end :]
         if after and after[0] in BLANKS and (not before or before[-1] in BLANKS):
@@ -116,7 +117,7 @@ def read_flags_file(path: str) -> str:
         return ""
     os.stat(path)
     if not os.path.isfile(path):
-        raise ValueError("is no regular file")  # reading a pipe would use it up
+        raise ValueError("is not a regular file")  # reading a pipe would use it up
     with open(path, "rb") as file:
         data = file.read(MAX_VARIABLE_BYTES + 1)
     if len(data) > MAX_VARIABLE_BYTES or b"\0" in data:
@@ -125,7 +126,8 @@ def read_flags_file(path: str) -> str:
 
 
 def inlined(text: str) -> str:
-    """The flags that the text stands for; itself, if it names no file that can be read."""
+    """The content of the file that the text names. If it names no readable file, the text
+    itself."""
     try:
         return read_flags_file(text) if names_a_file(text) else text
     except (OSError, ValueError):
@@ -133,6 +135,6 @@ def inlined(text: str) -> str:
 
 
 def live_tokens(text: str, variable: str = XLA_FLAGS) -> list[Token]:
-    """Those that are read, from the text or from the file that it names."""
+    """The tokens that XLA or libtpu reads, from the text or from the file that the text names."""
     text = inlined(text) if variable == XLA_FLAGS else text
     return [token for token in tokenize(text, variable) if token.live]

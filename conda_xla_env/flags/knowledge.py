@@ -15,7 +15,7 @@ from conda_xla_env.flags.catalog import Entry, catalog
 class Installation(NamedTuple):
     python: str
     metadata: str  # its .dist-info folder, or conda's record
-    environ: Mapping[str, str]  # for the process that asks it
+    environ: Mapping[str, str]  # the variables for the process that asks the package
 
 
 class Knowledge:
@@ -31,12 +31,12 @@ class Knowledge:
         return f"{self.package} {self.version}" if self.version else self.package
 
     def or_newest(self) -> "Knowledge":
-        """With nothing installed, the newest release is the best guess at what will be."""
+        """If the package is not installed, assume that the newest release will be installed."""
         return self if self.version else Knowledge(self.package, self.catalog.releases[-1])
 
     @cached_property
     def entries(self) -> dict[str, Entry] | None:
-        """None where there is no release to judge by, or it would not answer."""
+        """None if the release is unknown, or if the installed package did not answer."""
         if self.version is None:
             return None
         # A local suffix such as +cuda12 may mark a patched build, so only exact versions match.
@@ -60,7 +60,8 @@ class Knowledge:
         return {name: e.spec for name, e in self.entries.items()} if self.entries else None
 
     def spec(self, name: str) -> Spec | None:
-        """This release's, or failing that one that takes whatever any release takes."""
+        """The spec in this release. If this release lacks the name, the result is a spec that
+        combines the members and traits from the releases that have it."""
         if self.entries and name in self.entries:
             return self.entries[name].spec
         specs = [span.entry.spec for span in self.catalog.spans(name)]
@@ -72,7 +73,8 @@ class Knowledge:
         return Spec(specs[-1].type, tuple(members), tuple(traits))
 
     def starts_with(self, texts: list[str]) -> list[bool] | None:
-        """Puts each text to the installed jaxlib as XLA_FLAGS. None if it cannot be asked."""
+        """For each text, whether the installed jaxlib starts with that text as XLA_FLAGS. Returns
+        None if jaxlib cannot be asked."""
         if not texts:
             return []
         if self.installation is None or self.trouble:
@@ -85,6 +87,6 @@ class Knowledge:
             return None
 
     def _note_trouble(self, error: ask.NoAnswerError) -> None:
-        problem = f"cannot ask {self} what it accepts ({error}), so settings go unchecked"
-        remedy = f"mend what `{PROGRAM} doctor imports` finds, then run `{PROGRAM} check`"
+        problem = f"cannot ask {self} what it accepts ({error}), so the settings are not checked"
+        remedy = f"fix what `{PROGRAM} doctor imports` finds, then run `{PROGRAM} check`"
         self.trouble = Finding("no-answer", "warning", problem, remedy)

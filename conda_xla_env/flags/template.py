@@ -63,7 +63,7 @@ def _parse(text: str, at: int, depth: int) -> tuple[Template, int]:
     if text.startswith("~/", at):
         parts.append((_HOME, None))
         at += 1
-    elif text.startswith("$~/", at):  # a tilde that stays one
+    elif text.startswith("$~/", at):  # $~/ stands for a literal ~/
         at += 1
     while at < len(text) and not (depth and text[at] == "}"):
         if text[at] != "$":

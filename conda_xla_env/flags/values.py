@@ -6,9 +6,9 @@ Traits:
   accumulates  a repeat adds            any-case     members match in any letter case
   modifiers    +X and -X are accepted   spaces, gaps blanks around items, and empty items, are fine
   one-modifier of several modifiers in one value, only the first takes effect
-  picky        it has rules beyond its type, so only jaxlib can be sure
-  no-effect    no value of it changes the options that JAX compiles with
-  deprecated   XLA's help or xla.proto calls it so
+  picky        the flag has rules beyond its type, so only jaxlib itself can check a value
+  no-effect    no value of the flag changes the options that JAX compiles with
+  deprecated   XLA's help or xla.proto calls it deprecated
   warned-of    XLA logs a warning when it is set
   ignored      a JAX option that does not read the environment
   words        a switch that reads only true and false
@@ -39,7 +39,8 @@ class Fault(Record):
 
 
 def fault(spec: Spec, value: str | None) -> str | None:
-    """What the setting takes instead, if the value is sure to be refused."""
+    """If the value is sure to be refused, describes the values that the setting accepts. Otherwise
+    returns None."""
     kind, members, traits = spec.type, spec.members, spec.traits
     if kind == "bool":
         fine = value is None or value.lower() in ("true", "false", "1", "0")
@@ -60,7 +61,8 @@ def fault(spec: Spec, value: str | None) -> str | None:
 
 
 def faults_in(tokens: "list[Token]", specs: dict[str, Spec] | None, jaxlib: str) -> list[Fault]:
-    """What would kill XLA or be dropped in silence. Without `specs`, only the grammar counts."""
+    """The faults that make XLA abort, or silently ignore flags. Without `specs`, only the grammar
+    is checked."""
     faults = []
     for index, token in enumerate(tokens):
         if not token.live:
@@ -109,7 +111,8 @@ def adds_to_earlier(spec: Spec | None, value: str | None) -> bool:
 
 
 def respell(spec: Spec | None, text: str) -> str:
-    """The text in a spelling that the setting reads as meant. A good spelling stays as it is."""
+    """Rewrites the text in a spelling that XLA or JAX reads as the author meant, such as "true" for
+    "yes". A spelling that already works is not changed."""
     if spec is None:
         return text
     kind, members, traits = spec.type, spec.members, spec.traits
@@ -133,7 +136,7 @@ def respell(spec: Spec | None, text: str) -> str:
 
 
 def spell(spec: Spec | None, text: str | None) -> str | None:
-    """`respell`, but a Mistake says what to write where no spelling would be accepted."""
+    """Like `respell`, but raises a Mistake that says what to write if no spelling is accepted."""
     spelled = None if text is None else respell(spec, text)
     if spec and (wanted := fault(spec, spelled)):
         from conda_xla_env.common.errors import Mistake

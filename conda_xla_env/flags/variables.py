@@ -65,14 +65,16 @@ def is_setting(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Images describe themselves with these, and activation scripts keep old values in them."""
+    """Whether the variable is not a real setting. Container images describe themselves with such
+    variables, and activation scripts keep old values in them."""
     endings = ("_VERSION", "_HOME", "_ROOT", "_PACKAGE", "_BACKUP", "_OLD")
     is_a_place = name in ("CUDA_PATH", "ROCM_PATH", "HIP_PATH")
     return is_a_place or name.endswith(endings) or name.startswith("XLA_FLAGS_")
 
 
 def spec_of(name: str) -> Spec | None:
-    """What a policy's value is held to. `check` judges the rest, but they are never withheld."""
+    """The spec that a policy's value must meet, or else the value is withheld. Other variables give
+    None: `check` reports their bad values, but they are never withheld."""
     if name == GC_GUARD or name in PLUGIN_VARIABLES:
         return GC_GUARD_SPEC if name == GC_GUARD else Spec("string")
     variable = described(name)

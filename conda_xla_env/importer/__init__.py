@@ -1,1 +1,1 @@
-"""`import`: finds the settings in other tools' files, and turns them into a policy's."""
+"""`import`: finds the settings in other tools' files, and turns them into policy settings."""

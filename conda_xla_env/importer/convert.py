@@ -1,4 +1,4 @@
-"""From the variables that were found to settings of a policy, naming all that is left behind."""
+"""Converts the variables that were found into policy settings, and reports what is left out."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,15 @@ from conda_xla_env.flags import (
 )
 from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.importer.found import NOWHERE, UNKNOWABLE, Found, FoundValue, inside_container
-from conda_xla_env.importer.mentions import name_the_unaccounted
+from conda_xla_env.importer.found import (
+    NOWHERE,
+    UNKNOWABLE,
+    Found,
+    FoundValue,
+    inside_container,
+    with_literal_tilde,
+)
+from conda_xla_env.importer.mentions import report_unhandled_mentions
 from conda_xla_env.policy import load, names
 
 
@@ -45,15 +52,15 @@ class Converter:
                 foreign[name] = where.start
         if foreign:
             numbers = [str(line) for line in dict.fromkeys(foreign.values()) if line]
-            place = f" (line{'s' * (len(numbers) > 1)} {', '.join(numbers)})" * bool(numbers)
-            problem = (
-                f"not imported, as they are no known settings of the stack: {', '.join(foreign)}"
-            )
+            noun = "lines" if len(numbers) > 1 else "line"
+            place = f" ({noun} {', '.join(numbers)})" if numbers else ""
+            listed = ", ".join(foreign)
+            problem = f"not imported, as they are not known settings of the JAX stack: {listed}"
             found.remark(NOWHERE, problem + place)
-        name_the_unaccounted(found, self._is_mention)
+        report_unhandled_mentions(found, self._is_mention)
 
     def _outside_and_in_containers(self) -> dict[str, FoundValue]:
-        """APPTAINERENV_NAME is NAME in the container, and beats the host's own."""
+        """APPTAINERENV_NAME becomes NAME in the container, where it overrides the host's NAME."""
         found = self.found.variables
         merged = {name: one for name, one in found.items() if inside_container(name) == name}
         for name in sorted(found.keys() - merged.keys(), reverse=True):
@@ -84,7 +91,9 @@ class Converter:
         elif objection := _objection_to(name, value):
             self.found.remark(where, f"{name} is left out, as {objection[0]}", objection[1], name)
         elif name in SYNONYMS and any(s.name.key.name == SYNONYMS[name] for s in self.settings):
-            problem = f"{name} is left out, as {SYNONYMS[name]} sets the same"
+            problem = (
+                f"{name} is left out, as {SYNONYMS[name]} is another name for the same setting"
+            )
             self.found.remark(where, problem, setting=name)
         else:
             if value.startswith(f"${{{name}:-") and value.endswith("}"):
@@ -117,10 +126,13 @@ class Converter:
                 self.found.remark(where, problem, mistake.remedy, token.name)
                 continue
             if value.startswith("~/"):
-                problem = f"XLA took the ~ in {token.raw} for a folder's name, and it is kept so"
-                remedy = "delete the $ before it to mean your home"
+                problem = (
+                    f"XLA took the ~ in {token.raw} as a literal folder name, and the policy "
+                    "does the same"
+                )
+                remedy = "if you mean your home folder, delete the $ before the ~ in the policy"
                 self.found.remark(where, problem, remedy, key.name)
-            repeats.setdefault(key, []).append("$" * value.startswith("~/") + value)
+            repeats.setdefault(key, []).append(with_literal_tilde(value))
         for key, written in repeats.items():
             folded = fold(self.jaxlib.spec(key.name), written) if key.is_xla_flag else written[-1:]
             self.settings.append(Imported(names.Name(section, key), folded))

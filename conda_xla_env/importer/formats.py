@@ -32,7 +32,8 @@ READERS: dict[str, Callable[[Found], None]] = {
     "config-vars": read_config_vars,
     "flags": _read_flags,
 }
-# The first that matches the whole name wins. A format with no reader is named as it stands here.
+# The first pattern that matches the whole file name wins. For a format that has no reader, the
+# message to the user shows the name that is written here.
 _BY_NAME = (
     (r".*\.(sh|bash|zsh|ksh|def)|\.(envrc|(bash|zsh)rc|(bash_|z)?profile|zshenv)", "sh"),
     (r".*\.t?csh|\.t?cshrc", "csh"),
@@ -66,7 +67,7 @@ def read(label: str, text: str, chosen: str | None = None) -> Found:
         READERS[name](found)
     else:
         remedy = "name another format with --format, or use `set`"
-        found.remark(NOWHERE, f"this is {name}, a format that is not read", remedy)
+        found.remark(NOWHERE, f"this is {name}, a format that `import` cannot read", remedy)
     return found
 
 
@@ -81,7 +82,8 @@ def _by_name(path: str) -> str | None:
 
 
 def _by_structure(text: str) -> str:
-    """By the first statement, or by all of them. No later line decides alone."""
+    """Guesses the format from the first statement, or from all statements together. A single later
+    line never decides the format."""
     stripped = (line.strip() for line in text.split("\n"))
     statements = [line for line in stripped if line and not line.startswith(("#", "//"))] or [""]
     first = statements[0]

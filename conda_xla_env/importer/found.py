@@ -1,4 +1,4 @@
-"""What a reader found in a file: variables, and remarks on what it could not take."""
+"""What a reader found in a file: variables, and remarks on what it could not import."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -13,9 +13,11 @@ from conda_xla_env.flags.variables import is_allowed
 UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
 CONTAINER_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")
 NOWHERE = range(0)
-# Readers start from this, so that a file which extends the user's flags adds nothing of theirs.
+# Readers start with the flag variables unset. A line such as XLA_FLAGS="$XLA_FLAGS --x" then
+# imports only --x, and none of the user's own flags.
 NO_FLAGS_YET: Mapping[str, None] = dict.fromkeys(FLAG_VARIABLES)
-MAX_EXPANDED = 2**27  # characters of all values together, which aliases and repeats multiply
+# The limit on the characters of all values together. Aliases and repeats can multiply them.
+MAX_EXPANDED = 2**27
 _COST_OF_A_VALUE = 512
 
 
@@ -43,7 +45,7 @@ class Found:
         self.variables: dict[str, FoundValue] = {}
         self.local: set[str] = set()  # a script's own variables, which no program sees
         self.remarks: list[Finding] = []
-        # What the check of mentions goes by.
+        # mentions.py uses these two to find the lines that no reader handled.
         self.assignments: list[tuple[str, FoundValue]] = []
         self.explained: dict[str, set[range]] = defaultdict(set)
         self._expanded = 0
@@ -57,11 +59,11 @@ class Found:
         self.explained[setting].add(where)
 
     def only_reads(self, name: str, where: range) -> None:
-        """These lines hold the name, and set nothing by it."""
+        """Notes that these lines mention the name, but do not set it."""
         self.explained[name].add(where)
 
     def saw(self, name: str, new: FoundValue) -> None:
-        """For an assignment that was understood, whether or not its value is kept."""
+        """Notes an assignment that was understood, whether or not its value is kept."""
         self._expanded += len(new.value) + _COST_OF_A_VALUE
         if self._expanded > MAX_EXPANDED:
             problem = f"the values in {self.label} expand past the limit of 128 MiB"
@@ -69,7 +71,8 @@ class Found:
         self.assignments.append((name, new))
 
     def assign(self, name: str, value: str, where: range, scope: str = "") -> None:
-        """`scope` says when the value holds, if not always. Such a value replaces no other."""
+        """`scope` says when the value applies, if it does not always apply. A value with a scope
+        replaces an earlier value only if it extends that value, or if that value is unknown."""
         new, old = FoundValue(value, where), self.variables.get(name)
         self.saw(name, new)
         if scope and old and not builds_on(value, old.value) and UNKNOWABLE not in old.value:
@@ -103,12 +106,14 @@ def builds_on(new: str, old: str) -> bool:
 
 
 def with_literal_tilde(value: str) -> str:
-    """Readers write a ~ that their tool expands as ${HOME}, so one that is left is plain text."""
+    """Escapes a leading ~/. Readers have already replaced each ~ that their format expands with
+    ${HOME}, so a remaining ~ is plain text."""
     return "$" + value if value.startswith("~/") else value
 
 
 def or_default(value: str, default: str) -> str:
-    """`value`, or `default` if that is empty, where `value` may still hold a ${NAME}."""
+    """Returns `value`, or `default` if `value` is empty. If `value` is an unexpanded ${NAME}, the
+    result is ${NAME:-default}."""
     if value.startswith("${") and value[2:-1].isidentifier():
         return (
             f"{value[:-1]}:-{default}}}"

@@ -1,6 +1,7 @@
-"""Names every line that mentions a setting which no reader accounted for.
+"""Reports every line that mentions a setting which no reader handled.
 
-It knows no format's syntax, so syntax that a reader does not know cannot hide a setting from it.
+This check does not depend on the syntax of any format, so it also finds a setting that is written
+in syntax which the reader does not know.
 """
 
 import re
@@ -11,12 +12,12 @@ from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.importer.found import Found, is_of_the_stack, lines
 
 _COMMENT = re.compile(r"[ \t]*(#(?!SBATCH|PBS|BSUB|\$)|//|--( |$))")
-# $NAME and ${NAME} only read it, unlike ${NAME:=value}.
+# $NAME and ${NAME} only read the variable, unlike ${NAME:=value}.
 _READ = re.compile(r"\$[{(]?\w+\b(?!:?=|:\w)")
 _WORD = re.compile(r"(?:\\[nt]|(?<![\w-])-[ex](?=[A-Z])|(--))?(\w+)")
 
 
-def name_the_unaccounted(found: Found, is_setting: Callable[[str], bool]) -> None:
+def report_unhandled_mentions(found: Found, is_setting: Callable[[str], bool]) -> None:
     by_line = {
         number: names
         for number, line in enumerate(found.text.split("\n"), 1)
@@ -42,7 +43,8 @@ def _mentions_in(line: str, is_setting: Callable[[str], bool]) -> Iterator[str]:
 
 
 def _accounted(found: Found, by_line: dict[int, dict[str, None]]) -> dict[int, set[str]]:
-    """A flag counts only if it got into a variable of the stack, perhaps by way of a local one."""
+    """The names that were handled on each line. A flag counts as handled only if it reached a
+    variable of the JAX stack, either directly or through a local variable."""
     accounted: dict[int, set[str]] = defaultdict(set)
     for name, places in found.explained.items():
         for number in (number for place in places for number in place):

@@ -10,12 +10,12 @@ from conda_xla_env.activation.hook import INIT_SHIM, SHIM
 from conda_xla_env.activation.shells import DIALECTS
 from conda_xla_env.environment import packages
 
-Files = dict[str, bytes | None]  # what each path is to hold; None removes it
+Files = dict[str, bytes | None]  # the content that each path should have; None removes the file
 EXTENSIONS = {"sh": "sh", "fish": "fish", "csh": "csh", "powershell": "ps1"}
 SHARED_LAUNCHER = "share/conda-xla-env/launch.py"
 TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 _NOT_APPLIED = "no policy is applied; run conda-xla init again"
-_NOT_UNDONE = "the policy cannot be taken back; run conda-xla init again, and open a new shell"
+_NOT_UNDONE = "the policy cannot be undone; run conda-xla init again, and open a new shell"
 
 
 class SkipTests(NamedTuple):
@@ -61,7 +61,7 @@ def _copy(prefix: str, python: str, home: str) -> PackageCopy:
 
 
 def fill(template: str, fields: dict[str, str]) -> bytes:
-    """In one pass, so that a path which looks like a placeholder stays as it is."""
+    """Fills all placeholders in one pass, so that a path which looks like one is not changed."""
     with open(os.path.join(TEMPLATES, template), encoding="utf-8") as file:
         text = re.sub(r"__([A-Z]+)__", lambda found: fields[found[1]], file.read())
     return os.fsencode(text)
@@ -89,7 +89,8 @@ def has_package_shims(prefix: str) -> bool:
 
 
 def conda_files(prefix: str, copy: PackageCopy | None) -> Files:
-    """Their names differ from the package's own, so that neither ever writes over the other."""
+    """These scripts have other names than the package's own scripts, so that `init` and the package
+    never overwrite each other's files."""
     return {
         f"{prefix}/etc/conda/{action}.d/{INIT_SHIM}.{extension}": (
             shim(dialect, action, "CONDA_PREFIX", copy) if copy else None

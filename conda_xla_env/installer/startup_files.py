@@ -14,7 +14,8 @@ JAX_PLUGIN = "jax_plugins/_conda_xla_env_init"
 
 
 def contents(site_packages: str, copy: PackageCopy | None) -> Files:
-    """The module comes first, so that a Python that starts meanwhile never misses it."""
+    """The module is listed before the .pth file that imports it, so that a Python which starts
+    while the files are being written always finds the module."""
     module, plugin = (f"{site_packages}/{name}.py" for name in (MODULE, JAX_PLUGIN))
     entry = f"{site_packages}/{PTH.removesuffix('.pth')}"
     if copy is None:
@@ -38,12 +39,12 @@ def _compiled(source: str) -> list[str]:
 
 
 def is_installed(prefix: str) -> bool:
-    """By `init`."""
+    """Whether `init` has installed the start-up hook."""
     return os.path.exists(f"{packages.site_packages(prefix)}/{PTH}")
 
 
 def has_packages_hook(prefix: str) -> bool:
-    """The one that comes with the package, and runs only for a project."""
+    """Whether the hook that comes with the package is there. That hook runs only for a project."""
     return os.path.exists(f"{packages.site_packages(prefix)}/{PACKAGES_PTH}")
 
 
@@ -57,7 +58,8 @@ def is_in_effect(prefix: str) -> bool:
 
 
 def left_behind(prefix: str) -> list[str]:
-    """The site-packages of earlier Pythons in which a minor upgrade has left the hook."""
+    """The site-packages folders of earlier Python versions that still hold the hook, as happens
+    after an upgrade such as 3.12 to 3.13."""
     libraries = [
         f"{prefix}/lib/{name}"
         for name in packages.listing(f"{prefix}/lib")

@@ -18,7 +18,7 @@ class Script(NamedTuple):
     dialect: str
     source: str  # how to source one of our scripts; {} stands for its path within the venv
     deactivate: str  # the line that opens the deactivate function, or else the end of the file
-    on_leaving: str  # what goes after it; {} stands for `source`
+    on_leaving: str  # the code that goes after that line; {} stands for `source`
 
 
 _SCRIPTS = {
@@ -83,7 +83,9 @@ def _block(body: str) -> str:
 def _with_blocks(path: str, text: str, script: Script) -> str:
     opening = re.search(f"^{script.deactivate}", text, re.MULTILINE)
     if opening is None:
-        raise Error(f"{path} has no deactivate that can be extended", "re-create the venv")
+        raise Error(
+            f"{path} has no `deactivate` function that can be extended", "re-create the venv"
+        )
     enter, leave = (
         script.source.format(f"{HOOKS}/{action}.{EXTENSIONS[script.dialect]}")
         for action in ("activate", "leave")

@@ -1,4 +1,4 @@
-"""Wires an environment, or unwires it: every file or none."""
+"""Adds the hooks to an environment, or removes them. If one file fails, no file is changed."""
 
 import os
 import subprocess
@@ -18,7 +18,8 @@ from conda_xla_env.installer.shims import Files
 def wire(prefix: str, *, startup_hook: bool | None, project_file: str = "") -> list[str]:
     """Returns the paths that changed.
 
-    With None, a venv or a project gets the hook, and a conda environment keeps its choice.
+    If `startup_hook` is None, a venv or a newly linked project gets the start-up hook. Any other
+    conda environment keeps the hook only if it already had it.
     """
     copy = shims.copy_for(prefix)
     is_venv = _is_venv(prefix)
@@ -42,7 +43,7 @@ def wire(prefix: str, *, startup_hook: bool | None, project_file: str = "") -> l
     if site_packages:
         wanted |= startup_files.contents(site_packages, copy if startup_hook else None)
     elif startup_hook:
-        raise Error(f"{prefix} has no Python for a start-up hook", "install one first")
+        raise Error(f"{prefix} has no Python for a start-up hook", "install Python there first")
     changed = _write_all(wanted)
     if startup_hook:
         _compile(prefix, [f"{site_packages}/{startup_files.MODULE}.py"], copy.home)
@@ -120,7 +121,7 @@ def _write_all(wanted: Files) -> list[str]:
 
 
 def _compile(prefix: str, modules: list[str], home: str) -> None:
-    """uv writes no bytecode, and under PYTHONDONTWRITEBYTECODE nothing else would."""
+    """uv writes no bytecode, and under PYTHONDONTWRITEBYTECODE Python does not write any either."""
     python = packages.python_of(prefix)
     command = [python, "-I", "-S", "-m", "compileall", "-q", *modules, f"{home}/conda_xla_env"]
     with suppress(OSError, subprocess.SubprocessError):

@@ -16,11 +16,12 @@ def check_written(
             continue
         is_ours = winner.origin.file == path and not winner.in_rule and winner.profile == profile
         if winner.key in effective.plan.yielded:
-            problem = f"your own value of {name} stands in this shell"
+            problem = f"your own value of {name} overrides the policy in this shell"
             findings.append(
-                Finding("yielded", "warning", problem, "unset it to use this one", name)
+                Finding("yielded", "warning", problem, "unset it to use the policy's value", name)
             )
-        elif not is_ours and not resolved.choice.enforced_at:  # that has a warning of its own
+        # An enforced setting has its own warning.
+        elif not is_ours and not resolved.choice.enforced_at:
             problem = f"{winner.origin} also sets {name}, and wins"
             findings.append(Finding("overridden", "warning", problem, "change it there", name))
     return findings

@@ -37,7 +37,8 @@ def check_environment(effective: EffectivePolicy) -> list[Finding]:
 
 
 def check_settings(effective: EffectivePolicy) -> list[Finding]:
-    """What neither catalog can judge, in the policy's settings and the user's together."""
+    """Checks what the jaxlib and jax catalogs do not cover, in both the policy's settings and the
+    user's own settings."""
     environ = effective.plan.environ
     findings = check_variables(environ, effective.facts) + check_tpu_flags(effective)
     return findings + check_paths(effective) + InEffect(effective, environ).conflicts()
@@ -73,7 +74,9 @@ def _config_vars_in_the_way(effective: EffectivePolicy) -> list[Finding]:
             )
             remedy = f"run `{PROGRAM} init`, then open a new shell"
         elif variable_key(name) in effective.plan.words:
-            problem = f"`conda env config vars` sets {name} as your own, which beats the policy"
+            problem = (
+                f"`conda env config vars` sets {name} as your own value, which overrides the policy"
+            )
             remedy = f"unset it there, then run `{PROGRAM} init`"
         else:
             continue
@@ -82,16 +85,16 @@ def _config_vars_in_the_way(effective: EffectivePolicy) -> list[Finding]:
 
 
 def check_live_flags(effective: EffectivePolicy) -> list[Finding]:
-    """A stale shell may hold a flag of ours that the jaxlib of today dies on."""
+    """A shell that was activated earlier may still hold a flag from the policy that makes the
+    current jaxlib abort."""
     environ = (
         effective.plan.original if shell_state.sees_the_shell_as_it_is(effective) else effective.own
     )
     findings = check_flags(environ.get(XLA_FLAGS, ""), effective.facts.jaxlib.or_newest())
     ours = {key.name for key in effective.plan.words if not effective.is_users_own(key)}
-    findings = [
-        f for f in findings if f.is_error or f.setting not in ours
-    ]  # check_policy has these
-    if effective.facts.jaxlib.version is None:  # there is no jaxlib that would not start
+    # check_policy already reports the warnings about the policy's own flags.
+    findings = [f for f in findings if f.is_error or f.setting not in ours]
+    if effective.facts.jaxlib.version is None:  # without jaxlib, no flag can cause a failure yet
         return [finding._replace(severity="warning") for finding in findings]
     return findings
 
@@ -104,7 +107,7 @@ def check_other_xlas(effective: EffectivePolicy) -> list[Finding]:
         Finding(
             "other-xla",
             "warning",
-            f"{title} reads XLA_FLAGS too, and dies on a flag that its own XLA lacks",
+            f"{title} reads XLA_FLAGS too, and aborts on a flag that its own XLA lacks",
             "run it under `env -u XLA_FLAGS`, or give it an environment of its own",
             XLA_FLAGS,
         )

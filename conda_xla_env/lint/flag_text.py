@@ -32,13 +32,13 @@ def check_flags(text: str, jaxlib: Knowledge, label: str = "XLA_FLAGS") -> list[
     tokens = grammar.tokenize(text)
     faults = faults_in(tokens, jaxlib.specs, str(jaxlib))
     for fault in faults:
-        code, remedy = _way_out(fault.code, fault.token, tokens, jaxlib)
+        code, remedy = _code_and_remedy(fault.code, fault.token, tokens, jaxlib)
         found = Finding(code, "warning" if code == DROPPED_TAIL else "error", fault.problem, remedy)
         findings.append(located(fault.token, found))
     at_fault = {fault.token for fault in faults}
-    sound = [token for token in tokens if token.live and token not in at_fault]
-    doubts = (*_doubts(sound, jaxlib), *_disagreements(sound, jaxlib))
-    return findings + [located(token, finding) for token, finding in doubts]
+    valid = [token for token in tokens if token.live and token not in at_fault]
+    further_findings = (*_check_valid_tokens(valid, jaxlib), *_conflicting_repeats(valid, jaxlib))
+    return findings + [located(token, finding) for token, finding in further_findings]
 
 
 def _no_such_file(text: str, label: str, error: OSError) -> Finding:
@@ -47,19 +47,20 @@ def _no_such_file(text: str, label: str, error: OSError) -> Finding:
     if "/" in text and "=" not in text:
         remedy = "correct the path, or write a flag such as --xla_gpu_cuda_data_dir=PATH"
     problem = (
-        "XLA takes text that does not start with - for a file, and dies because it cannot open "
+        "XLA takes text that does not start with - for a file name, and aborts because it "
+        "cannot open "
         f"{text[:200]!r} ({error.strerror})"
     )
-    code = "typographic-dash" if _has_false_dash(text) else "not-a-file"
+    code = "typographic-dash" if _has_typographic_dash(text) else "not-a-file"
     return Finding(code, "error", problem, remedy, origin=f"{label}:1:1")
 
 
-def _has_false_dash(word: str) -> bool:
+def _has_typographic_dash(word: str) -> bool:
     return any(character in DASH_LOOKALIKES for character in word.strip()[:2])
 
 
 def _for_stray_word(word: str) -> str:
-    if _has_false_dash(word):
+    if _has_typographic_dash(word):
         return f"its dash is typographic, so write --{word.lstrip('-' + DASH_LOOKALIKES)}"
     if word.startswith("\ufeff"):
         return "save the file without a byte order mark"
@@ -69,16 +70,18 @@ def _for_stray_word(word: str) -> str:
         return "delete the quotes, which count only right after an ="
     if word.lstrip("-").startswith("xla_"):
         return f"write --{word.lstrip('-')}"
-    limits = f"; {advice.THREAD_LIMITS}" * ("parallelism_threads" in word)
-    return f"delete it, as it is no XLA flag{limits}"
+    limits = f"; {advice.THREAD_LIMITS}" if "parallelism_threads" in word else ""
+    return f"delete it, as it is not an XLA flag{limits}"
 
 
-def _way_out(code: str, token: Token, tokens: list[Token], jaxlib: Knowledge) -> tuple[str, str]:
-    if code == "unknown-flag" and not _has_false_dash(token.name):
+def _code_and_remedy(
+    code: str, token: Token, tokens: list[Token], jaxlib: Knowledge
+) -> tuple[str, str]:
+    if code == "unknown-flag" and not _has_typographic_dash(token.name):
         return advice.for_unknown_flag(token.name, jaxlib)
     if code == "bad-value":
         spec = jaxlib.spec(token.name)
-        assert spec, "a value is judged only by its spec"
+        assert spec, "only a flag that has a spec can have a bad value"
         following = tokens[tokens.index(token) + 1 :][:1]
         meant = token.value
         if meant is None and following and not following[0].live:
@@ -91,18 +94,18 @@ def _way_out(code: str, token: Token, tokens: list[Token], jaxlib: Knowledge) ->
             spec.type, example
         )
         return code, f"write it like --{token.name}={example}"
-    way_out = _for_stray_word(token.raw)
+    remedy = _for_stray_word(token.raw)
     earlier = tokens[tokens.index(token) - 1]
-    if code == DROPPED_TAIL and way_out.startswith("delete it") and "=" not in token.raw:
+    if code == DROPPED_TAIL and remedy.startswith("delete it") and "=" not in token.raw:
         if earlier.name and earlier.value is None:
-            way_out = f"write {earlier.raw}={token.raw}"
+            remedy = f"write {earlier.raw}={token.raw}"
         elif earlier.name and (jaxlib.spec(earlier.name) or Spec("")).type == "string":
             quoted = grammar.write_flag(earlier.name, f"{earlier.value} {token.raw}")
-            way_out = f"delete it, or if it is part of the value write {quoted}"
-    return code, way_out
+            remedy = f"delete it, or if it is part of the value write {quoted}"
+    return code, remedy
 
 
-def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Finding]]:
+def _check_valid_tokens(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Finding]]:
     specs = jaxlib.specs or {}
     doubtful = [
         t for t in tokens if t.name in specs and not values.is_certain(specs[t.name], t.value)
@@ -110,11 +113,11 @@ def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Fin
     answers = jaxlib.starts_with([token.raw for token in doubtful])
     for index, token in enumerate(doubtful):
         if answers is None:
-            problem = f"only jaxlib itself can judge {token.raw}"
+            problem = f"only jaxlib itself can check {token.raw}"
             remedy = f"check again with {jaxlib} installed"
             yield token, Finding("unverified-value", "warning", problem, remedy)
         elif not answers[index]:
-            remedy = f"`{PROGRAM} explain {token.name}` shows what it takes"
+            remedy = f"`{PROGRAM} explain {token.name}` shows which values it accepts"
             yield token, Finding("bad-value", "error", f"{jaxlib} refuses {token.raw}", remedy)
     for token in tokens:
         first, *others = (token.value or "").split(",")
@@ -127,14 +130,14 @@ def _doubts(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Fin
             problem = f"{jaxlib} applies only the first + or - of {token.raw}"
             yield token, Finding("lost-modifier", "warning", problem, f"write {apart}")
         if "\xa0" in token.raw:
-            problem = f"a no-break space makes {token.raw!a} one flag"
+            problem = f"a no-break space makes XLA read {token.raw!a} as one flag"
             yield token, Finding("no-break-space", "warning", problem, "retype it as a plain space")
         if not token.closed:
             problem = f"the quote in --{token.name} runs to the end of the text"
             yield token, Finding("open-quote", "warning", problem, "close it")
 
 
-def _disagreements(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Finding]]:
+def _conflicting_repeats(tokens: list[Token], jaxlib: Knowledge) -> Iterator[tuple[Token, Finding]]:
     last: dict[str, Token] = {}
     for token in tokens:
         spec, earlier = jaxlib.spec(token.name), last.get(token.name)

@@ -1,4 +1,4 @@
-"""Variables that JAX would ignore, misread or die on."""
+"""Variables that JAX would ignore, misread or fail on."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ def check_memory_settings(environ: Mapping[str, str]) -> list[Finding]:
 
 
 def check_variables(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
-    """All but JAX's own options and the memory fraction."""
+    """Checks every variable except JAX's own options and the memory fraction."""
     findings = check_platforms(environ, facts)
     for name in filter(variables.is_allowed, sorted(environ)):
         if variable := variables.described(name):
@@ -32,7 +32,7 @@ def check_variables(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
 
 
 def _misspelt(name: str, facts: Facts) -> Iterator[Finding]:
-    """Other programs have XLA_ variables too, so only a near miss counts."""
+    """Other programs have XLA_ variables too, so only a name close to a known name counts."""
     if name.lower() in facts.jaxlib.catalog.names:
         remedy = f"it is a flag, so write --{name.lower()}=VALUE in XLA_FLAGS"
     elif meant := nearest(name, variables.described_names(), likeness=0.9):
@@ -64,12 +64,12 @@ def _described_variable(
         wanted = variable.form[1]
     if wanted:
         close = nearest(value, spec.members)
-        remedy = f"write {wanted}" + f"; did you mean {close}?" * bool(close)
+        remedy = f"write {wanted}; did you mean {close}?" if close else f"write {wanted}"
         remedy += (
             f" ({value} needs jaxlib {since[value.lower()]})" if value.lower() in since else ""
         )
         if variable.is_fatal:
-            problem = f"JAX's GPU plugin raises on {name}={value} under {jaxlib}"
+            problem = f"JAX's GPU plugin raises an error on {name}={value} under {jaxlib}"
             yield Finding("bad-variable", "error", problem, remedy, name)
         else:
             yield Finding("misread-variable", "warning", f"{name} cannot be {value}", remedy, name)
@@ -107,24 +107,27 @@ def _jax_variable(name: str, value: str, jax: Knowledge) -> Iterator[Finding]:
         # JAX reads switches and numbers with Python, which takes more spellings than XLA does.
         as_read = {"bool": meant, "int64": value.replace("_", ""), "float": value.replace("_", "")}
         if wanted := values.fault(entry.spec, as_read.get(entry.spec.type, value)):
-            way_out = wanted if values.fault(entry.spec, meant) else f"{name}={meant}"
-            problem = f"{name}={value} makes `import jax` raise"
-            yield Finding("bad-variable", "error", problem, f"write {way_out}", name)
+            correction = wanted if values.fault(entry.spec, meant) else f"{name}={meant}"
+            problem = f"{name}={value} makes `import jax` raise an error"
+            yield Finding("bad-variable", "error", problem, f"write {correction}", name)
 
 
 def _memory_settings(environ: Mapping[str, str]) -> Iterator[Finding]:
     if environ.get(FRACTION) and environ.get(OLD_FRACTION):
-        problem = f"jaxlib raises when both {FRACTION} and {OLD_FRACTION} are set"
-        yield Finding("both-fractions", "error", problem, "unset the latter", OLD_FRACTION)
+        problem = f"jaxlib raises an error when both {FRACTION} and {OLD_FRACTION} are set"
+        yield Finding("both-fractions", "error", problem, f"unset {OLD_FRACTION}", OLD_FRACTION)
     name = FRACTION if environ.get(FRACTION) else OLD_FRACTION
     fraction = memory_fraction(environ)
     unified = environ.get("TF_FORCE_UNIFIED_MEMORY", "").lower() in ("1", "true")
     if fraction is None:
-        problem = f"{name}={environ[name]} is no number, so JAX finds no GPU"
-        yield Finding("bad-fraction", "error", problem, "write one such as 0.9", name)
+        problem = f"{name}={environ[name]} is not a number, so JAX finds no GPU"
+        yield Finding("bad-fraction", "error", problem, "write a number such as 0.9", name)
     elif fraction is not None and (fraction <= 0 or (fraction > 1 and not unified)):
         example = f"{fraction / 100:g}" if 1 < fraction <= 100 else "0.9"
-        problem = f"{name}={environ[name]} is a share of the card, from 0 to 1"
+        problem = (
+            f"{name}={environ[name]} is out of range: it is a share of the GPU's memory, from 0 "
+            "to 1"
+        )
         yield Finding("bad-fraction", "warning", problem, f"write {example}", name)
     written = environ.get(PREALLOCATE, "")
     if preallocates(environ) and values.respell(variables.spec_of(PREALLOCATE), written) == "false":

@@ -8,7 +8,7 @@ from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import conda_packages, listing
 
-NAME, OF_THE_DEFAULT = "JAX_PLATFORMS", "JAX_PLATFORM_NAME"
+NAME, DEFAULT_PLATFORM = "JAX_PLATFORMS", "JAX_PLATFORM_NAME"
 _PLUGINS = {"cuda": r"jax-cuda\d*-p.*", "rocm": r"jax-rocm\d*-p.*", "tpu": "libtpu(-nightly)?"}
 _EXTRAS = {"cuda": "cuda12", "rocm": "rocm", "tpu": "tpu"}
 
@@ -17,23 +17,25 @@ def check_platforms(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
     wanted = environ[NAME].split(",") if environ.get(NAME) else []
     findings = _check_default(environ, facts) if facts.version("jax") else []
     for name in wanted:
-        if found := _judge(name, wanted, facts, environ):
+        if found := _check_platform(name, wanted, facts, environ):
             severity = found.severity if facts.version("jax") else "warning"
             findings.append(found._replace(setting=NAME, severity=severity))
     return findings
 
 
 def _check_default(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
-    name = environ.get(OF_THE_DEFAULT, "")
-    choices = ["cuda", "rocm"] if name == "gpu" else [name] * (name in _PLUGINS)
-    if not choices or any(_has(choice, facts, environ) for choice in choices):
+    name = environ.get(DEFAULT_PLATFORM, "")
+    if name != "gpu" and name not in _PLUGINS:
         return []
-    problem = f"{OF_THE_DEFAULT} names {name}, whose plugin is not installed"
+    choices = ["cuda", "rocm"] if name == "gpu" else [name]
+    if any(_has(choice, facts, environ) for choice in choices):
+        return []
+    problem = f"{DEFAULT_PLATFORM} names {name}, whose plugin is not installed"
     remedy = f"install jax[{_EXTRAS[choices[0]]}], or unset it"
-    return [Finding("bad-variable", "error", problem, remedy, OF_THE_DEFAULT)]
+    return [Finding("bad-variable", "error", problem, remedy, DEFAULT_PLATFORM)]
 
 
-def _judge(
+def _check_platform(
     name: str, wanted: list[str], facts: Facts, environ: Mapping[str, str]
 ) -> Finding | None:
     if name == "gpu" and not (_has("cuda", facts, environ) and _has("rocm", facts, environ)):
@@ -43,7 +45,8 @@ def _judge(
     if name in _PLUGINS and facts.version("jax") and not _has(name, facts, environ):
         problem = f"{NAME} names {name}, whose plugin is not installed"
         remedy = f"install jax[{_EXTRAS[name]}], or take {name} out"
-        is_passed_over = name == "cuda" and len(wanted) > 1  # by JAX, where there is no GPU
+        # If there is no GPU, JAX skips cuda and uses the other backends in the list.
+        is_passed_over = name == "cuda" and len(wanted) > 1
         return Finding("bad-variable", "warning" if is_passed_over else "error", problem, remedy)
     if name in ("cpu", "gpu", "interpreter", *_PLUGINS):
         return None
@@ -51,7 +54,9 @@ def _judge(
     if not close and _has_other_plugins(facts, environ):
         return None
     remedy = f"write {close}" if close else "write cpu, cuda, rocm or tpu, with commas between"
-    return Finding("bad-variable", "error", f"{NAME} names {name!r}, which is no backend", remedy)
+    return Finding(
+        "bad-variable", "error", f"{NAME} names {name!r}, which is not a backend", remedy
+    )
 
 
 def _has(platform: str, facts: Facts, environ: Mapping[str, str]) -> bool:
@@ -71,7 +76,7 @@ def _plugin_modules(facts: Facts) -> list[str]:
 
 
 def _has_other_plugins(facts: Facts, environ: Mapping[str, str]) -> bool:
-    """Only loading one would tell its backend's name."""
+    """The name of such a plugin's backend is not known without loading the plugin."""
     if "PJRT_NAMES_AND_LIBRARY_PATHS" in environ or "pathwaysutils" in facts.packages:
         return True
     return any(not re.search("cuda|rocm", name) for name in _plugin_modules(facts))

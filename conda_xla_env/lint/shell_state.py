@@ -24,7 +24,8 @@ def is_active(effective: EffectivePolicy) -> bool:
 
 
 def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
-    """False where a Python of the target would start from a fresh plan."""
+    """False if a Python of the target environment would not use this shell's variables as they are,
+    but would get the policy applied again."""
     return (
         is_active(effective)
         and not effective.is_hypothetical
@@ -39,7 +40,11 @@ def check_shell(effective: EffectivePolicy) -> list[Finding]:
     if startup_files.is_in_effect(prefix) and (recorded is None or not is_wired(prefix)):
         return []  # as under `uv run`: each Python applies the policy itself
     if is_active(effective) and recorded and not target.is_same(recorded.prefix, prefix):
-        remedy = AGAIN if is_wired(prefix) else f"`{PROGRAM} init` gives this environment its own"
+        remedy = (
+            AGAIN
+            if is_wired(prefix)
+            else f"`{PROGRAM} init` makes this environment apply its own policy"
+        )
         problem = f"this shell holds the policy of {recorded.prefix}"
         return [Finding("inherited-state", "warning", problem, remedy)]
     if effective.compiled.settings and not is_wired(prefix):

@@ -17,9 +17,10 @@ def check_tpu_flags(effective: EffectivePolicy) -> list[Finding]:
 
 
 def judge_tpu_flag(token: grammar.Token, facts: Facts) -> Finding | None:
-    """Only ever a warning, since a symbol table is evidence and not libtpu's own answer."""
+    """The finding is never an error, because it is based on libtpu's symbol table and not on an
+    answer from libtpu itself."""
     if not token.name:
-        problem = f"{token.raw} in {LIBTPU_FLAGS} is no flag"
+        problem = f"{token.raw} in {LIBTPU_FLAGS} is not a flag"
         return Finding("malformed-flag", "warning", problem, "write --name=value")
     libtpu, name = facts.libtpu, token.name
     if libtpu is None or {name, name.removeprefix("no")} & libtpu.flags:
@@ -32,5 +33,5 @@ def judge_tpu_flag(token: grammar.Token, facts: Facts) -> Finding | None:
     else:
         close = nearest(name, libtpu.flags)
         remedy = f"did you mean --{close}?" if close else "delete it"
-    problem = f"{title} has no flag --{name}, and exits on one that it lacks"
+    problem = f"{title} has no flag --{name}, and exits on a flag that it does not know"
     return Finding("unknown-flag", "warning", problem, remedy)

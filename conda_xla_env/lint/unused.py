@@ -1,4 +1,4 @@
-"""What is there to give the environment a policy, but has no effect."""
+"""Finds files and hooks that are meant to give the environment a policy, but have no effect."""
 
 import os
 import re

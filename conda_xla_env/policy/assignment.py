@@ -1,4 +1,4 @@
-"""A NAME=VALUE from the command line, checked and spelt as a policy is to hold it."""
+"""A NAME=VALUE from the command line, checked and rewritten as a policy stores it."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, XLA_FLAGS, template,
 from conda_xla_env.policy import names
 from conda_xla_env.policy.layers import Choice
 from conda_xla_env.policy.model import Origin, Policy, Rule, Setting, Value
-from conda_xla_env.policy.resolve import confirmed, refusal_of_name, vet
+from conda_xla_env.policy.resolve import confirmed, refusal_of_name, resolve_choice
 
 
 class RefusedError(Error):
@@ -20,7 +20,7 @@ class RefusedError(Error):
 
 class Assignment(NamedTuple):
     name: names.Name
-    value: str | None  # None withdraws
+    value: str | None  # None withdraws the value that a weaker layer sets
 
 
 def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignment:
@@ -30,7 +30,7 @@ def read_assignment(word: str, facts: Facts, *, force: bool = False) -> Assignme
         raise UsageError(f"{word!r} is not NAME=VALUE", f"write {word}=VALUE, or {word}= for empty")
     try:
         if written == XLA_FLAGS or (written != LIBTPU_FLAGS and re.search(r"\s--xla_", text)):
-            remedy = f"`{PROGRAM} import --flags=TEXT` takes those"
+            remedy = f"`{PROGRAM} import --flags=TEXT` accepts several flags"
             raise Mistake("this is several flags in one", remedy)
         if re.search("[\ud800-\udfff]", word):
             raise Mistake("a policy holds only valid UTF-8", "retype the value")
@@ -62,8 +62,9 @@ def as_policy(assignments: Sequence[Assignment], presets: Sequence[str]) -> Poli
 
 
 def _accepted(setting: Setting, text: str | None, facts: Facts, force: bool) -> str:
-    """What another release would take is saved, and withheld."""
-    (resolved,) = confirmed([vet(Choice(setting), facts)], facts)
+    """Returns the value to save. A setting that only another release accepts is saved too, and is
+    withheld at activation."""
+    (resolved,) = confirmed([resolve_choice(Choice(setting), facts)], facts)
     refusal = resolved.mistake if resolved.spec else None
     if resolved.spec is None and not force:
         refusal = refusal_of_name(setting, None, facts.jaxlib.or_newest(), facts.jax.or_newest())

@@ -17,36 +17,42 @@ _SYSTEMS = ("linux", "darwin", "osx", "macos", "win")
 def read_switch(text: str) -> str:
     word = values.respell(values.SWITCH, text)
     if word not in ("true", "false"):
-        raise Mistake(f"{text!r} is neither true nor false", "write one of those")
+        raise Mistake(f"{text!r} is neither true nor false", "write true or false")
     return word
 
 
 def read_package(text: str) -> str:
     if not re.fullmatch(r"[\w.*?\[\]-]+", text):
-        raise Mistake(f"{text!r} is no package name", "write a name or a glob, with no version")
+        raise Mistake(f"{text!r} is not a package name", "write a name or a glob, with no version")
     return normalized(text)
 
 
 def read_platform(text: str) -> str:
     if not text.lower().startswith((*_SYSTEMS, "*")):
-        raise Mistake(f"{text!r} is no platform", "write linux, osx, or one such as linux-aarch64")
+        raise Mistake(
+            f"{text!r} is not a platform", "write linux, osx, or a platform such as linux-aarch64"
+        )
     return text.lower()
 
 
 def read_wildcards(text: str) -> str:
     if re.search(r"\[.+\]", text):
-        raise Mistake(f"{text!r} has a [range], which is not read", "write a list, or use * and ?")
+        raise Mistake(
+            f"{text!r} has a [range], which is not supported", "write a list, or use * and ?"
+        )
     return text
 
 
 def read_variable(name: str) -> str:
-    """A condition on a variable goes by $NAME."""
+    """A condition on a variable is stored under the key $NAME."""
     if not (name.isascii() and name.isidentifier()):
-        raise Mistake(f"{name!r} is no variable's name", "write one such as SLURM_JOB_PARTITION")
+        raise Mistake(
+            f"{name!r} is not a variable name", "write a name such as SLURM_JOB_PARTITION"
+        )
     return f"${name}"
 
 
-# Cheapest first: the GPU is looked up only if all before it hold.
+# The cheapest conditions come first, so the GPU is looked up only if all earlier conditions hold.
 READERS: dict[str, Callable[[str], str]] = {
     "platform": read_platform,
     "hostname": lambda text: read_wildcards(text.lower()),
@@ -57,7 +63,7 @@ READERS: dict[str, Callable[[str], str]] = {
     "compute_capability": read_range,
     "device": lambda text: read_wildcards(text.lower()),
 }
-OF_THE_HARDWARE = {"gpu", "compute_capability", "device"}
+HARDWARE_CONDITIONS = {"gpu", "compute_capability", "device"}
 
 
 def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:

@@ -1,4 +1,4 @@
-"""YAML as a tree of raw text with positions, so that no value takes a type from YAML's guesses."""
+"""YAML as a tree of raw text with positions, so that YAML never guesses the type of a value."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ class Node:
         self.end: int = event.end_mark.index
         self.text: str = getattr(event, "value", "")
         self.style: str = getattr(event, "style", "") or ""
-        if self.is_block:  # its last line break is the file's, not the value's
+        if self.is_block:  # the last line break belongs to the file, not to the value
             self.text = self.text.rstrip("\n")
         self.is_plain = kind == SCALAR and not self.style and not getattr(event, "tag", None)
         self.is_flow = bool(getattr(event, "flow_style", False))
@@ -174,19 +174,23 @@ def _node_for(file: str, event: Any, anchors: dict[str, Node]) -> Node:
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
             raise node.error(
-                f"no complete &{event.anchor} stands before this *", "put it in quotes"
+                f"this * is a YAML alias, but no complete anchor &{event.anchor} comes before it",
+                "put it in quotes",
             )
         place = {"origin": node.origin, "start": node.start, "end": node.end, "is_alias": True}
         vars(node).update(vars(anchors[event.anchor]), **place)
     elif event.tag and event.tag != "tag:yaml.org,2002:str":
         raise node.error("a policy takes no YAML tags", "put text that starts with ! in quotes")
     if "\0" in node.text or (not node.text.isascii() and re.search("[\ud800-\udfff]", node.text)):
-        raise node.error("no variable can hold a NUL or half a character", "delete the escape")
+        raise node.error(
+            "no variable can hold a NUL or half of a surrogate pair", "delete the escape"
+        )
     return node
 
 
 def _refuse_lookalikes(node: Node) -> None:
-    """Pasted from a web page, they would change a value in silence. Quotes say they are meant."""
+    """Refuses curly quotes and invisible characters. They come from pasting a web page, and would
+    silently change a value. A value in quotes may contain them."""
     if node.is_plain and not node.text.isascii():
         if node.text.startswith(CURLY_QUOTES):
             raise node.error("these are curly quotes", 'retype them as "straight" ones')

@@ -30,7 +30,7 @@ STARTER = f"""\
 version: 1
 """
 PROJECT_STARTER = """\
-# The XLA and JAX settings of this project. Commit it, and every clone runs under it.
+# The XLA and JAX settings of this project. Commit it, so that every clone uses these settings.
 # Edit by hand or with `conda-xla set`. For example:
 #
 #   presets: [deterministic]
@@ -39,7 +39,7 @@ PROJECT_STARTER = """\
 version: 1
 program_flags: merge  # the policy stays when a program assigns XLA_FLAGS
 """
-Values = Sequence[str] | None  # one value, the items of a list, or None to withdraw
+Values = Sequence[str] | None  # one value, the items of a list, or None to withdraw the setting
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def editing(
     except OSError as error:
         remedy = (
             "ask its owner, or put your settings in a file of your own and name that in "
-            "CONDA_XLA_POLICY, which beats every other file"
+            "CONDA_XLA_POLICY, which overrides every other file"
         )
         raise cannot_write(path, error, remedy) from None
 
@@ -82,7 +82,7 @@ class Occurrence(NamedTuple):
 
 class Editor:
     def __init__(self, path: str, text: str, profile: str = "") -> None:
-        """With `profile`, edits go to that profile of the file, which is made if need be."""
+        """With `profile`, edits go to that profile of the file, which is created if needed."""
         self.path, self.scope = path, ["profiles", profile] if profile else []
         self.text = text if text.endswith("\n") or not text else text + "\n"
         self.file = load.load(path, self.text)
@@ -174,7 +174,8 @@ class Editor:
     ) -> None:
         written = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
         parts = [f"when: {{{written}}}", f"reason: {splice.scalar(reason)}"]
-        parts += ["tuned: true"] * is_tuned
+        if is_tuned:
+            parts.append("tuned: true")
         for section in (*names.FLAG_SECTIONS, names.ENV):
             keys = [key for key in settings if names.section_of(key) == section]
             pairs = [f"{key.name}: {_yaml(settings[key])}" for key in keys]
@@ -195,7 +196,8 @@ class Editor:
 
     @contextmanager
     def _expecting(self, changes: dict[SettingKey, object], new_rules: int = 0) -> Iterator[None]:
-        """Anchors and rare layouts can make a splice mean something else, so read it back."""
+        """Parses the edited text again, and checks that only the expected settings changed. YAML
+        anchors and unusual layouts can give an edit another meaning."""
         before, scope = _summaries(self.file), "".join(self.scope[1:])
         edited = {key: v for key, v in (_summary(self.policy) | changes).items() if v is not ABSENT}
         new_rule = (scope, len(self.policy.rules)) if new_rules else None
@@ -260,7 +262,8 @@ class Editor:
             if one_text := next((o for o in occurrences if o.collection.kind == SCALAR), None):
                 self._pasted_as_list(names.section_of(one_text.setting))
                 continue
-            root, untouched = self._root(), len(self.text) + 1  # from the end, so positions hold
+            # Edit from the end of the text backwards, so that earlier positions stay valid.
+            root, untouched = self._root(), len(self.text) + 1
             for collection, key, node, found in reversed(occurrences):
                 if node.end >= untouched:
                     continue
@@ -293,7 +296,7 @@ class Editor:
         if present and present[1].kind == SEQUENCE and present[1].children:
             if None in settings.values():
                 raise Error(
-                    f"{self.path} lists its flags, and a list cannot withdraw one",
+                    f"{self.path} lists its flags, and a list cannot withdraw a flag",
                     f"rewrite {section} as lines of `name: value`",
                 )
             flags = (
@@ -307,7 +310,7 @@ class Editor:
         self._add_entries(section, MAPPING, entries)
 
     def _add_entries(self, section: str, kind: str, entries: list[str], flow: str = "") -> None:
-        """`flow` is how they are written within brackets, if that differs."""
+        """`flow` is the text of the entries for use inside brackets, if that text differs."""
         present, flow = self._section(section), flow or ", ".join(entries)
         if present and present[1].children:
             new = [flow] if present[1].is_flow else entries
@@ -367,7 +370,7 @@ def _summary(policy: Policy, rule: int = 0) -> dict[SettingKey, object]:
 
 
 def _summaries(file: Policy) -> dict[tuple[str, int], dict[SettingKey, object]]:
-    """Of each rule that sets something, by its profile and its number."""
+    """The settings of each rule that has any, keyed by the rule's profile and number."""
     return {
         (profile, number): _summary(policy, number)
         for profile, policy in {"": file, **file.profiles}.items()

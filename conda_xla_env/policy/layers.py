@@ -20,7 +20,8 @@ class Choice(NamedTuple):
     setting: Setting
     overrode: tuple[Setting, ...] = ()
     enforced_at: Origin | None = None
-    adds_to: tuple[Setting, ...] = ()  # whose values stay in front of its own
+    # The earlier settings whose values stay in front of this setting's.
+    adds_to: tuple[Setting, ...] = ()
 
     @property
     def values(self) -> tuple[Value, ...] | None:
@@ -34,7 +35,8 @@ class Layers:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.choices: dict[SettingKey, Choice] = {}
-        self.blocked: list[tuple[Setting, Choice]] = []  # what an enforced setting beat
+        # Each setting that lost to an enforced setting, with the winner.
+        self.blocked: list[tuple[Setting, Choice]] = []
         self.findings: list[Finding] = []
         self.invalid: list[Source] = []
         self.program_flags = load.PROGRAM_FLAGS[0]
@@ -44,7 +46,8 @@ class Layers:
         self.known_profiles: set[str] = set()
         self.tuned: dict[str, list[Rule]] = {}  # by profile
         self.questions: list[Question] = []
-        self.may_ask_about_gpus = False  # on some host, if not on this one
+        # True if a rule could ask about GPUs on any host, even if it did not on this host.
+        self.may_ask_about_gpus = False
         self._mentioned: set[SettingKey] = set()
 
     def add_file(self, source: Source) -> None:
@@ -68,7 +71,8 @@ class Layers:
     def check_profiles(self) -> None:
         known = ", ".join(sorted(self.known_profiles))
         for name in self.chosen_profiles:
-            if name not in self.known_profiles and not self.invalid:  # it may be in that file
+            # The profile may be defined in a file that could not be read.
+            if name not in self.known_profiles and not self.invalid:
                 remedy = f"choose from {known}" if known else "the policy has no profiles"
                 problem = f"there is no profile {name!r}"
                 self.findings.append(Finding("unknown-profile", "error", problem, remedy))
@@ -100,7 +104,7 @@ class Layers:
             self._mentioned.update(setting.key.identity for setting in rule.settings)
             if questions := conditions.questions_in(rule.when):
                 self.questions += questions
-                self.may_ask_about_gpus |= bool(conditions.OF_THE_HARDWARE & rule.when.keys())
+                self.may_ask_about_gpus |= bool(conditions.HARDWARE_CONDITIONS & rule.when.keys())
             if conditions.hold(rule.when, self.facts):
                 for setting in rule.settings:
                     self._choose(setting._replace(**provenance))  # type: ignore[arg-type]
@@ -115,8 +119,8 @@ class Layers:
         if earlier is None:
             self.choices[key] = Choice(setting)
         elif kept := self._kept_under(setting, earlier):
-            beaten = [one for one in (*earlier.adds_to, earlier.setting) if one not in kept]
-            overrode = (*earlier.overrode, *beaten)
+            overridden = [one for one in (*earlier.adds_to, earlier.setting) if one not in kept]
+            overrode = (*earlier.overrode, *overridden)
             self.choices[key] = Choice(setting, overrode, earlier.enforced_at, kept)
         elif earlier.enforced_at:
             self.blocked.append((setting, earlier))
@@ -142,8 +146,12 @@ class Layers:
             self.choices[setting.key] = whole._replace(setting=setting)
 
     def _kept_under(self, setting: Setting, earlier: Choice) -> tuple[Setting, ...]:
-        """Where a flag accumulates, a preset adds to the list and stays in it. Otherwise one more
-        pass to disable would bring back the fault that the preset is there for."""
+        """The earlier settings whose values are kept together with this setting's values.
+
+        If a flag accumulates, a preset adds to the flag's list, and later layers keep the preset's
+        items. Otherwise a user who disables one more pass would bring back the bug that the preset
+        avoids.
+        """
         spec = self.facts.jaxlib.spec(setting.name) if setting.key.is_xla_flag else None
         if not (spec and "accumulates" in spec.traits and _has_items(setting, spec)):
             return ()
@@ -154,7 +162,7 @@ class Layers:
 
 
 def stale_tunings(tuned: Mapping[str, list[Rule]], facts: Facts) -> list[Finding]:
-    """A profile may have been tuned on several machines, and then one that fits is enough."""
+    """A profile may have been tuned on several machines, and then one matching rule is enough."""
     findings = []
     for name, rules in tuned.items():
         if not any(conditions.hold(rule.when, facts) for rule in rules):
@@ -175,13 +183,14 @@ def _has_items(setting: Setting, spec: Spec) -> bool:
 
 
 def beats(setting: Setting, layer: str) -> bool:
-    """Whether it wins over the keys and rules of that layer."""
+    """Whether the setting wins over the keys and rules of that layer."""
     order = locations.LAYERS.index
     return (order(setting.layer), bool(setting.profile)) > (order(layer), False)
 
 
 def applicable(sources: list[Source], facts: Facts) -> list[Source]:
-    """Site and user layers skip an environment with neither jaxlib nor a policy, such as base."""
+    """The sources that apply. The site and user layers do not apply to an environment that has
+    neither jaxlib nor a policy of its own, such as conda's base."""
     own = (locations.PACKAGES, locations.PROJECT, locations.ENVIRONMENT)
     present = [source for source in sources if not source.is_absent]
     if any(source.layer in own for source in present) or facts.version("jaxlib"):

@@ -49,7 +49,7 @@ def load(file: str, text: str) -> Policy:
 
 def profile_name(written: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", written, re.ASCII):
-        raise Mistake(f"{written!r} is no profile name", "write letters, digits, - and _")
+        raise Mistake(f"{written!r} is not a valid profile name", "write letters, digits, - and _")
     return written.lower()
 
 
@@ -70,7 +70,8 @@ def _with_reasons(settings: list[Setting], entries: Entries) -> list[Setting]:
 
 
 def key_among(settings: list[Setting], written: str) -> SettingKey:
-    """A flag's name does not always say whose it is, but the file that sets it does."""
+    """The name of a flag does not always show whether it belongs to XLA or to libtpu, so look at
+    where the file sets it."""
     name = written.lstrip("-").lower()
     found = {setting.key for setting in settings if setting.key.is_flag and setting.name == name}
     return found.pop() if len(found) == 1 else names.classify(written).key
@@ -113,9 +114,9 @@ def _checked(node: Node, read: Callable[[str], T], text: str) -> T:
         raise node.error(mistake.problem, mistake.remedy) from None
 
 
-def _expect(node: Node, kind: str, way_out: str) -> Node:
+def _expect(node: Node, kind: str, remedy: str) -> Node:
     if node.kind != kind:
-        raise node.error(f"expected {kind}, not {node.kind}", way_out)
+        raise node.error(f"expected {kind}, not {node.kind}", remedy)
     return node
 
 
@@ -124,7 +125,8 @@ def _is_empty(node: Node) -> bool:
 
 
 def _check_version(root: Node) -> None:
-    """Before all else, since a newer version may have keys that this one would call misspelt."""
+    """This check runs first, because a newer policy version may have keys that this release would
+    report as misspelt."""
     for key, value in root.pairs() if root.kind == MAPPING else ():
         if key.text.lower() == "version" and value.text not in ("1", "1.0"):
             if value.text.isdecimal() and value.text.lstrip("0") not in ("", "1"):
@@ -133,7 +135,9 @@ def _check_version(root: Node) -> None:
                     "release reads",
                     "upgrade conda-xla-env",
                 )
-            raise value.error(f"{value.text!r} is no policy version", f"write version: {VERSION}")
+            raise value.error(
+                f"{value.text!r} is not a policy version", f"write version: {VERSION}"
+            )
 
 
 def _entries(node: Node, read_key: Callable[[str], T]) -> dict[T, tuple[Node, Node]]:
@@ -212,7 +216,7 @@ def _rule(node: Node) -> Rule:
         for setting in _settings(entries)
     ]
     if when and not entries.keys() & _SETTING_KEYS:
-        problem = "this rule sets nothing, so its conditions guard nothing"
+        problem = "this rule sets nothing, so its conditions have no effect"
         remedy = "delete the dash before the settings that belong to it, or delete the rule"
         return Rule(
             when, [], (Finding("empty-rule", "warning", problem, remedy, "", str(node.origin)),)
@@ -221,7 +225,8 @@ def _rule(node: Node) -> Rule:
 
 
 def _without_curly_quotes(rule: Rule) -> Rule:
-    """Around a pasted flag's value, they would become part of it."""
+    """Withholds a pasted flag that has curly quotes around its value, because XLA would read the
+    quotes as part of the value."""
     problem, remedy = "these are curly quotes", 'retype them as "straight" ones'
     findings = {
         s.key: Finding("invalid-policy", "error", problem, remedy, s.name, str(s.origin), True)
@@ -255,7 +260,7 @@ def _setting(setting_key: SettingKey, key: Node, node: Node) -> Setting:
     if node.is_blank:
         raise key.error(
             f"{key.text} has nothing after it, which is ambiguous",
-            'write "" for an empty value, or null to withdraw a weaker layer\'s',
+            'write "" for an empty value, or null to withdraw a weaker layer\'s value',
         )
     if node.is_null:
         return Setting(setting_key, None, key.origin)
@@ -267,7 +272,7 @@ def _setting(setting_key: SettingKey, key: Node, node: Node) -> Setting:
         spec = variables.GC_GUARD_SPEC
         is_level = setting_key == names.GC_GUARD_KEY and text is not None
         if is_level and values.fault(spec, values.respell(spec, text or "")):
-            raise item.error(f"{text!r} is no GC guard level", "write allow, log or fatal")
+            raise item.error(f"{text!r} is not a GC guard level", "write allow, log or fatal")
     return Setting(setting_key, tuple(Value(item.text) for item in items), key.origin)
 
 
@@ -289,7 +294,7 @@ def _pasted_flags(nodes: list[Node], section: str) -> list[Setting]:
 
 
 def pasted_tokens(node: Node) -> list[grammar.Token]:
-    """A backslash that ends a flag is a shell's line continuation, and no part of the value."""
+    """A backslash that ends a flag is a shell's line continuation, not a part of the value."""
     tokens = grammar.tokenize(node.text)
     for token in tokens:
         is_continued = node.is_block or token.end < len(node.text)
@@ -308,19 +313,20 @@ def pasted_flag_key(token: grammar.Token, section: str) -> SettingKey:
     if raw == "export" or raw.lstrip("${").startswith(FLAG_VARIABLES):
         raise Mistake(f"{raw} is shell code", f"keep only the flags, or use `{PROGRAM} import`")
     if not token.name:
-        way_out = "delete it, or quote a value that has spaces right after its ="
+        remedy = "delete it, or quote a value that has spaces right after its ="
         if re.match(r"xla_\w+:", raw):
-            way_out = f"write {raw.replace(':', ': ', 1)}, with a space after the colon"
+            remedy = f"write {raw.replace(':', ': ', 1)}, with a space after the colon"
         elif raw.lstrip("-").startswith("xla_"):
-            way_out = f"write --{raw.lstrip('-')}"
-        raise Mistake(f"{raw} is not of the form --name=value", way_out)
+            remedy = f"write --{raw.lstrip('-')}"
+        raise Mistake(f"{raw} is not of the form --name=value", remedy)
     if not token.closed:
         raise Mistake(f"the quote in --{token.name} is never closed", "close it")
     return names.READERS[section](token.name)
 
 
 def _origin_within(node: Node, offset: int) -> Origin:
-    """Exact for a one-line value; the right line in a | block; else where the value starts."""
+    """The position of `offset` in the file. It is exact for a value on one line. In a | block, only
+    the line is right. For any other value, it is the position where the value starts."""
     file, line, column = node.origin
     if node.style == "|":
         return Origin(file, line + 1 + node.text.count("\n", 0, offset), 1)

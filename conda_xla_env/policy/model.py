@@ -29,7 +29,8 @@ class Value(NamedTuple):
 
 class Setting(NamedTuple):
     key: SettingKey
-    values: tuple[Value, ...] | None  # None withdraws; several are a YAML list or pasted repeats
+    # None withdraws the setting. Several values come from a YAML list, or from a repeated flag.
+    values: tuple[Value, ...] | None
     origin: Origin
     is_option: bool = False  # written under jax:, so JAX must know it
     in_rule: bool = False
@@ -48,7 +49,7 @@ class Setting(NamedTuple):
 class Rule(NamedTuple):
     when: dict[str, tuple[str, ...]]  # all conditions must hold; one alternative of each is enough
     settings: list[Setting]
-    # Slips that leave the rest of the file in force.
+    # Small mistakes that do not make the rest of the file invalid.
     findings: tuple[Finding, ...] = ()
 
     @property

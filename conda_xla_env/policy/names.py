@@ -32,19 +32,21 @@ class Name(NamedTuple):
 def read_flag(written: str) -> SettingKey:
     name = written.lstrip("-" + DASH_LOOKALIKES).lower()
     if "=" in name:
-        raise Mistake("a key holds no value", f"write {written.lstrip('-').replace('=', ': ', 1)}")
+        raise Mistake(
+            "a key cannot contain =value", f"write {written.lstrip('-').replace('=', ': ', 1)}"
+        )
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         example = re.sub(r"[^a-z0-9]+", "_", name).strip("_") or "xla_dump_to"
-        raise Mistake(f"{written!r} is no flag name", f"write one such as {example}")
+        raise Mistake(f"{written!r} is not a flag name", f"write a name such as {example}")
     if name.startswith(("jax_", "xla_python_client_", "xla_client_")):
         home = JAX if name.startswith("jax_") else ENV
-        raise Mistake(f"{written} is no XLA flag", f"move it under {home}:")
+        raise Mistake(f"{written} is not an XLA flag", f"move it under {home}:")
     return flag_key(name)
 
 
 def read_tpu_flag(written: str) -> SettingKey:
     name = written.lstrip("-" + DASH_LOOKALIKES).lower()
-    if not re.fullmatch(r"\d\w*", name, re.ASCII):  # as libtpu has some that start with a digit
+    if not re.fullmatch(r"\d\w*", name, re.ASCII):  # some libtpu flags start with a digit
         name = read_flag(written).name
     return flag_key(name, LIBTPU_FLAGS)
 
@@ -52,7 +54,7 @@ def read_tpu_flag(written: str) -> SettingKey:
 def read_option(written: str) -> SettingKey:
     name = written.lstrip("-").upper()
     if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
-        raise Mistake(f"{written!r} is no JAX option", "write one such as enable_x64")
+        raise Mistake(f"{written!r} is not a JAX option", "write an option such as enable_x64")
     return variable_key(name if name.startswith(("JAX_", "JAX2TF_")) else f"JAX_{name}")
 
 
@@ -70,7 +72,7 @@ def read_variable(written: str) -> SettingKey:
 
 
 def classify(written: str) -> Name:
-    """What is meant where no section is given, as in `set`."""
+    """Finds the section and key for a name that is given without a section, as in `set`."""
     section, dot, rest = written.partition(".")
     if dot and section in READERS:
         return Name(section, READERS[section](rest))
@@ -83,8 +85,8 @@ def classify(written: str) -> Name:
         return Name(JAX, read_option(written))
     is_flag = lower in catalog("jaxlib").names or written[:1] in "-" + DASH_LOOKALIKES
     name = lower.lstrip("-" + DASH_LOOKALIKES)
-    is_tpus = name.startswith(TPU_PREFIXES) and name not in catalog("jaxlib").names
-    if is_tpus and (is_flag or written.startswith("xla_")):  # MEGASCALE_ starts variables too
+    is_tpu_flag = name.startswith(TPU_PREFIXES) and name not in catalog("jaxlib").names
+    if is_tpu_flag and (is_flag or written.startswith("xla_")):  # MEGASCALE_ starts variables too
         return Name(TPU_FLAGS, read_tpu_flag(written))
     is_variable = written.isupper() or lower.startswith(("xla_python_", "xla_client_"))
     if is_flag or (not is_variable and lower.startswith(("xla_", "xla-", "tf_xla_"))):
@@ -98,7 +100,7 @@ def classify(written: str) -> Name:
 
 
 def is_pasted_flag(word: str) -> bool:
-    """Whether a command's word that starts with a dash is a setting, and so no unknown option."""
+    """Whether a command's word that starts with a dash is a setting, and not an unknown option."""
     name = word.lstrip("-").partition("=")[0].lower()
     known = [*catalog("jaxlib").names, *map(str.lower, catalog("jax").names)]
     is_part_of_one = "_" in name and any(name in other for other in known)
@@ -115,7 +117,7 @@ def section_of(key: SettingKey) -> str:
 
 
 def unambiguous(key: SettingKey) -> str:
-    """For a place where no section says what kind a name is."""
+    """A spelling of the name that identifies the setting even where no section is given."""
     if key.is_flag:
         for written in (key.name, f"--{key.name}"):
             with suppress(Mistake):

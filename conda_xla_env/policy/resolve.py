@@ -18,7 +18,8 @@ from conda_xla_env.policy.model import Policy, Rule, Setting, Value
 class Resolved(NamedTuple):
     choice: Choice
     spec: Spec | None
-    # Whole --flag=value tokens, or a variable's one value. A Template waits for activation.
+    # The whole --flag=value tokens, or a variable's single value. A Template is expanded later, at
+    # activation.
     words: tuple[str | Template, ...] = ()
     withheld: Finding | None = None
 
@@ -44,8 +45,8 @@ class Resolution(NamedTuple):
     settings: list[Resolved]
     findings: list[Finding]
     program_flags: str
-    profiles: list[str]  # all that are defined
-    questions: list[Question]  # all that rules hold about the host and the variables
+    profiles: list[str]  # every profile that is defined
+    questions: list[Question]  # every condition that rules have on the host name and on variables
     asks_about_gpus: bool
     tuned: dict[str, list[Rule]]  # by profile, chosen or not
 
@@ -59,11 +60,13 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
     layers.check_profiles()
     if extra:
         layers.add(locations.JOB, extra)
-    settings = confirmed([vet(choice, facts) for choice in layers.choices.values()], facts)
+    settings = confirmed(
+        [resolve_choice(choice, facts) for choice in layers.choices.values()], facts
+    )
 
     findings = layers.findings + [r.withheld for r in settings if r.withheld]
     for loser, winner in layers.blocked:
-        if vet(Choice(loser), facts).words != vet(winner, facts).words:
+        if resolve_choice(Choice(loser), facts).words != resolve_choice(winner, facts).words:
             problem = f"{loser.name} is enforced by {winner.enforced_at}, so this value is not used"
             remedy = "delete it, or lift the enforcement there"
             findings.append(
@@ -85,16 +88,20 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
 
 
 def troubles(facts: Facts) -> list[Finding]:
-    """What could not be found out. Call it last, since facts are looked up on first use."""
+    """Findings about the facts that could not be looked up. Call this last, because each fact is
+    looked up on first use."""
     asked = [getattr(facts, name) for name in ("jaxlib", "jax") if facts.was_used(name)]
     found = [known.trouble for known in asked if known.trouble]
     if facts.driver_trouble:
-        problem = f"cannot read the GPUs ({facts.driver_trouble}), so rules see none"
+        problem = (
+            f"cannot read the GPUs ({facts.driver_trouble}), so rules treat this host as having "
+            "no GPU"
+        )
         found.append(Finding("no-answer", "warning", problem, "check that nvidia-smi runs"))
     return found
 
 
-def vet(choice: Choice, facts: Facts) -> Resolved:
+def resolve_choice(choice: Choice, facts: Facts) -> Resolved:
     setting = choice.setting
     spec = _spec_of(setting, facts)
     if choice.values is None:
@@ -109,7 +116,7 @@ def vet(choice: Choice, facts: Facts) -> Resolved:
 
 
 def confirmed(settings: list[Resolved], facts: Facts) -> list[Resolved]:
-    """Puts to the installed jaxlib the few values that the catalog cannot judge."""
+    """Asks the installed jaxlib about the few values that the catalog cannot check."""
     doubtful = [
         (index, word)
         for index, resolved in enumerate(settings)
@@ -122,7 +129,7 @@ def confirmed(settings: list[Resolved], facts: Facts) -> list[Resolved]:
     for (index, word), starts in zip(doubtful, answers or (), strict=False):
         if not starts:
             problem = f"{facts.jaxlib} refuses {word}"
-            remedy = f"`{PROGRAM} explain` shows what it takes"
+            remedy = f"`{PROGRAM} explain` shows which values it accepts"
             settings[index] = _withhold(settings[index], "bad-value", problem, remedy)
     return settings
 

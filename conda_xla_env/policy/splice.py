@@ -70,7 +70,7 @@ def remove(text: str, root: Node, collection: Node, first: Node, last: Node) -> 
 
 
 def _end_of(text: str, node: Node) -> int:
-    """A | block's own end lies past its last newline."""
+    """The end of the node's text. For a | block, `node.end` lies after the last newline."""
     return len(text[: node.end].rstrip())
 
 

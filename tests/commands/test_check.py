@@ -90,8 +90,8 @@ def test_repeats_that_agree_or_add_up_are_fine(env):
             "unset",
         ),
         ({"XLA_PYTHON_CLIENT_MEM_FRACTION": "90"}, "bad-fraction", "warning", "write 0.9"),
-        ({"XLA_PYTHON_CLIENT_MEM_FRACTION": ".XX"}, "bad-fraction", "error", "no number"),
-        ({"XLA_CLIENT_MEM_FRACTION": "0.75+"}, "bad-fraction", "error", "no number"),
+        ({"XLA_PYTHON_CLIENT_MEM_FRACTION": ".XX"}, "bad-fraction", "error", "not a number"),
+        ({"XLA_CLIENT_MEM_FRACTION": "0.75+"}, "bad-fraction", "error", "not a number"),
         ({"XLA_PYTHON_CLIENT_PREALLOCATE": "FALSE"}, "misread-variable", "warning", "as on"),
     ],
 )

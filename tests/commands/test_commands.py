@@ -35,7 +35,7 @@ def test_every_verb_has_help_is_documented_and_gives_json_on_wrong_usage(verb):
     [
         ([], "name a command"),
         (["shwo"], "did you mean show?"),
-        (["show", "-p", "/tmp/no/such"], "is no environment"),
+        (["show", "-p", "/tmp/no/such"], "is not an environment"),
         (["show", "-n", "nowhere"], "no conda environment is named 'nowhere'"),
         (["run"], "no command to run"),
         (["set", "gc_guard"], "is not NAME=VALUE"),

@@ -65,7 +65,7 @@ def test_moving_from_conda_env_config_vars_leaves_no_empty_variable(env):
     conda = tool("conda", "conda")
     run(conda, "env", "config", "vars", "set", "-p", env, "JAX_ENABLE_X64=1", "OTHER=1")
     env.write("jax: {enable_x64: true}")
-    assert "beats the policy" in env.cli("check").stdout
+    assert "overrides the policy" in env.cli("check").stdout
     run(conda, "env", "config", "vars", "unset", "-p", env, "JAX_ENABLE_X64")
     assert "at each deactivation" in env.cli("check").stdout
     env.cli("init")

@@ -85,7 +85,7 @@ def printed(environment, code, **environ):
             {"XLA_FLAGS": "--xla_cpu_use_thunk_runtime=false"},
             "dead-flag",
             "warning",
-            "no effect on jaxlib 0.10.2, and XLA warns",
+            "no effect on jaxlib 0.10.2, and XLA logs a warning",
         ),
         (
             {"XLA_FLAGS": "--xla_gpu_enable_scatter_determinism_expander=false"},

@@ -1,4 +1,5 @@
-# One setting cancels another, which is the first of `settings`. `check` warns of these.
+# Cases in which one setting cancels another. `check` warns about them. The first entry of
+# `settings` is the setting that is cancelled.
 - id: remat-discards-passes
   summary: JAX discards the list of xla_disable_hlo_passes when it switches rematerialization off
   settings: [xla_disable_hlo_passes, JAX_COMPILER_ENABLE_REMAT_PASS]
@@ -13,7 +14,7 @@
   exposed: [{settings: {JAX_DISABLE_MOST_OPTIMIZATIONS: "true|1|on|yes|t|y", xla_backend_optimization_level: "[12]"}}]
   remedy: keep one of them
 - id: cuda-folder-overwritten
-  summary: JAX puts CUDA_ROOT in place of xla_gpu_cuda_data_dir
+  summary: JAX uses CUDA_ROOT instead of xla_gpu_cuda_data_dir
   settings: [xla_gpu_cuda_data_dir, CUDA_ROOT]
   exposed: [{settings: {CUDA_ROOT: ".+", xla_gpu_cuda_data_dir: "(?!./cuda_sdk_lib$).+"}}]
   remedy: keep only CUDA_ROOT

@@ -1,5 +1,6 @@
-# Known issues that show only by their messages. `exposed` here says who can get the message.
-# A message that is part of another's line comes after it, since a line is given to one issue.
+# Known issues that are recognised only by their messages. Here, `exposed` says which environments
+# can get the message.
+# Each log line is given to the first issue that matches it, so the more specific message comes first.
 - id: unknown-flag
   summary: XLA_FLAGS holds a flag that this XLA lacks, so the process ends
   messages: ["Unknown flag* in XLA_FLAGS"]
@@ -57,7 +58,7 @@
 - id: tpu-in-use
   summary: Another process holds the TPU
   messages: ["The TPU is already in use by", "libtpu.so already in use by"]
-  remedy: End that process. A parent that has called jax.devices() counts; give helpers JAX_PLATFORMS=cpu.
+  remedy: End that process. A parent process that has called jax.devices() also holds the TPU, so give helper processes JAX_PLATFORMS=cpu.
   links: [https://github.com/jax-ml/jax/issues/10192]
 - id: no-gpu-backend
   summary: JAX was told to use a GPU, and has no CUDA backend
@@ -122,7 +123,7 @@
   messages: ["cuInit* CUDA_ERROR_UNKNOWN"]
   judged_by: [driver]
   is_at_start: true
-  remedy: Load the nvidia-uvm module, or reboot. Reports also follow a suspend.
+  remedy: Load the nvidia-uvm module, or reboot. Users also report this error after the machine was suspended.
   links: [https://github.com/jax-ml/jax/issues/25822, https://github.com/KosinskiLab/AlphaPulldown/issues/571]
 - id: cuda-after-fork
   summary: CUDA does not start in a process that was forked after CUDA had started
@@ -144,15 +145,15 @@
   remedy: Upgrade cuDNN here, and see whether another package's pin or LD_LIBRARY_PATH supplies the old one.
   links: [https://github.com/jax-ml/jax/issues/16901, https://github.com/conda-forge/jaxlib-feedstock/issues/329]
 - id: cudnn-start
-  summary: cuDNN did not start, for want of memory, or as it or the driver is too old
+  summary: cuDNN did not start, because memory is short, or because cuDNN or the driver is too old
   messages: ["DNN library initialization failed", "Could not create cudnn handle"]
   judged_by: [libraries, driver, memory]
   remedy: >-
-    If the line `Memory usage` shows little free, lower the memory fraction. Otherwise upgrade cuDNN or the
+    If the line `Memory usage` shows little free memory, lower the memory fraction. Otherwise upgrade cuDNN or the
     driver.
   links: [https://github.com/jax-ml/jax/issues/15361, https://github.com/jax-ml/jax/issues/28752]
 - id: library-not-loaded
-  summary: A CUDA library did not load, often as LD_LIBRARY_PATH supplies an older nvJitLink
+  summary: A CUDA library did not load, often because LD_LIBRARY_PATH supplies an older nvJitLink
   messages: ["Unable to load cu*. Is it installed?", "undefined symbol: __nvJitLink"]
   judged_by: [libraries, versions]
   is_at_start: true
@@ -205,7 +206,7 @@
   remedy: Install JAX with its CUDA libraries, as jax[cuda12] does.
   links: [https://github.com/jax-ml/jax/issues/18391]
 - id: nccl-failure
-  summary: NCCL failed; its last warning, in the same line, says at what
+  summary: NCCL failed; its last warning, in the same line, says what went wrong
   messages: ["NCCL operation * failed: unhandled"]
   settings: [NCCL_DEBUG]
   judged_by: [memory]
@@ -216,7 +217,7 @@
   messages: ["CUDA_ERROR_OUT_OF_MEMORY"]
   settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
   judged_by: [memory]
-  remedy: See in nvidia-smi who else is there. The shared-gpu preset switches preallocation off.
+  remedy: Run nvidia-smi to see which other processes use the GPU. The shared-gpu preset switches preallocation off.
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
 - id: host-memory
   summary: The host has run out of memory, or the job has passed its limit
@@ -236,7 +237,7 @@
     too long.
   links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]
 - id: library-handle
-  summary: cuBLAS or cuSOLVER did not start, for want of memory or as the library is missing or at odds
+  summary: cuBLAS or cuSOLVER did not start, because memory is short, or because the library is missing or has the wrong version
   messages: ["failed to create cublas handle", "solverDnCreate(&handle) failed"]
   judged_by: [memory, libraries, versions]
   remedy: Lower the memory fraction first. If that does not help, reinstall JAX's CUDA libraries.
@@ -306,7 +307,7 @@
     - "`np.*` was removed in the NumPy"
   judged_by: [versions]
   is_of_a_package: true
-  remedy: Unless it is misspelt, install releases of the two that belong together.
+  remedy: Unless the name is misspelt, install matching releases of that library and of the package that uses it.
   links: [https://github.com/jax-ml/jax/issues/20965, https://github.com/onnx/ir-py/issues/187]
 - id: jax-api
   summary: The code uses a name that this release of JAX lacks
@@ -324,7 +325,7 @@
     - "AttributeError: jax.* was deprecated in JAX"
   judged_by: [versions]
   is_of_a_package: true
-  remedy: Unless it is misspelt, update the code that uses it, or install the JAX that it was written for.
+  remedy: Unless the name is misspelt, update the code that uses it, or install the JAX that the code was written for.
   links: [https://github.com/jax-ml/jax/issues/22990, https://github.com/jax-ml/jax/issues/23392]
 - id: no-avx
   summary: jaxlib needs AVX instructions, which this CPU or emulator lacks
@@ -341,7 +342,7 @@
   messages: ["Number of devices * must be >= the product of mesh_shape", "Number of devices * must equal the product of mesh_shape"]
   settings: [CUDA_VISIBLE_DEVICES]
   exposed: [{when: {gpu: "false"}, settings: {xla_force_host_platform_device_count: "1"}, unless: {JAX_NUM_CPU_DEVICES: ".+"}}]
-  remedy: Give the job more devices. On a CPU, the cpu-sharding preset makes eight.
+  remedy: Give the job more devices. On a CPU, the cpu-sharding preset makes eight devices.
   links: [https://docs.jax.dev/en/latest/developer.html]
 - id: set-too-late
   summary: The program set an option after JAX had started its backend

@@ -1,25 +1,26 @@
-# Known issues, of which the doctor warns wherever they are exposed. Adding one needs no code.
+# Known issues. The doctor warns in every environment that is exposed to one. Adding one needs no code.
 # conflicts.yaml and errors.yaml have the same fields.
 #
-#   settings    the flags and variables whose explanation shows it
+#   settings    the flags and variables for which `explain` shows the issue
 #   evidence    reported: someone saw it. inferred: it follows from a report and from measurements.
 #               reproduced: our own reproducer has shown it, on the device that is named.
 #               reproduced without a card: gpu-passes has shown it; `./dev sweep` gives the releases.
-#   exposed     who is; one entry is enough. `when` has conditions as in a policy's rule. `settings`
-#               must all match, and `unless` must not. Each maps a name, or "a or b", to a regular
-#               expression for its effective value, in lower case. `packages` maps a name to a range.
+#   exposed     which environments are affected. One matching entry is enough.
+#               `when` has conditions as in a policy's rule. `settings` must all match, and `unless`
+#               must not. Each maps a name, or "a or b", to a regular expression for its effective
+#               value, in lower case. `packages` maps a name to a range.
 #               With `unless_equal`, the settings must differ.
 #   gpu_only    a CPU is not affected
-#   is_certain  results are known to be wrong wherever it is exposed, so exposure is a failure
+#   is_certain  every exposed environment is known to be affected, so exposure counts as a failure
 #   checks      the doctor's reproducers for it
-#   fixes       settings to try, each group on its own, when one of those fails
+#   fixes       settings to try, each group on its own, when one of the `checks` fails
 #   install     requirements that cure it, for the environment's installer
 #   messages    how it shows in a log, within one line and in any letter case; * is any text
 #   judged_by   the static checks that would find its cause
-#   needs_cuda  a JAX with no CUDA plugin is one cause
-#   is_harmless, is_at_start, is_of_a_package
-#               it breaks nothing; it is logged as JAX starts, and so causes no later failure; the
-#               traceback before it names the package at fault
+#   needs_cuda  a JAX with no CUDA plugin is one possible cause
+#   is_harmless      the issue breaks nothing
+#   is_at_start      the message is logged while JAX starts, so it does not explain a later failure
+#   is_of_a_package  the traceback before the message names the package that is at fault
 - id: scatter-expander
   summary: Indexed updates return wrong numbers, with no error
   detail: >-
@@ -86,7 +87,7 @@
   exposed:
     - when: {jaxlib: "==0.4.38"}
       settings: {xla_gpu_deterministic_ops: "true"}
-  remedy: The report names none; compare a large reduction with and without the flag.
+  remedy: The report gives no remedy; compare a large reduction with and without the flag.
   links: [https://github.com/jax-ml/jax/issues/26836]
 - id: fast-math-nans
   summary: NaNs go unseen under fast math
@@ -146,7 +147,7 @@
   gpu_only: true
   exposed:
     - settings: {xla_gpu_enable_command_buffer: "(.*,)?while(,.*)?"}
-  remedy: The report names none; the default list leaves WHILE out.
+  remedy: The report gives no remedy; the default list leaves WHILE out.
   links: [https://github.com/openxla/xla/issues/35760]
 - id: alphafold3-volta
   summary: AlphaFold 3 predicts clashing structures on compute capability 7.x
@@ -162,7 +163,7 @@
   summary: Results differ between processes although they share an autotuning cache
   settings: [xla_gpu_per_fusion_autotune_cache_dir, xla_gpu_autotune_level]
   evidence: {reported: on a GPU}
-  remedy: The report names none. The doctor tries the determinism flag, then autotuning off.
+  remedy: The report gives no remedy. The doctor tries the determinism flag, and then switches autotuning off.
   checks: [determinism]
   fixes: [{xla_gpu_deterministic_ops: "true"}, {xla_gpu_autotune_level: "0"}]
   links: [https://github.com/openxla/xla/issues/37902]

@@ -1,5 +1,5 @@
-# Flags that published advice still holds but XLA has dropped, with what to do in their place.
-# `ignored_in` has the releases that store the flag and never read it, which the catalog cannot see.
+# Flags that XLA has dropped but that published advice still recommends, with what to do instead.
+# `ignored_in` gives the releases that accept the flag but never use it. The catalog cannot see that.
 xla_gpu_graph_level:
   replacement: xla_gpu_enable_command_buffer
   advice: write --xla_gpu_enable_command_buffer= for level 0, or list the command types to record

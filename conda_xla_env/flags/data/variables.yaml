@@ -2,12 +2,13 @@
 # descriptions.yaml says what they do.
 #
 #   type, members, traits   as for flags; see values.py
-#   since           the first jaxlib that takes a member, where that is not the oldest
-#   is_strict       a policy's value is respelt, or withheld if it cannot be
-#   is_fatal        JAX's GPU plugin raises on a bad value
-#   is_tensorflows  people set it for JAX, but no CUDA plugin from 0.4.35 to 0.12.1 holds its name
-#   form            a regular expression for the value, and the same in words
-#   path            file, folder or either must be readable; output-file or output-folder writable
+#   since           the first jaxlib that accepts a member, if older releases do not accept it
+#   is_strict       a policy's value is rewritten in a valid spelling, or withheld if it has none
+#   is_fatal        JAX's GPU plugin raises an error on a bad value
+#   is_tensorflows  people set it for JAX, but no CUDA plugin from 0.4.35 to 0.12.1 contains its name
+#   form            a regular expression for the value, and a description of it in words
+#   path            the kind of path. `file`, `folder` and `either` must be readable.
+#                   `output-file` and `output-folder` must be writable.
 XLA_FLAGS: {}
 LIBTPU_INIT_ARGS: {}
 XLA_PYTHON_CLIENT_PREALLOCATE: {type: bool, traits: [words], default: "true", is_strict: true}

@@ -61,11 +61,12 @@ def read_dockerfile(found: Found) -> None:
     in_image = set(map(id, _lineage(stage)))
     for unused in (one for one in every_stage if id(one) not in in_image):
         for name, lost in unused.own.items():
-            found.passed_over(name, lost, "the last stage is not built on this one")
+            found.passed_over(name, lost, "the last stage is not built on this stage")
 
 
 def _lineage(stage: "_Stage | None") -> list["_Stage"]:
-    """The stage last, after those that it is built on. Docker takes at most 127 layers."""
+    """The stages that this stage is built on, and then the stage itself. Docker allows at most 127
+    layers."""
     found: list[_Stage] = []
     while stage and len(found) < 127:
         found.insert(0, stage)
@@ -94,7 +95,7 @@ def _instructions(text: str) -> Iterator[tuple[range, str]]:
             continue
         joined = "".join(parts).strip()
         if directive:
-            joined = re.sub(r"\\|`", lambda mark: "\\" * (1 + (mark[0] == "\\")), joined)
+            joined = re.sub(r"\\|`", lambda mark: "\\\\" if mark[0] == "\\" else "\\", joined)
         yield lines(start, number), joined
         start, parts = 0, []
         if re.match(r"(ONBUILD\s+)?(RUN|COPY|ADD)\s", joined, re.IGNORECASE):

@@ -21,7 +21,8 @@ _SHELL_CODE = re.compile(r"\$[(\w]|`|^~/| [A-Z_]+=")
 
 
 def read_dotenv(found: Found) -> None:
-    if " " * 1000 in found.text.replace("\t", " "):  # python-dotenv's time grows with their square
+    # python-dotenv's time grows with the square of the number of blanks in a row.
+    if " " * 1000 in found.text.replace("\t", " "):
         raise Error(f"{found.label} has 1,000 blanks in a row", "delete them")
     known = dict.fromkeys(NO_FLAGS_YET, "")
     for name, value, (text, line), is_invalid in parse_stream(io.StringIO(found.text)):
@@ -34,12 +35,16 @@ def read_dotenv(found: Found) -> None:
             known[name] = _expanded(value, known)
             found.assign(name, with_literal_tilde(known[name]), where)
             if is_of_the_stack(name) and _SHELL_CODE.search(value):
-                problem = f"{name} is read as python-dotenv does, and a shell would differ"
+                problem = (
+                    f"{name} is read as python-dotenv reads it, but a shell would read it "
+                    "differently"
+                )
                 found.remark(where, problem, "give --format sh if a shell reads this file", name)
 
 
 def _expanded(value: str, known: dict[str, str]) -> str:
-    if value.count("${") > 100:  # python-dotenv's time grows with their square too
+    # python-dotenv's time also grows with the square of the number of ${ in a value.
+    if value.count("${") > 100:
         return UNKNOWABLE
     parts, size = [], 0
     for atom in parse_variables(value):

@@ -16,7 +16,7 @@ def parse_json(found: Found) -> Any:
         return json.loads(re.sub(r"^[ \t]*(#|//).*", "", found.text, flags=re.MULTILINE))
     except (ValueError, RecursionError) as error:
         problem = f"{found.label} is not valid JSON ({error})"
-        raise Error(problem, "save the whole of it again") from None
+        raise Error(problem, "save the complete output again") from None
 
 
 def read_json(found: Found) -> None:

@@ -41,7 +41,7 @@ def read_yaml(found: Found) -> None:
 
 def _span(first: Node, last: Node) -> range:
     start, end = first.start_mark.line, last.end_mark.line - (last.end_mark.column == 0)
-    return lines(start + 1, max(start, end) + 1)  # an alias's node stands at its anchor
+    return lines(start + 1, max(start, end) + 1)  # an alias has the position of its anchor
 
 
 def _items(node: Node | None) -> list[Node]:
@@ -84,7 +84,7 @@ class ManifestReader:
     def compose(self, services: Node) -> None:
         named = self.entries(services)
         for service, (_, body) in named.items():
-            scope = f"for the service {service}" * (len(named) > 1)
+            scope = f"for the service {service}" if len(named) > 1 else ""
             section = self.get(body, "environment")
             written = [(n, _text(v), _span(k, v)) for n, (k, v) in self.entries(section).items()]
             for item in _items(section):
@@ -98,9 +98,8 @@ class ManifestReader:
     def kubernetes(self, roots: list[Node]) -> None:
         containers = [one for root in roots for one in self._containers(root)]
         for container in containers:
-            scope = f"for the container {_text(self.get(container, 'name'))}" * (
-                len(containers) > 1
-            )
+            container_name = _text(self.get(container, "name"))
+            scope = f"for the container {container_name}" if len(containers) > 1 else ""
             known: dict[str, str] = {}
             for entry in _items(self.get(container, "env")):
                 name, value = _text(self.get(entry, "name")), self.get(entry, "value")
@@ -124,7 +123,7 @@ class ManifestReader:
         jobs = self.entries(top["jobs"][1])
         for name, (_, job) in jobs.items():
             for holder in (self.get(job, "container"), job):
-                scope = f"for the job {name}" * (len(jobs) > 1)
+                scope = f"for the job {name}" if len(jobs) > 1 else ""
                 self._workflow_variables(self.get(holder, "env"), scope)
             for step in _items(self.get(job, "steps")):
                 self._workflow_variables(self.get(step, "env"), f"for one step of the job {name}")

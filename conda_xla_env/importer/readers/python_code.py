@@ -51,7 +51,8 @@ def _magic_as_python(line: str) -> str:
     indent, name, value = magic.groups()
     if not name:
         return f"{indent}pass"
-    is_expanded = "$" in value or "{" in value  # by IPython, from the notebook's own names
+    # IPython would fill these in from the notebook's Python variables.
+    is_expanded = "$" in value or "{" in value
     return f"{indent}environ[{name!r}] = {'...' if is_expanded else repr(value.strip())}"
 
 
@@ -82,7 +83,7 @@ class Program:
             problem = (
                 f"this code is not read, as Python cannot parse it ({getattr(error, 'msg', error)})"
             )
-            self.found.remark(where, problem, "mend it, or name another --format")
+            self.found.remark(where, problem, "fix the code, or name another --format")
 
     def _lines(self, node: ast.AST) -> range:
         return lines(self.offset + vars(node)["lineno"], self.offset + vars(node)["end_lineno"])

@@ -31,7 +31,7 @@ from conda_xla_env.importer.readers.shell_words import (
 
 _OPENERS = ("if", "case", "switch", "for", "foreach", "select", "while", "until", "{", "begin")
 _CLOSERS = ("fi", "esac", "done", "}", "endif", "endsw", "end")
-_FILLERS = ("then", "do", "!", "not", "time", "$$")  # the last is a pasted prompt
+_FILLERS = ("then", "do", "!", "not", "time", "$$")  # $$ is the $ of a pasted prompt
 _LOOPS = ("for", "foreach", "select", "while", "until")
 _CONDITION = "under a condition"
 _TESTS = ("[", "[[", "test", "echo", "printf", "printenv")
@@ -58,16 +58,18 @@ class _Script:
         self.scanner = Scanner(_only_run_time_sections(found.text), self.known, dialect)
         self.values: dict[str, FoundValue] = {}
         self.blocks: list[_Block] = []
-        self.doubts: dict[str, str] = {}  # when a value holds, if not always
-        self.defaults: set[tuple[str, FoundValue]] = set()  # kept in place of a branch's value
-        self.never_sure: set[str] = set()  # as a function may change them at any call
+        self.doubts: dict[str, str] = {}  # when each value applies, if it does not always apply
+        # Values from before a block, which were kept instead of the value of a branch.
+        self.defaults: set[tuple[str, FoundValue]] = set()
+        self.may_change_later: set[str] = set()  # variables that a function may change at any call
         self.exported: set[str] = set()
         self.perhaps_exported: set[str] = set()
-        self.shells_own: set[str] = set()
+        self.shell_only: set[str] = set()
         self.one_command: list[tuple[str, FoundValue]] = []
-        self.last_program = 0  # the line where one last ran
+        self.last_program_line = 0  # the line on which the script last ran a program
         self.exports_all = False
-        self.exports_some = False  # if not, it is a list of assignments, and all of them are meant
+        # A script that exports nothing is a plain list of assignments, and all of them count.
+        self.exports_some = False
 
     def follow(self) -> None:
         for name, value in _sbatch_exports(self.found.text):
@@ -90,7 +92,8 @@ class _Script:
         is_one_line_if = self.dialect == CSH and words[:1] == ["if"]
         if is_chained or is_apart or is_one_line_if:
             self._open("(" if is_apart else "if")
-        if ending != ")" or not self._is_in("case"):  # that is a pattern
+        # In a `case`, the words before ) are a pattern, not a command.
+        if ending != ")" or not self._is_in("case"):
             self._run(command, words[2:] if is_one_line_if else words)
         if is_chained or is_apart or is_one_line_if:
             self._close()
@@ -141,18 +144,21 @@ class _Script:
             return
         if words[0] in ("source", ".", "eval"):
             what = "evaluated code" if words[0] == "eval" else "a sourced file"
-            self.found.remark(where, f"{what} is not followed", "import it too if it sets any")
+            self.found.remark(
+                where, f"{what} is not followed", "import it too if it sets any variables"
+            )
         elif words[0] in _TESTS or words[:2] == ["set", "-q"]:
             is_kept = command.is_redirected or command.ending in ("|", "|&") or len(where) > 1
             for name in [] if is_kept else re.findall(r"\w+", " ".join(words)[:4096]):
                 self.found.only_reads(name, where)
         elif words[0] not in (":", "set", "cd", "true", "case", "switch"):
-            self.last_program = where.start
+            self.last_program_line = where.start
 
     def _apply(self, effect: Effect, command: Command) -> None:
         where = command.lines
-        if self.dialect == FISH and command.words[0] == "for":  # it hides a global from here on
-            self.never_sure.update(effect.values)
+        # From here on, the loop variable hides a global variable of the same name.
+        if self.dialect == FISH and command.words[0] == "for":
+            self.may_change_later.update(effect.values)
         if not effect.is_for_one_command:
             if self.blocks:
                 self.perhaps_exported |= set(effect.exported) - self.exported
@@ -176,24 +182,25 @@ class _Script:
                 self.scanner.lists.add(name)
             elif not self.blocks:
                 self.scanner.lists.discard(name)
-            if effect.is_shells_own and (self.dialect == CSH or name not in self.exported):
-                self.shells_own.add(name)
+            if effect.is_shell_only and (self.dialect == CSH or name not in self.exported):
+                self.shell_only.add(name)
             elif effect.exported:
-                self.shells_own.discard(name)
+                self.shell_only.discard(name)
 
     def _assign(self, name: str, new: FoundValue, doubt: str = "") -> None:
         self.found.saw(name, new)
         old = self.values.get(name)
         if old and not builds_on(new.value, old.value):
-            if not self.blocks and old.lines.start < self.last_program:
+            if not self.blocks and old.lines.start < self.last_program_line:
                 self.found.passed_over(name, old, f"line {new.lines.start} replaces it")
-        elif old and any(block.opener in _LOOPS for block in self.blocks):
-            new = new._replace(value=new.value + f" {UNKNOWABLE}" * (new.value != old.value))
+        elif old and new.value != old.value and any(b.opener in _LOOPS for b in self.blocks):
+            # The value grows on each pass of the loop.
+            new = new._replace(value=f"{new.value} {UNKNOWABLE}")
         self._store(name, new)
         is_extended = old and old.value in new.value
         if doubt:
             self.doubts[name] = doubt
-        elif not (self.blocks or name in self.never_sure or is_extended):
+        elif not (self.blocks or name in self.may_change_later or is_extended):
             self.doubts.pop(name, None)
 
     def _store(self, name: str, new: FoundValue) -> None:
@@ -214,7 +221,7 @@ class _Script:
         self.exported.discard(name)
         if old:
             self.found.only_reads(name, where)
-        if old and old.lines.start < self.last_program:
+        if old and old.lines.start < self.last_program_line:
             self.found.passed_over(name, old, f"line {where.start} unsets it")
 
     def _is_in(self, opener: str) -> bool:
@@ -239,7 +246,8 @@ class _Script:
         block.branches.append({})
 
     def _close(self) -> None:
-        """Keeps the value of the last branch, unless that would lose one that holds by default."""
+        """Keeps the value from the last branch. If the block may be skipped and that value would
+        replace an earlier value instead of extending it, the earlier value is kept."""
         if not self.blocks:
             return
         self._next_branch()
@@ -262,7 +270,7 @@ class _Script:
                     self.defaults.add((name, old))
                 self.doubts[name] = _CONDITION
             if block.opener in ("{", "function"):
-                self.never_sure.add(name)
+                self.may_change_later.add(name)
             for lost in offered:
                 if lost.value not in [one.value for one in (kept or old,) if one]:
                     self.found.passed_over(name, lost, why)
@@ -273,7 +281,7 @@ class _Script:
         found = self.found
         for name, (value, where) in self.values.items():
             kept = FoundValue(with_literal_tilde(value), where)
-            if name in self.shells_own:
+            if name in self.shell_only:
                 found.passed_over(name, kept, "no program sees a variable of the shell itself")
                 continue
             found.variables[name] = kept
@@ -288,7 +296,9 @@ class _Script:
         for name, (value, where) in self.one_command:
             found.assign(name, with_literal_tilde(value), where, "for one command")
         for name in dict.fromkeys(self.scanner.defaulted):
-            found.remark(NOWHERE, f"the default of ${name} is taken, and ${name} no longer read")
+            found.remark(
+                NOWHERE, f"the default of ${name} is taken, and the policy does not read ${name}"
+            )
 
 
 def _sbatch_exports(text: str) -> list[tuple[str, FoundValue]]:

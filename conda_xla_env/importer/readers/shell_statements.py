@@ -1,4 +1,5 @@
-"""What one command of sh, csh or fish does to variables. Pasted text mixes them, so all count."""
+"""What one command of sh, csh or fish does to variables. Pasted text often mixes these shells, so
+the commands of all three are always recognised."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,17 @@ from conda_xla_env.importer.readers.shell_words import Known
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 _DECLARERS = ("export", "declare", "typeset", "readonly", "local")
-_COMPUTERS = ("read", "mapfile", "readarray", "getopts", "let", "@", "for", "foreach", "select")
+_COMMANDS_THAT_COMPUTE_VALUES = (
+    "read",
+    "mapfile",
+    "readarray",
+    "getopts",
+    "let",
+    "@",
+    "for",
+    "foreach",
+    "select",
+)
 _FISH_OPTION = re.compile(
     r"-[gxUlfuapeq]+|--(global|export|universal|local|function|unexport|append|prepend|erase|query)"
 )
@@ -19,7 +30,8 @@ class Effect(NamedTuple):
     values: Mapping[str, str | None]  # None unsets
     exported: Sequence[str] = ()
     is_for_one_command: bool = False
-    is_shells_own: bool = False  # csh's `set` and fish's without -x, which no program sees
+    # True for csh's `set`, and for fish's `set` without -x. No program sees such a variable.
+    is_shell_only: bool = False
     is_list: bool = False
 
 
@@ -32,7 +44,7 @@ def effect_of(words: list[str], known: Known) -> Effect | None:
         return Effect({rest[0]: " ".join(rest[1:])}, rest[:1])
     if verb == "set":
         return _fish_set(rest, known) if _is_fish(rest) else _csh_set(rest)
-    if verb in _COMPUTERS or words[:2] == ["printf", "-v"]:
+    if verb in _COMMANDS_THAT_COMPUTE_VALUES or words[:2] == ["printf", "-v"]:
         text = " ".join(rest[: {"printf": 2, "for": 1, "foreach": 1, "@": 1}.get(verb)])
         pattern = r"\b([A-Za-z_]\w*) *(?:[-+*/%&|^]?=(?!=)|<<=|>>=|\+\+|--)|(?:\+\+|--)(\w+)"
         is_arithmetic = verb == "let" or rest[:1] == ["let"]
@@ -49,7 +61,8 @@ def _sh_assignments(words: list[str], known: Known) -> Effect | None:
     for word in words[bool(verb) :]:
         if match := _ASSIGNMENT.fullmatch(word):
             name, appends, value = match.groups()
-            values[name] = (known.get(name, f"${{{name}}}") or "") * bool(appends) + value
+            earlier = known.get(name, f"${{{name}}}") or ""
+            values[name] = earlier + value if appends else value
             names.append(name)
         elif verb in _DECLARERS and word.startswith("-"):
             options += word
@@ -63,7 +76,7 @@ def _sh_assignments(words: list[str], known: Known) -> Effect | None:
     if set(options) & set("iaAlun"):  # these change the value, or take the export back
         values = dict.fromkeys(names, UNKNOWABLE)
     is_exported = verb == "export" or "x" in options or is_for_one_command
-    return Effect(values, names * is_exported, is_for_one_command)
+    return Effect(values, names if is_exported else [], is_for_one_command)
 
 
 def _is_fish(rest: list[str]) -> bool:
@@ -78,7 +91,7 @@ def _csh_set(rest: list[str]) -> Effect | None:
         if not equals and words[-1:] == ["="]:
             equals = words.pop()
         values[name] = value or (words.pop() if equals and words else "")
-    return Effect(values, is_shells_own=True) if values else None
+    return Effect(values, is_shell_only=True) if values else None
 
 
 def _fish_set(rest: list[str], known: Known) -> Effect | None:
@@ -95,6 +108,5 @@ def _fish_set(rest: list[str], known: Known) -> Effect | None:
     old = [known.get(name, f"${{{name}}}") or ""] if set(options) & set("ap") else []
     items = [*items, *old] if "p" in options else [*old, *items]
     value = (":" if name.endswith("PATH") else " ").join(items)
-    return Effect(
-        {name: value}, [name] * ("x" in options), False, "x" not in options, len(items) != 1
-    )
+    exported = [name] if "x" in options else []
+    return Effect({name: value}, exported, is_shell_only=not exported, is_list=len(items) != 1)

@@ -1,7 +1,8 @@
 """Splits shell code into commands and words without running any of it.
 
-shlex cannot say which dollar signs were quoted, and that decides what a value means. The kept
-parsers read only sh, and those that read all of it are compiled, too heavy for conda's base.
+shlex cannot say which dollar signs were quoted, and that decides what a value means. The maintained
+shell parsers read only sh. The parsers that cover all of sh are compiled extensions, which are too
+heavy for conda's base environment.
 """
 
 import re
@@ -13,7 +14,9 @@ from conda_xla_env.importer.found import UNKNOWABLE, lines, or_default
 
 SH, CSH, FISH = "sh", "csh", "fish"
 IMAGE = "image"  # the words of a Dockerfile or a Compose file, which have no commands among them
-Known = MutableMapping[str, str | None]  # None is unset. Any other name is the user's to set.
+# None means that the variable is unset. A name that is missing gets its value from the user's
+# environment.
+Known = MutableMapping[str, str | None]
 MAX_DEPTH = 32
 
 _NAME = r"[A-Za-z_]\w*"
@@ -27,7 +30,7 @@ _PLAIN_TEXT = re.compile(r"[\w/.,:+-]+")
 _WITHIN_BRACKETS = re.compile(r"""\\.|'[^'\n]*'|"(?:\\.|[^"\\\n])*"|[(){}\[\]]""", re.DOTALL)
 _ASSIGNED = re.compile(rf"{_NAME}\+?=")
 # Shells set these themselves, and so they mean something else, or nothing, at activation.
-_SHELLS_OWN = (
+_SET_BY_THE_SHELL = (
     *("PWD", "OLDPWD", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "EUID", "HOSTNAME", "OSTYPE"),
     *("BASH_SOURCE", "OPTARG", "REPLY", "argv", "status", "cwd", "hostname", "fish_pid"),
 )
@@ -60,7 +63,7 @@ class Scanner:
         words: list[str] = []
         heredocs: list[tuple[str, bool]] = []
         first, is_redirected = 0, False
-        stops = " \t\n;&|<>" + "()" * (self.dialect != FISH)
+        stops = " \t\n;&|<>" if self.dialect == FISH else " \t\n;&|<>()"
         while self.at < len(text):
             if self._take(_BLANKS):
                 continue
@@ -122,7 +125,8 @@ class Scanner:
             self.known.update(dict.fromkeys(re.findall(r"\$\{(\w+):?=", line), UNKNOWABLE))
 
     def _bracketed(self) -> list[str]:
-        """Arithmetic becomes `let` and the names in it. For csh it is a condition or a list."""
+        """In sh, the brackets hold arithmetic, which becomes a `let` command. In csh, they hold a
+        condition or a list."""
         start = self.at
         self._skip_brackets()
         inner = self.text[start + 1 : self.at - 1]
@@ -143,7 +147,9 @@ class Scanner:
         word = self._read(stops)
         written = self.text[start : self.at]
         if self.dialect == FISH and not re.fullmatch(r'\$\w+|"[^"]*"', written):
-            word += UNKNOWABLE * bool(self.lists.intersection(re.findall(r"\$(\w+)", written)))
+            expands_a_list = self.lists.intersection(re.findall(r"\$(\w+)", written))
+            if expands_a_list:
+                word += UNKNOWABLE
         return head + word
 
     def _read(self, stops: str, in_quotes: bool = False, depth: int = 0) -> str:
@@ -155,8 +161,9 @@ class Scanner:
             character = text[self.at]
             self.at += 1
             if character == "\\":
-                is_disputed = in_quotes and depth > 2  # shells differ on "${a:-"\b"}"
-                parts.append(self._escaped(in_quotes) + UNKNOWABLE * is_disputed)
+                parts.append(self._escaped(in_quotes))
+                if in_quotes and depth > 2:  # shells differ on "${a:-"\b"}"
+                    parts.append(UNKNOWABLE)
             elif character == "'" and not in_quotes:
                 parts.append(self._single_quoted().replace("$", "$$"))
             elif character == '"' and depth < MAX_DEPTH:
@@ -182,11 +189,12 @@ class Scanner:
             return "\\"
         self.at += 1
         if escaped == "\n":
-            return "\n" * (self.dialect == CSH)
+            return "\n" if self.dialect == CSH else ""
         if self.dialect == FISH and not in_quotes and escaped.isalnum():
             return {"n": "\n", "t": "\t"}.get(escaped, UNKNOWABLE)
         is_special = escaped in '$"\\' or (escaped == "`" and self.dialect == SH)
-        return "\\" * (in_quotes and not is_special) + escaped.replace("$", "$$")
+        backslash = "\\" if in_quotes and not is_special else ""
+        return backslash + escaped.replace("$", "$$")
 
     def _single_quoted(self) -> str:
         if self.dialect == CSH:
@@ -211,7 +219,7 @@ class Scanner:
 
     def _value_of(self, name: str) -> str | None:
         self._reads.add(name)
-        return self.known.get(name, UNKNOWABLE if name in _SHELLS_OWN else f"${{{name}}}")
+        return self.known.get(name, UNKNOWABLE if name in _SET_BY_THE_SHELL else f"${{{name}}}")
 
     def _expansion(self, in_quotes: bool, depth: int) -> str:
         if plain := self._take(_PLAIN_NAME):
@@ -233,17 +241,21 @@ class Scanner:
         if following == "'" and (not in_quotes or depth > 1) and self.dialect == SH:
             self._take(re.compile(r"'(?:\\.|[^'\\])*'", re.DOTALL))
             return UNKNOWABLE
-        is_special = following != "" and following in "0123456789@*#?$!-" + '"' * (not in_quotes)
+        starts_a_quote = following == '"' and not in_quotes
+        is_special = starts_a_quote or (following != "" and following in "0123456789@*#?$!-")
         return UNKNOWABLE if is_special else "$$"
 
     def _with_default(self, name: str, also_if_empty: bool, operator: str, other: str) -> str:
         value = self._value_of(name)
-        is_open = value is not None and value.startswith("${") and value[2:-1].isidentifier()
+        is_unexpanded = value is not None and value.startswith("${") and value[2:-1].isidentifier()
         if operator == "+":
             is_set = bool(value) or (value is not None and not also_if_empty)
-            return UNKNOWABLE if is_open or value == UNKNOWABLE else other * is_set
-        if is_open and other.startswith("--"):
-            self.defaulted.append(name)  # a policy expands within a value, not into flags
+            if is_unexpanded or value == UNKNOWABLE:
+                return UNKNOWABLE
+            return other if is_set else ""
+        if is_unexpanded and other.startswith("--"):
+            # A policy can expand $NAME inside a value, but not into whole flags.
+            self.defaulted.append(name)
             result = other
         elif value is None:
             result = other
