@@ -85,10 +85,11 @@ def check(table: Table, folder: Path) -> None:
 
 
 def hook(table: Table, folder: Path) -> None:
-    """In venvs as uv makes them, which have a .pth file of their own."""
+    """Measures the start-up hook in venvs made by uv, which have a .pth file of their own."""
     for name in ("hooked", "project/.venv", "unused", "plain"):
         Command([shutil.which("uv"), "venv", "-q", "-p", sys.executable, folder / name]).run()
-        install("-p", folder / name, "jax==0.10.2", "jaxlib==0.10.2", *[WHEEL] * (name != "plain"))
+        wheels = [] if name == "plain" else [WHEEL]
+        install("-p", folder / name, "jax==0.10.2", "jaxlib==0.10.2", *wheels)
     Command([folder / "hooked/bin/conda-xla", "init", "-p", folder / "hooked"]).run()
     (folder / "hooked/etc/xla/policy.yaml").write_text(POLICY)
     (folder / "project/pyproject.toml").touch()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-# A child's peak starts from its parent's size, so a bare interpreter does the spawning.
+# A child's peak memory starts at its parent's size, so a bare interpreter starts the child.
 _PEAK = """
 import os, sys
 child = os.fork()
@@ -40,13 +40,13 @@ class Command(NamedTuple):
         return time.perf_counter() - start
 
     def peak_mib(self) -> float:
-        """Of the largest process in the tree."""
+        """The peak memory of the largest process in the tree."""
         self.before_each()
         unit = 2**20 if sys.platform == "darwin" else 2**10
         return int(self.run(sys.executable, "-I", "-S", "-c", _PEAK)) / unit
 
     def total_peak_mib(self) -> float:
-        """Of all processes in the tree together, sampled with ps."""
+        """The peak memory of all processes in the tree together, sampled with ps."""
         environ = {**os.environ, **self.variables}
         peak = 0
         with subprocess.Popen(

@@ -50,8 +50,10 @@ def faults_under(prefix: str, flags: str, complaints: list[str]) -> str:
     if bool(wrong) != (known.status == FAIL):
         complaints.append(f"known-issues is wrong under {flags}")
     faults = [name for name in REPORTED if any(w.startswith(name) for w in wrong)]
-    faults += ["others"] * bool(wrong and not faults)
-    faults += ["some do not compile"] * (len(wrong) < len(passes.findings))
+    if wrong and not faults:
+        faults.append("others")
+    if len(wrong) < len(passes.findings):
+        faults.append("some do not compile")
     passes_at_fault = {found.after_pass for found in passes.findings} - {""}
     refusals = {found.got for found in passes.findings if found.case_id not in wrong}
     print(f"    {len(wrong)} of {passes.cases} wrong", *passes_at_fault, *refusals, sep="; ")

@@ -1,4 +1,5 @@
-"""One whole bisection: both ends, the search, and a look for a second cause."""
+"""One whole bisection. It runs with all settings and with none, searches for the culprits, and
+then checks for a second cause."""
 
 import math
 import time
@@ -12,7 +13,8 @@ from conda_xla_env.trials.runner import Runner
 
 class Bisection(NamedTuple):
     outcome: Literal["found", "never-fails", "always-fails", "interrupted", "out-of-time"]
-    suspects: list[SettingKey]  # the culprits, or after an early end those not yet cleared
+    # The culprits. If the search ended early, the settings that are not yet ruled out.
+    suspects: list[SettingKey]
     failure: str = ""  # how the last failing run failed
     has_second_cause: bool = False
 
@@ -32,8 +34,8 @@ def find_culprits(
     deadline: float = math.inf,
     among: list[SettingKey] | None = None,
 ) -> Bisection:
-    """A set of settings passes only if `repeat` runs do. No run starts after the deadline. With
-    `among`, all other settings stay in every run."""
+    """A set of settings passes only if all of `repeat` runs pass. No run starts after the
+    deadline. With `among`, only those settings vary, and all others stay in every run."""
     everything, failures = runner.settings.keys if among is None else among, [""]
 
     def fails(keys: list[SettingKey]) -> bool:

@@ -1,4 +1,4 @@
-"""The shell commands that take a setting out for good."""
+"""The shell commands that remove a setting permanently."""
 
 import shlex
 
@@ -21,8 +21,11 @@ def removal_commands(
             continue
         layer = locations.usual_layer(effective.resolution.sources)
         is_ours = setting.layer in (layer, locations.ENVIRONMENT)
-        where = target + "--local " * (is_ours and setting.layer != layer)
-        where += f"--profile {setting.profile} " * bool(is_ours and setting.profile)
+        where = target
+        if is_ours and setting.layer != layer:
+            where += "--local "
+        if is_ours and setting.profile:
+            where += f"--profile {setting.profile} "
         if (
             setting.layer == locations.JOB
             or (is_ours and setting.in_rule and not setting.preset)
@@ -38,7 +41,8 @@ def removal_commands(
         else:
             commands.append(f"{program} set {where}{names.unambiguous(setting.key)}=null")
     own_settings = {resolved.setting.key for resolved in effective.resolution.settings}
-    for part in effective.plan.settings:  # of a variable that the policy sets whole
+    # These are flags inside a variable that the policy sets as a whole.
+    for part in effective.plan.settings:
         if part.key in keys and part.key not in own_settings:
             commands.append(f"# delete {part.key.name} at {part.origin}")
     for variable in dict.fromkeys(key.variable for key in keys if effective.is_users_own(key)):

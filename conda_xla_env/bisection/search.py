@@ -7,12 +7,13 @@ T = TypeVar("T")
 
 
 class Search(Generic[T]):
-    """Start it knowing that it fails with all the names, and passes with none."""
+    """The caller must already know that the trial fails with all names, and passes with none."""
 
     def __init__(self, names: Sequence[T], fails: Callable[[list[T]], bool]) -> None:
         self.order = list(names)
         self.needed: list[T] = []
-        self.suspects = list(names)  # with `needed`, the smallest set seen to fail so far
+        # Together with `needed`, this is the smallest set that has failed so far.
+        self.suspects = list(names)
         self._fails = fails
         self._known = {frozenset(names): True, frozenset[T](): False}
 
@@ -24,7 +25,7 @@ class Search(Generic[T]):
 
     def run(self) -> list[T]:
         while self.suspects and not self.fails(self.needed):
-            # The shortest beginning of the suspects that fails ends with a culprit.
+            # Find the shortest prefix of the suspects that fails. Its last name is a culprit.
             passing = 0
             while len(self.suspects) - passing > 1:
                 middle = (passing + len(self.suspects)) // 2

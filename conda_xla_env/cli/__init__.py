@@ -1,1 +1,1 @@
-"""The command line. A verb parses, calls what lies below this folder, and prints."""
+"""The command line. A verb parses its arguments, calls the other packages, and prints."""

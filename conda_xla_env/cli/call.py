@@ -23,7 +23,8 @@ class Call:
         self.program, self.layout, self.wants_json = program, layout, wants_json
         self.environ = dict(os.environ)
         self.options = argparse.Namespace()
-        self.draft: str | None = None  # the edited policy, if `edited` is asked before it is saved
+        # The text of the edited policy, for when `edited` is read before the file is saved.
+        self.draft: str | None = None
 
     @cached_property
     def prefix(self) -> str:
@@ -31,7 +32,7 @@ class Call:
 
     @cached_property
     def edited(self) -> "EffectivePolicy":
-        """The target once an edit is saved. It is worked out once, so do not ask before then."""
+        """The environment under the edited policy. It is cached, so read it only after the edit."""
         from conda_xla_env.effective.policy import EffectivePolicy
 
         drafts = {} if self.draft is None else {self.policy_path: self.draft.encode()}
@@ -39,7 +40,7 @@ class Call:
 
     @property
     def target_option(self) -> str:
-        """How a command that we print names the same environment."""
+        """The -n or -p option for a command that we print, so that it uses this environment."""
         import shlex
 
         if self.options.name:
@@ -60,7 +61,7 @@ class Call:
 
     @property
     def profile(self) -> str:
-        """The one that an edit goes to."""
+        """The profile that an edit goes to."""
         from conda_xla_env.policy.load import profile_name
 
         try:
@@ -72,7 +73,8 @@ class Call:
 
     @property
     def chosen_variables(self) -> dict[str, str]:
-        """What --profile and --policy come to. Children get them, so that their hooks agree."""
+        """The variables that stand for --profile and --policy. Child processes get these
+        variables, so that their hooks choose the same policy."""
         chosen = {}
         if (profile := getattr(self.options, "profile", None)) is not None:
             chosen[locations.PROFILE] = profile
@@ -80,7 +82,7 @@ class Call:
             if any(os.pathsep in path or not path for path in files):
                 raise UsageError(
                     f"--policy takes one file, with no {os.pathsep} in its name",
-                    "repeat it for more",
+                    "repeat --policy for each file",
                 )
             paths = [self.environ.get(locations.JOB_POLICY), *map(os.path.abspath, files)]
             chosen[locations.JOB_POLICY] = os.pathsep.join(filter(None, paths))
@@ -89,7 +91,7 @@ class Call:
     def effective(
         self, environ: Mapping[str, str] | None = None, **options: Any
     ) -> "EffectivePolicy":
-        """The target under its policy, and under whatever options this verb has for that."""
+        """The target environment under its policy, with this verb's options applied."""
         from conda_xla_env.effective.policy import EffectivePolicy
 
         words, extra = getattr(self.options, "set", []), None
@@ -139,19 +141,37 @@ def preset_names(written: list[str]) -> list[str]:
 
 def add_layer_options(parser: argparse.ArgumentParser) -> None:
     layer = parser.add_mutually_exclusive_group()
-    for option, name, whose in (
-        ("--local", locations.ENVIRONMENT, "this environment alone, even if it has a project"),
-        ("--user", locations.USER, "all your environments"),
-        ("--site", locations.SITE, "every user"),
+    for option, name, which in (
+        (
+            "--local",
+            locations.ENVIRONMENT,
+            "this environment's own policy, even if the environment uses a project's policy",
+        ),
+        ("--user", locations.USER, "your personal policy, which applies to all your environments"),
+        (
+            "--site",
+            locations.SITE,
+            "the site's policy, which applies to every user of this machine",
+        ),
     ):
-        summary = f"edit the policy for {whose}"
+        summary = f"Edit {which}."
         layer.add_argument(option, dest="layer", action="store_const", const=name, help=summary)
-    parser.add_argument("--profile", metavar="NAME", help="edit this profile of the policy")
+    parser.add_argument(
+        "--profile",
+        metavar="NAME",
+        help="Edit the profile NAME, which is a group of settings that applies only when it is "
+        "chosen.",
+    )
 
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--profile", metavar="NAME", help="choose this profile of the policy")
-    summary = "add this policy file as the strongest layer"
+    parser.add_argument(
+        "--profile", metavar="NAME", help="Also apply the settings of the policy's profile NAME."
+    )
+    summary = (
+        "Also apply the policy in FILE, which overrides the other policy files. You can repeat "
+        "this option."
+    )
     parser.add_argument("--policy", action="append", default=[], metavar="FILE", help=summary)
 
 
@@ -160,19 +180,22 @@ def add_preset_option(parser: argparse.ArgumentParser, summary: str) -> None:
 
 
 def add_card_option(parser: argparse.ArgumentParser) -> None:
-    summary = "assume this GPU, such as a100, whatever is there"
+    summary = (
+        "Act as if this machine had the GPU model NAME, such as a100, in place of its real GPUs."
+    )
     parser.add_argument("--card", metavar="NAME", help=summary)
 
 
 def add_strict_option(
-    parser: argparse.ArgumentParser, summary: str = "exit 1 on a warning"
+    parser: argparse.ArgumentParser,
+    summary: str = "Exit with status 1 on a warning, and not only on an error.",
 ) -> None:
     parser.add_argument("--strict", action="store_true", help=summary)
 
 
 def add_command_argument(parser: argparse.ArgumentParser) -> None:
     """The command may also stand without a -- before it."""
-    summary = "your program and its arguments, such as -- python train.py"
+    summary = "Give your program and its arguments after --, such as python train.py."
     parser.add_argument(
         "command", nargs=argparse.REMAINDER, default=[], metavar="-- CMD", help=summary
     )

@@ -1,4 +1,5 @@
-"""What we add to `conda install`, `conda env` and `conda doctor`. None may fail because of us."""
+"""What we add to `conda install`, `conda env` and `conda doctor`. These hooks must never make a
+conda command fail."""
 
 import os
 import sys
@@ -7,7 +8,9 @@ from contextlib import suppress
 
 from conda_xla_env.common import locations, project
 
-ASK_SECONDS = "10"  # for a jaxlib that the catalog lacks; the next activation reuses the answer
+# How long to wait for a jaxlib that is not in the catalog to list its flags. The next activation
+# reuses the answer.
+ASK_SECONDS = "10"
 _RELEASE_CODES = (
     "unknown-flag",
     "removed-flag",
@@ -22,7 +25,8 @@ def _has_policy(prefix: str) -> bool:
 
 
 def prefix_named_in(environment_file: str, locate: Callable[[str], object], otherwise: str) -> str:
-    """Empty if that cannot be told, since no other environment may be linked in its place."""
+    """The prefix of the environment that the file names. It is empty if the file cannot be read,
+    because a guess could link the wrong environment."""
     import yaml
 
     with suppress(Exception), open(environment_file, "rb") as file:

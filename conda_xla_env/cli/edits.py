@@ -17,7 +17,7 @@ def place(call: Call) -> str:
 
 
 def doubts(call: Call) -> list[Finding]:
-    """About the edited policy. None is an error of the edit itself."""
+    """Warnings about the edited policy. They are never errors, because the edit succeeded."""
     effective = call.edited
     keys, jaxlib = effective.plan.words, effective.facts.jaxlib
     ours = {key.name for key in keys}
@@ -39,7 +39,7 @@ def conclude(
     *,
     is_saved: bool = True,
 ) -> int:
-    """Reports an edit, with whatever stands between it and the next program."""
+    """Reports an edit, and what the user must still do before the edit takes effect."""
     findings, lines = list(dict.fromkeys([*remarks, *doubts(call)])), list(lines)
     for finding in shell_state.check_shell(call.edited):
         if finding.code == "stale-state" and is_saved and not call.profile:

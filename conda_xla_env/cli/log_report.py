@@ -13,8 +13,8 @@ from conda_xla_env.effective.context import Context
 
 _VERDICTS = {
     True: "Found in this environment:",
-    False: "Not found in this environment; the job may have run elsewhere, or set more:",
-    None: "This cannot be told from here:",
+    False: "Not found in this environment; the job may have run elsewhere, or with other settings:",
+    None: "This environment neither confirms nor rules out the cause:",
 }
 
 
@@ -29,13 +29,14 @@ def explain_log(call: Call, path: str) -> int:
         output.say(f"No known message is in this log. `{PROGRAM} doctor` examines the environment.")
     else:
         for index, cause in enumerate(causes):
-            output.say(*[""] * bool(index))
+            if index:
+                output.say("")
             _print(cause)
     return int(not causes)
 
 
 def _print(cause: Cause) -> None:
-    paragraph("", cause.summary + " (harmless)" * cause.is_harmless, 0)
+    paragraph("", cause.summary + (" (harmless)" if cause.is_harmless else ""), 0)
     paragraph(f"line {cause.line}", cause.message)
     if cause.here:
         paragraph("here", _VERDICTS[cause.applies_here])

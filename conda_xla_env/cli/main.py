@@ -46,13 +46,14 @@ VERBS_BY_JOB = {
 }
 VERBS = {verb: summary for verbs in VERBS_BY_JOB.values() for verb, summary in verbs.items()}
 _TARGET_OPTIONS = ("-n", "--name", "-p", "--prefix")
-# argparse would take their values for options.
+# The values of these options may start with dashes, and argparse would mistake them for options.
 _TAKE_DASHES = (("check", "--flags"), ("import", "--flags"), ("tune", "--try"))
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
-        # With a width, argparse need not import shutil, which would be a twentieth of `check`.
+        # Given a width, argparse does not import shutil. That import would take a twentieth of the
+        # time of `check`.
         formatter = functools.partial(argparse.HelpFormatter, width=80)
         super().__init__(
             prog, description=description, formatter_class=formatter, allow_abbrev=False
@@ -67,9 +68,8 @@ def main(
     program: str = "conda-xla",
     layout: CondaLayout | None = None,
 ) -> int:
-    if (
-        arguments is None
-    ):  # this is the whole program, and looking for garbage is a tenth of `check`
+    if arguments is None:
+        # We own this process, and garbage collection would take a tenth of the time of `check`.
         arguments = sys.argv[1:]
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
@@ -95,9 +95,17 @@ def parser_for(program: str, verb: str) -> tuple[Parser, ModuleType]:
     parser = Parser(f"{program} {verb}", description)
     module.configure(parser)
     target = parser.add_mutually_exclusive_group()
-    target.add_argument("-n", "--name", help="a conda environment, by name")
-    target.add_argument("-p", "--prefix", help="any environment, by path (default: the active one)")
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    target.add_argument("-n", "--name", help="Use the conda environment that has this name.")
+    target.add_argument(
+        "-p",
+        "--prefix",
+        help="Use the conda environment or venv at this path (default: the active environment).",
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="Print the result as one JSON document, in place of text.",
+    )
     return parser, module
 
 
@@ -119,7 +127,8 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
     call.options = _parse(parser, verb, arguments)
     call.wants_json = call.options.json
     if getattr(call.options, "layer", None) == SITE:
-        os.umask(0o022)  # every user must be able to read it, whatever the admin's own mask
+        # Every user must be able to read the site's policy, whatever the admin's umask is.
+        os.umask(0o022)
     return int(module.execute(call))
 
 
@@ -139,7 +148,8 @@ def _parse(parser: Parser, verb: str, arguments: list[str]) -> argparse.Namespac
     elif parser.get_default("command") is not None:  # the verb has words of its own, too
         options = parser.parse_intermixed_args(ours)
         options.command = rest
-    elif parser.get_default("words") is not None:  # these may be pasted --flags
+    # The words may be pasted flags, which start with --.
+    elif parser.get_default("words") is not None:
         options, unknown = parser.parse_known_args(ours)
         _refuse_unknown_options(parser, unknown, getattr(options, "force", False))
         options.words = [word for word in ours if word in options.words + unknown] + rest

@@ -18,16 +18,17 @@ if TYPE_CHECKING:
 
 _CODES = {"red": 31, "green": 32, "yellow": 33, "dim": 2}
 _COLOUR_CODE = r"\x1b\[\d+m"
-# A word, with the spaces before it. A line never breaks inside such a word.
-_WORD = r"""(?x) \ * (?:
-    `[^`]*`                     # a command in backticks
-  | (?<!\w) '[^']*' (?!\w)      # a value in quotes; an apostrophe does not start one
-  | (?<!\w) "[^"]*" (?!\w)
-  | (?: = | --\w ) [^ `'"]* (?:\ +(?=--\w))?  # several flags in a row are the value of a variable
-  | [^ ]
-)+"""
+# A word with the spaces before it. Text in backticks or quotes is a command or a value, so it
+# counts as one word. An apostrophe starts no quotation, because a letter stands before it.
+_WORD = r""" *(?:`[^`]*`|(?<!\w)'[^']*'(?!\w)|(?<!\w)"[^"]*"(?!\w)|[^ ])+"""
+_HANGING_INDENT = 2
 _MIN_TEXT_COLUMNS = 20
 _PARAGRAPH_COLUMNS = 100
+
+
+class Prose(str):
+    """A line of sentences, which `say` wraps on a terminal. `say` leaves a plain string whole,
+    because it may be a command to paste, a value or a row of a table."""
 
 
 class RefusalError(Error):
@@ -102,9 +103,13 @@ def coloured(word: str, colour: str, stream: TextIO) -> str:
     return word if is_plain else f"\x1b[{_CODES[colour]}m{word}\x1b[0m"
 
 
-def say(*lines: str) -> None:
+def say(*lines: str, stream: TextIO | None = None) -> None:
     for line in lines:
-        print(printable(line))
+        if isinstance(line, Prose):
+            indent = len(line) - len(line.lstrip(" ")) + _HANGING_INDENT
+            print_wrapped(line, indent=indent, stream=stream)
+        else:
+            print(printable(line), file=stream)
 
 
 def print_wrapped(
@@ -127,14 +132,25 @@ def print_wrapped(
     indent = column if indent is None else indent
     width = max(min(_columns(stream), max_columns), indent + _MIN_TEXT_COLUMNS)
     lines = [lead]
-    for index, word in enumerate(re.findall(_WORD, text)):
-        if index and column + len(word) > width:
-            lines.append(" " * indent + word.lstrip())
+    for index, piece in enumerate(_unbreakable_pieces(text)):
+        if index and column + len(piece) > width:
+            lines.append(" " * indent + piece.lstrip())
             column = len(lines[-1])
         else:
-            lines[-1] += word
-            column += len(word)
+            lines[-1] += piece
+            column += len(piece)
     print("\n".join(lines), file=stream)
+
+
+def _unbreakable_pieces(text: str) -> list[str]:
+    """The words of the text. Flags in a row stay together, as they are the value of a variable."""
+    pieces: list[str] = []
+    for word in re.findall(_WORD, text):
+        if pieces and re.match(r" *--\w", word) and re.search(r"^ *--\w|=", pieces[-1]):
+            pieces[-1] += word
+        else:
+            pieces.append(word)
+    return pieces
 
 
 def _columns(terminal: TextIO) -> int:
@@ -175,7 +191,7 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
     for finding in findings:
         label = coloured(finding.severity, "red" if finding.is_error else "yellow", stream)
         sender = "conda-xla: " if stream is sys.stderr else ""
-        print_wrapped(finding.message, f"{sender}{label}: ", indent=2, stream=stream)
+        print_wrapped(finding.message, f"{sender}{label}: ", indent=_HANGING_INDENT, stream=stream)
 
 
 def finish(
@@ -215,11 +231,11 @@ def fail(call: Call, error: Error | OSError) -> int:
         if call.wants_json:
             as_json({"error": findings[0].message}, findings)
         sys.stdout.flush()
-        is_told = call.wants_json
+        is_reported = call.wants_json
     except OSError:
         give_up_stdout()
-        is_told = False
-    if not is_told:
+        is_reported = False
+    if not is_reported:
         print_findings(findings)
     return error.exit_status
 

@@ -11,11 +11,20 @@ from conda_xla_env.policy.model import Setting
 
 
 def add_format_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("table", "markdown"), help="default: table")
-    summary = "rewrite the block between the conda-xla:begin and conda-xla:end comments of FILE"
+    parser.add_argument(
+        "--format",
+        choices=("table", "markdown"),
+        help="Print the settings as plain text (table, the default) or as Markdown.",
+    )
+    summary = (
+        "Write the settings as Markdown into FILE, between its conda-xla:begin and conda-xla:end "
+        "comments."
+    )
     parser.add_argument("--update", metavar="FILE", help=summary)
     parser.add_argument(
-        "--check", action="store_true", help="with --update, only exit 1 if it is stale"
+        "--check",
+        action="store_true",
+        help="With --update, do not write FILE, but exit with status 1 if FILE is out of date.",
     )
 
 
@@ -53,7 +62,7 @@ def deliver(call: Call, content: str, findings: list[Finding]) -> int:
     is_stale = markdown.update(path, content, write=may_write)
     lines = [f"Updated {path}" if is_stale else f"{path} is up to date"]
     if is_stale and not may_write:
-        way_out = "run this again without --check" if is_valid else "mend the policy first"
+        way_out = "run this again without --check" if is_valid else "fix the policy first"
         lines, findings = (
             [],
             [*findings, Finding("stale-block", "error", f"{path} is stale", way_out)],

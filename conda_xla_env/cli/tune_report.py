@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from conda_xla_env.cli import output
+from conda_xla_env.cli.output import Prose
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.effective.context import Context
 from conda_xla_env.tuning.candidates import Candidate
@@ -50,7 +51,8 @@ class TuneReport:
         return candidate.key.name if value is None else f"{candidate.key.name}={value}"
 
     def _change(self, candidate: Candidate) -> str:
-        return "dropping " * (candidate.value is None) + self._setting(candidate)
+        setting = self._setting(candidate)
+        return f"dropping {setting}" if candidate.value is None else setting
 
     def findings(self) -> list[Finding]:
         found = []
@@ -59,7 +61,10 @@ class TuneReport:
             found.append(Finding("fails-anyway", "warning", problem, f"run `{PROGRAM} doctor`"))
         if self.found.flags_are_unread:
             problem = "the command also ran with a flag that XLA dies on, so no flag reached XLA"
-            remedy = f"if the program assigns XLA_FLAGS, move those out with `{PROGRAM} import`"
+            remedy = (
+                "if the program assigns XLA_FLAGS, move those flags into the policy with "
+                f"`{PROGRAM} import`"
+            )
             found.append(Finding("flags-unread", "warning", problem, remedy, "XLA_FLAGS"))
         return found
 
@@ -72,7 +77,8 @@ class TuneReport:
         method = self.runs.method
         if not method.results:
             return "but results were not compared"
-        return "with the same results" + f" within {method.tolerance:g}" * bool(method.tolerance)
+        within = f" within {method.tolerance:g}" if method.tolerance else ""
+        return f"with the same results{within}"
 
     def document(self) -> dict[str, Any]:
         def named(candidate: Candidate) -> dict[str, Any]:
@@ -102,12 +108,12 @@ class TuneReport:
         }
 
     def lines(self, profile: str, *, is_saved: bool) -> list[str]:
-        lines = [*self._bars(), *self._winners(), *self._others()]
+        lines = [*self._bars(), *self._winners(), *map(Prose, self._others())]
         if is_saved:
             when = binding(self.context)
             device = when["device"] if self.context.uses_gpus else "this CPU"
             jaxlib = when["jaxlib"].lstrip("=")
-            lines.append(f"Saved as the profile {profile}, for jaxlib {jaxlib} on {device}.")
+            lines.append(Prose(f"Saved as the profile {profile}, for jaxlib {jaxlib} on {device}."))
         elif profile:
             lines.append("Nothing is saved.")
         runner = self.runs.runner
@@ -118,18 +124,19 @@ class TuneReport:
         if found.ending != "finished":
             yield _ENDINGS[found.ending]
         if not found.changes:
-            missed = f" A gain below about {math.expm1(found.least_gain):.0%} would be missed."
-            missed *= bool(self._of_kind("no-effect", "undecided") and self.runs.runner.count > 3)
+            missed = ""
+            if self._of_kind("no-effect", "undecided") and self.runs.runner.count > 3:
+                missed = f" A gain below about {math.expm1(found.least_gain):.0%} would be missed."
             if not found.verdicts:
-                yield "There is nothing to try here; name a setting with --try NAME=VALUE."
+                yield Prose("There is nothing to try here; name a setting with --try NAME=VALUE.")
             elif not found.is_confirmed:
-                yield f"Unconfirmed: nothing was faster so far.{missed}"
+                yield Prose(f"Unconfirmed: nothing was faster so far.{missed}")
             else:
-                which = " with the same results" * bool(self._of_kind("refused"))
-                yield f"Nothing is faster{which}.{missed}"
+                which = " with the same results" if self._of_kind("refused") else ""
+                yield Prose(f"Nothing is faster{which}.{missed}")
             return
-        mark = "Unconfirmed: " * (not found.is_confirmed)
-        yield f"{mark}{in_words(found.speedup)}, {self._results()}:"
+        mark = "" if found.is_confirmed else "Unconfirmed: "
+        yield Prose(f"{mark}{in_words(found.speedup)}, {self._results()}:")
         width = max(len(self._setting(change)) for change in found.changes)
         origin_width = max(len(self._origin(change)) for change in found.changes)
         for change in found.changes:
@@ -159,17 +166,23 @@ class TuneReport:
         for label, kind in (("Slower", "slower"), ("Undecided", "undecided")):
             if count := sum(kind != "slower" or c.value is not None for c in self._of_kind(kind)):
                 yield f"{label}: {output.count(count, 'candidate')}"
-        if idle := self._of_kind("no-effect"):
-            own = [self._setting(c) for c in idle if c.value is None]
-            parts = [output.count(len(idle) - len(own), "candidate")] * (len(own) < len(idle))
-            parts += [f"your own {', '.join(own)}"] * bool(own)
+        if without_effect := self._of_kind("no-effect"):
+            own = [self._setting(c) for c in without_effect if c.value is None]
+            parts = []
+            if len(own) < len(without_effect):
+                parts.append(output.count(len(without_effect) - len(own), "candidate"))
+            if own:
+                parts.append(f"your own {', '.join(own)}")
             yield f"No effect found: {', and '.join(parts)}"
         for candidate in self._of_kind("outdone"):
             yield f"Left out: {self._change(candidate)}, as {verdicts[candidate].reason}"
         for candidate in self._of_kind("not-tried"):
             yield f"Not tried: {self._change(candidate)}, as {verdicts[candidate].reason}"
         if not self.runs.method.results:
-            yield "Results were not compared; --result REGEX names the numbers that must stay."
+            yield (
+                "Results were not compared; --result REGEX names the numbers that must stay the "
+                "same."
+            )
 
     def _bars(self) -> Iterator[str]:
         """Each effect and its interval, on one logarithmic scale."""

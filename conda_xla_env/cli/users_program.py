@@ -10,7 +10,7 @@ from conda_xla_env.trials.program import Program
 
 
 def prepared_program(call: Call, effective: EffectivePolicy) -> Program:
-    """For a verb that runs the program in trials."""
+    """Checks the program and the policy, for a verb that runs the program in trials."""
     program = Program(call.command, effective)
     program.require_executable()
     require_usable_policy(effective, program.words[0])

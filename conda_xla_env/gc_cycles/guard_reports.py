@@ -38,7 +38,7 @@ class GuardReports:
         self._user: re.Match[bytes] | None = None
 
     def feed(self, data: bytes) -> bytes:
-        """Returns what is the program's own output."""
+        """Returns the part of the data that is the program's own output."""
         text, at, own = self._pending + data, 0, []
         while at < len(text):
             if not self._in_report:

@@ -23,7 +23,7 @@ class LeakingLine:
     function: str | None
     source: str
     count: int
-    called_from: str | None  # for a library's line, the user's that led to it
+    called_from: str | None  # for a library's line, the user's line that led to it
 
 
 class Cycles(NamedTuple):
@@ -43,11 +43,11 @@ def find_cycles(program: Program, pass_on: Output) -> Cycles:
     findings = []
     if failure:
         problem = f"the program {failure}, so the code that it did not reach was not examined"
-        remedy = "mend the program, then run this again"
+        remedy = "fix the program, then run this again"
         findings.append(Finding("program-failed", "warning", problem, remedy))
     if in_range(program.effective.facts.version("jaxlib"), f"<{THOROUGH_GUARD}"):
         problem = (
-            f"before jaxlib {THOROUGH_GUARD} the GC guard misses many arrays that hang on an "
+            f"before jaxlib {THOROUGH_GUARD} the GC guard misses many arrays that belong to an "
             "object in a cycle, so there may be more"
         )
         remedy = "run this on a newer JAX to be sure"

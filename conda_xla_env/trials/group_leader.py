@@ -16,8 +16,9 @@ if __name__ == "__main__":
     signal.set_wakeup_fd(1, warn_on_full_buffer=False)
     os.write(1, b"\0")
     with open(0, "rb") as from_wrapper:
-        program = from_wrapper.read()  # its id, once the wrapper has gone
+        # The read returns the program's process id, but only when the wrapper has ended.
+        program = from_wrapper.read()
     try:
-        os.killpg(int(program), signal.SIGKILL)  # it may have made a group of its own
+        os.killpg(int(program), signal.SIGKILL)  # the program may have made a group of its own
     finally:
         os.killpg(0, signal.SIGKILL)

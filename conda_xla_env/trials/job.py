@@ -21,8 +21,9 @@ class WrappedJob:
     def __init__(self, leader: "subprocess.Popen[bytes]", terminal: int | None) -> None:
         self.leader, self.terminal = leader, terminal
         self.process: subprocess.Popen[bytes]
-        self.start = time.monotonic()  # the leader is ready, and the program is next
-        self.received: list[int] = []  # by the wrapper, and passed on
+        # The clock starts here, so that the leader's start-up is not timed.
+        self.start = time.monotonic()
+        self.received: list[int] = []  # the signals that the wrapper received and passed on
         self.saw_ctrl_c = False
         self.wants_terminal = False
 
@@ -32,12 +33,13 @@ class WrappedJob:
         self.send(number)
 
     def send(self, number: int) -> None:
-        for group in (self.leader.pid, self.process.pid):  # it may have made a group of its own
+        # The program may have made a process group of its own.
+        for group in (self.leader.pid, self.process.pid):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
 
     def follow_terminal(self) -> None:
-        """Stops when the program is stopped, and hands it the terminal when it reads from it."""
+        """Stops us when the program is stopped, and gives the program the terminal on demand."""
         assert self.leader.stdout
         numbers = set(self.leader.stdout.read(256) or b"")
         self.saw_ctrl_c |= signal.SIGINT in numbers
@@ -59,7 +61,7 @@ class WrappedJob:
             if self.terminal is None or os.tcgetpgrp(self.terminal) not in (holder, taker):
                 return False
             os.tcsetpgrp(self.terminal, taker)
-        except OSError:  # it was hung up
+        except OSError:  # the terminal was closed
             return False
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
@@ -78,7 +80,7 @@ def running(
         stack.enter_context(leader)
         assert leader.stdin
         assert leader.stdout
-        leader.stdout.read(1)  # it is ready
+        leader.stdout.read(1)  # the leader writes one byte when it is ready
         os.set_blocking(leader.stdout.fileno(), False)
         terminal = None
         with suppress(OSError):

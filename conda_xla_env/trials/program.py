@@ -35,13 +35,14 @@ class Program:
     words: Sequence[str]
     effective: EffectivePolicy
     seconds: float | None = None  # the time limit of one trial
-    is_attached: bool = False  # it keeps our stdin and stdout, and only stderr is its output
+    # An attached program keeps our stdin and stdout, and only its stderr is captured.
+    is_attached: bool = False
     stdout: int | None = None  # where the stdout of an attached program goes instead
     mode: Settings = Settings.EXACT_UNCACHED
 
     @property
     def settings(self) -> Variation:
-        """What the program gets in a plain run, which is where every trial starts from."""
+        """The settings of the program in a plain run. Every trial starts from these settings."""
         plan = self.effective.plan
         enforced = {setting.key for setting in plan.settings if setting.enforced_at}
         own = Variation.of(self.effective.own).without(enforced).words
@@ -91,13 +92,17 @@ class Program:
         return Exit(status, processes.describe_exit(status) if status else None, seconds)
 
     def _follow(self, job: WrappedJob, output: Output) -> bool:
-        """False if its time ran out. After a signal, what it started may finish too, since a shell
-        script dies at once while the program under it saves its work."""
+        """Passes on the program's output until it ends. Returns False if its time ran out.
+
+        After a signal, the program's children also get time to finish. A shell script dies at once,
+        while the program that the script started may still be saving its work.
+        """
         pipe = job.process.stdout or job.process.stderr
         assert pipe
         deadline, is_open = time.monotonic() + (self.seconds or math.inf), True
         while time.monotonic() < deadline:
-            has_ended = job.process.poll() is not None  # first, so that its last words are read
+            # Poll before reading, so that the last output of the program is not lost.
+            has_ended = job.process.poll() is not None
             job.follow_terminal()
             if signal.SIGINT in job.received or (job.saw_ctrl_c and not self.is_attached):
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)

@@ -9,14 +9,14 @@ from typing import Generic, Protocol, TypeVar
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.trials.variation import Variation
 
-KEPT_BYTES = 2**20  # of each end of a trial's output
+KEPT_BYTES = 2**20  # a log keeps this much from the start, and from the end, of a trial's output
 Output = Callable[[bytes], object]
 
 
 class TrialResult(Protocol):
     @property
     def failure(self) -> str | None:
-        """How it failed, or None if it passed."""
+        """How the trial failed, or None if it passed."""
 
 
 T = TypeVar("T", bound=TrialResult)

@@ -17,7 +17,8 @@ from conda_xla_env.flags import (
 )
 from conda_xla_env.flags.catalog import accumulates
 
-# Without these a trial could take a GPU that belongs to another job, or lose its place in its own.
+# Trials never vary these variables. Without them, a trial could take a GPU of another job, or lose
+# its rank in its own job.
 FIXED = ("VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "JAX_COORDINATOR_", "JAX_LOCAL_DEVICE_IDS")
 
 
@@ -27,7 +28,8 @@ class Word(NamedTuple):
 
 
 def words_of(variable: str, value: str) -> list[Word]:
-    """A flag for each token that XLA reads. A flags file that cannot be read is one setting."""
+    """One Word for each flag that XLA reads. Another variable, or a flags file that cannot be
+    read, is a single Word."""
     if variable not in FLAG_VARIABLES or grammar.names_a_file(grammar.inlined(value), variable):
         return [Word(variable_key(variable), value)]
     live = grammar.live_tokens(value, variable)
@@ -77,7 +79,8 @@ class Variation(NamedTuple):
         return self.fixed | _joined(sorted(self.words, key=lambda word: word in self.users_own))
 
     def policy_part(self) -> list[Change]:
-        """The settings that the policy gives, or that a trial adds in its place, as a record."""
+        """The settings from the policy or the trial, in the form in which activation records
+        them."""
         ours, whole = _joined([w for w in self.words if w not in self.users_own]), self.environ()
         return [Change(name, whole[name], whole[name], len(text)) for name, text in ours.items()]
 

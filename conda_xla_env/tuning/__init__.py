@@ -1,1 +1,1 @@
-"""`tune`: the settings that make a command faster, and leave its results alone."""
+"""`tune`: finds the settings that make a command faster and do not change its results."""

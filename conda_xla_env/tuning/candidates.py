@@ -1,4 +1,4 @@
-"""Which changes to try, and which must not be."""
+"""Which changes to try, and which changes must not be tried."""
 
 import os
 import re
@@ -30,7 +30,7 @@ NEEDS_RESULTS = "it lowers precision on purpose, so it needs --result"
 class Candidate(NamedTuple):
     key: SettingKey
     value: str | None  # None drops the setting
-    source: str = ""  # a link, or where the setting that it drops comes from
+    source: str = ""  # a link, or the origin of the setting that this candidate drops
 
     @property
     def shown_value(self) -> str | None:
@@ -42,7 +42,7 @@ def as_changes(candidates: Sequence[Candidate]) -> dict[SettingKey, str | None]:
 
 
 def listed_candidates(context: Context) -> list[Candidate]:
-    """Dropping each current setting, then what is known for this kind of device."""
+    """The removal of each current setting, then the built-in candidates for this device."""
     keys = Variation.of(context.environ).keys
     found = [
         Candidate(key, None, context.effective.origin_of(key))
@@ -86,7 +86,7 @@ def asked_candidates(assignments: Sequence[Assignment], context: Context) -> lis
 
 
 def objection_to(candidate: Candidate, context: Context, *, compares_results: bool) -> str:
-    """Why it is not to be tried, if so."""
+    """Why the candidate must not be tried. Empty if it may be tried."""
     key, data = candidate.key, read_data(DATA)
     settings = Variation.of(context.environ)
     is_set = key.identity in {other.identity for other in settings.keys}
@@ -100,12 +100,12 @@ def objection_to(candidate: Candidate, context: Context, *, compares_results: bo
             return NEEDS_RESULTS
     trial = settings.changed(as_changes([candidate]))
     if sorted(trial.words) == sorted(settings.words):
-        return "it is set so already"
+        return "it already has that value"
     changed = context.with_environ(trial.environ())
     for issue in known_issues(ISSUES):
         is_new = changed.in_effect.triggers(issue) and not context.in_effect.triggers(issue)
         if is_new and (context.uses_gpus or not issue.gpu_only):
-            return f"it sets off a known issue: {issue.summary}"
+            return f"it triggers a known issue: {issue.summary}"
     return ""
 
 

@@ -1,5 +1,6 @@
-# What `tune` tries, besides dropping each current setting. One that this release lacks, ignores or
-# has as its default is left out. `when` has conditions as in a policy's rule.
+# What `tune` tries, besides dropping each current setting. A candidate is left out if the installed
+# release lacks it, ignores it or has it as the default. `when` has conditions as in a policy's
+# rule.
 cpu:
   - {name: xla_cpu_prefer_vector_width, value: "512", source: &flags "https://github.com/openxla/xla/blob/main/xla/debug_options_flags.cc"}
   - {name: xla_cpu_multi_thread_eigen, value: "false", source: *flags}
@@ -23,7 +24,7 @@ gpu:
   - {name: xla_gpu_cudnn_gemm_fusion_level, value: "1", source: *flags}
   - {name: xla_gpu_enable_while_loop_double_buffering, value: "true", source: *flags}
   - {name: JAX_DEFAULT_MATMUL_PRECISION, value: BF16_BF16_F32, source: "https://docs.jax.dev/en/latest/config_options.html"}
-several-gpus:  # as well as those for one
+several-gpus:  # these are tried in addition to the candidates for one GPU
   - {name: xla_gpu_enable_latency_hiding_scheduler, value: "true", source: *tips}
   - {name: JAX_OPTIMIZATION_LEVEL, value: O1, source: "https://github.com/NVIDIA/JAX-Toolbox/blob/main/docs/GPU_performance.md"}
   - {name: xla_gpu_all_reduce_combine_threshold_bytes, value: "1073741824", source: *tips}
@@ -32,14 +33,16 @@ several-gpus:  # as well as those for one
   - {name: xla_gpu_enable_pipelined_all_gather, value: "true", source: *flags}
   - {name: xla_gpu_enable_pipelined_all_reduce, value: "true", source: *flags}
 
-# Below, a name's pattern maps to its value's, in lower case.
+# Below, each key is a pattern for a name, and each value is a pattern for the setting's value in
+# lower case.
 lowers-precision:
   xla_cpu_enable_fast_math|xla_(cpu|gpu)_enable_fast_min_max|xla_gpu_ftz|xla_gpu_default_to_alg_dot_bf16_bf16_f32: "true"
   xla_cpu_fast_math_honor_.*: "false"
   JAX_DEFAULT_MATMUL_PRECISION: "(?!highest|float32|f32_f32_f32|f64).*"
   JAX_ENABLE_X64: "false|0"
   NVIDIA_TF32_OVERRIDE: "1"
-# Where one of these is set, it stays.
+# `tune` never drops or changes a setting that matches here. Each heading is the reason that it
+# reports.
 kept:
   it is there for correctness:
     .*determinis.*|.*DETERMINIS.*|xla_disable_hlo_passes|JAX_ENABLE_X64|NVIDIA_TF32_OVERRIDE: ".*"

@@ -1,4 +1,4 @@
-"""Measures a set of changes in fresh runs, which the luck that selected it cannot touch."""
+"""Measures a set of changes in new runs, because lucky runs may have selected that set."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from conda_xla_env.tuning.estimates import Speedup, speedup_between
 from conda_xla_env.tuning.screening import LEAST_GAIN, Cost, T
 
-PAIRS = (9, 13, 17, 22)  # it goes on to the next only while the gain is in doubt
+# The numbers of pairs of runs. The next number is used only while the gain is in doubt.
+PAIRS = (9, 13, 17, 22)
 
 
 class Confirmation(NamedTuple):
@@ -17,13 +18,15 @@ class Confirmation(NamedTuple):
 
 
 def confirm(changes: Sequence[T], cost: Cost[T], *, is_sure: bool) -> Confirmation | None:
-    """None if a run failed. What the screening was not sure of needs stronger evidence here."""
+    """Returns None if a run failed. If the screening was not sure of the changes, they need
+    stronger evidence here."""
     before: list[float] = []
     after: list[float] = []
     for pairs in PAIRS:
         while len(after) < pairs:
             sides = [(before, ()), (after, changes)]
-            for costs, side in sides if len(after) % 2 else sides[::-1]:  # drift favours neither
+            # The order alternates, so that a drift in the machine's speed favours neither side.
+            for costs, side in sides if len(after) % 2 else sides[::-1]:
                 if (one := cost(side)) is None:
                     return None
                 costs.append(one)

@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
 class Speedup(NamedTuple):
     ratio: float
-    low: float  # of the 95% interval
+    low: float  # the lower end of the 95% interval
     high: float
 
     @classmethod
@@ -30,19 +30,20 @@ class Speedup(NamedTuple):
 
 
 def deviation(errors: Sequence[float]) -> float:
-    """Of errors around zero, with those far out left aside."""
+    """The standard deviation of errors around zero, without the outliers."""
     limit = 2.8 * _MEDIAN_TO_DEVIATION * median(map(abs, errors))
     return max(math.sqrt(fmean(e * e for e in errors if abs(e) <= limit)), LEAST_NOISE)
 
 
 def centre(values: Sequence[float], noise: float) -> float:
-    """The mean of those near the median, which is nearly as exact as the mean of clean ones."""
+    """The mean of the values near the median. It ignores outliers, and is nearly as precise as
+    the mean of data that has no outliers."""
     middle = median(values)
     return fmean([v for v in values if abs(v - middle) <= 2.5 * noise] or [middle])
 
 
 def usual_costs(references: Sequence[Run], count: int, noise: float) -> list[float]:
-    """At each run's number, from the nearest references and the trend of all."""
+    """The usual cost at each run's number, from the nearest references and the overall trend."""
     ordered = sorted(references)
     half = len(ordered) // 2
     pairs = list(zip(ordered, ordered[half:], strict=False)) if half >= 5 else []
@@ -57,8 +58,8 @@ def usual_costs(references: Sequence[Run], count: int, noise: float) -> list[flo
 def speedup_between(
     before: Sequence[float], after: Sequence[float], chance: float = 0.025
 ) -> Speedup:
-    """Hodges and Lehmann's estimate from two sets of costs, with Mann and Whitney's interval. It
-    assumes no distribution, and `chance` is that of each tail."""
+    """The Hodges-Lehmann estimate from two sets of costs, with the Mann-Whitney interval. It
+    assumes no distribution. `chance` is the probability of each tail."""
     gains = sorted(old - new for old in before for new in after)
     outside = _most_outside(len(before), len(after), chance)
     return Speedup.of_gains(median(gains), gains[outside], gains[-1 - outside])
@@ -66,7 +67,7 @@ def speedup_between(
 
 @functools.cache
 def _most_outside(m: int, n: int, chance: float) -> int:
-    """The largest U that has at most that chance."""
+    """The largest Mann-Whitney U whose tail has a probability of at most `chance`."""
     ways = [1] + [0] * (m * n)  # the coefficients of the Gaussian binomial
     for i in range(1, m + 1):
         for u in range(m * n, n + i - 1, -1):

@@ -15,7 +15,7 @@ _QUANTITY = re.compile(
 class Printed:
     def __init__(self, metric: re.Pattern[str] | None, results: Sequence[re.Pattern[str]]) -> None:
         self.metric_pattern, self.result_patterns = metric, results
-        self.metric: str | None = None  # the last one
+        self.metric: str | None = None  # the last match of the metric's pattern
         self.results: list[deque[str]] = [deque(maxlen=MAX_RESULTS) for _ in results]
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         self._unfinished = b""

@@ -22,9 +22,11 @@ class ReproducerGuard:
     def what_breaks(
         self, changes: Sequence[Candidate], deadline: float
     ) -> tuple[Candidate, str] | None:
-        """The change at fault, or the weakest if none is by itself, and what it breaks."""
+        """The change that breaks a check, and how. If no change breaks the check alone, the
+        change with the smallest gain is blamed."""
         self.deadline = deadline
-        # The winners are bound to this device, so a card that is not here does not matter.
+        # The saved settings apply only to this device, so the checks that compile for an absent
+        # card do not matter.
         ids = [n for n, check in reproducers_among([*CHECKS]).items() if not check.is_cardless]
         failed = self._failures(changes, ids)
         usual = self._failures([], [*failed])

@@ -9,14 +9,15 @@ _NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d{1,300}(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)(?![\w.]*\w)",
     re.IGNORECASE,
 )
-# A few runs show only part of their spread, so this much of it is allowed on each side.
+# A few runs show only part of the real spread of a result. So a value may lie outside the observed
+# range by this many times the width of that range.
 BEYOND_THE_SPREAD = 1.5
 
 
 class PrintedResult(NamedTuple):
     """What one pattern found in one run."""
 
-    form: str  # all but the numbers, such as a checksum's text
+    form: str  # the text without its numbers, such as a checksum
     numbers: list[str]
 
     @classmethod
@@ -28,7 +29,7 @@ class PrintedResult(NamedTuple):
 def difference(
     found: PrintedResult, baseline: Sequence[PrintedResult], tolerance: float, name: str
 ) -> str:
-    """The largest one in words, or nothing."""
+    """Describes the largest difference from the baseline. Empty if there is no difference."""
     alike = [one for one in baseline if one.form == found.form]
     if not alike:
         if len(found.numbers) != len(baseline[0].numbers):
@@ -43,7 +44,8 @@ def difference(
     if not changed:
         return ""
     size, old, new = max(changed)
-    return f"changes {name} from {old} to {new}" + f", by {size:.1e} of it" * (size < 0.1)
+    relative = f", by {size:.1e} of its value" if size < 0.1 else ""
+    return f"changes {name} from {old} to {new}{relative}"
 
 
 def _value(written: str) -> float:

@@ -23,8 +23,8 @@ def binding(context: Context) -> dict[str, str]:
 
 
 def save(editor: Editor, context: Context, found: Tuning, reason: str, *, adds: bool) -> list[str]:
-    """Unless it was measured on top of them, this replaces earlier winners for the same binding.
-    Returns the names of those that are then gone."""
+    """Replaces the earlier winners for the same jaxlib and device, unless the new winners were
+    measured on top of them (`adds`). Returns the names of the settings that are then gone."""
     when, changes = binding(context), as_changes(found.changes)
     earlier = [] if adds else editor.remove_tuned_rules(when)
     values = {key: context.effective.values_for_a_rule(key, v) for key, v in changes.items()}
@@ -40,7 +40,8 @@ def what_overrules(saved: EffectivePolicy, found: Tuning, program: str) -> list[
         if saved.is_users_own(key) and not (value and accumulates(key)):
             problem = f"your own {key.variable} sets {key.name}, which no profile can change"
             remedy = (
-                f"run `{removal_commands(saved, [key], program, '')[-1]}`, also where you set it"
+                f"run `{removal_commands(saved, [key], program, '')[-1]}`, and also change the "
+                "place where you set the variable"
             )
             findings.append(Finding("yielded", "warning", problem, remedy, key.name))
         elif key not in tuned:

@@ -1,7 +1,7 @@
-"""Finds the candidates that seem faster, and runs only those that are still in doubt.
+"""Finds the candidates that seem faster, and runs only the candidates that are still in doubt.
 
-Each has a sequential test of "no gain" against "the gain that is sought". Every verdict is worked
-out anew from all the runs, so an early and poor estimate of the noise does not last.
+Each candidate has a sequential test of "no gain" against "the gain that is sought". Every verdict
+is computed again from all runs, so a poor early estimate of the noise does no lasting harm.
 """
 
 import math
@@ -17,9 +17,10 @@ T = TypeVar("T", bound=Hashable)
 Cost = Callable[[Sequence[T]], float | None]  # one run with these changes; None if it failed
 
 LEAST_GAIN = math.log(1.02)
-LONG_LIST = 8  # from here on, the candidates that do nothing can stand in for the baseline
+# With this many candidates, the runs of those that have no effect also serve as baseline runs.
+LONG_LIST = 8
 FEWEST_BASELINES, RUNS_PER_CANDIDATE, ROUND = 5, 3.5, 5
-# Log odds. One run moves them only so far, since it may be an outlier.
+# These are log odds. One run moves the odds by at most ONE_RUN, because it may be an outlier.
 TO_DROP, TO_KEEP, ONE_RUN = -2.6, 5.0, 3.0
 
 
@@ -31,7 +32,8 @@ class Screening(Generic[T]):
         self.waiting: list[T] = list(candidates)
         self.count, self.noise = 0, 0.0
         self.gains: dict[T, list[float]] = {}
-        # In units of the noise. A short list leaves runs to spare, with which to see less.
+        # The smallest gain to look for, in units of the noise. A short list leaves more runs for
+        # each candidate, so smaller gains can be detected.
         self.sensitivity = min(max(math.sqrt(len(candidates) / 6), 1.0), 1.65)
         self.most_runs = round(25 / self.sensitivity**2)
         self.allowance = max(round(RUNS_PER_CANDIDATE * len(candidates)), 40)
@@ -62,17 +64,18 @@ class Screening(Generic[T]):
         self.count += 1
 
     def _next_round(self) -> list[T]:
-        """The likeliest few. Until one is sure, the search goes on for longer and drops less."""
+        """The few doubtful candidates that most likely gain. Until some candidate is sure, the
+        search runs longer and drops fewer candidates."""
         while self.runs and len(self.baseline) < FEWEST_BASELINES:
             self._run(None)
         self.estimate()
-        has_one = any(map(self.is_sure, self.runs))
-        left = round(self.allowance * (1 if has_one else 1.1)) - self.count
-        doubtful = self._in_doubt(TO_DROP if has_one else 2 * TO_DROP)
+        has_sure_candidate = any(map(self.is_sure, self.runs))
+        left = round(self.allowance * (1 if has_sure_candidate else 1.1)) - self.count
+        doubtful = self._in_doubt(TO_DROP if has_sure_candidate else 2 * TO_DROP)
         return doubtful[: max(min(ROUND, left), 0)]
 
     def estimate(self) -> None:
-        """A gain is against the usual cost at that moment, which takes drift out."""
+        """Measures each gain against the usual cost at the time of its run, to cancel drift."""
         series = [self.baseline, *self.runs.values()]
         if not (steps := [b.cost - a.cost for runs in series for a, b in pairwise(runs)]):
             return
@@ -92,13 +95,15 @@ class Screening(Generic[T]):
         return [usual[run.number] - run.cost for run in self.baseline]
 
     def _compare_with_idle_candidates(self) -> bool:
-        """False if most of them do something."""
+        """Uses the candidates without an effect as the baseline. Returns False if too many
+        candidates have an effect for that to work."""
         noise, idle = self.noise, list(self.runs)
         for _ in range(2):
             own = self._compare_with([*self.baseline, *(r for c in idle for r in self.runs[c])])
             errors = [*own, *(gain for candidate in idle for gain in self.gains.get(candidate, ()))]
             self.noise = deviation(errors) * (1 + 2 / len(errors))
-            leader = max(self.gains, key=self._odds, default=None)  # it would lower its own gain
+            # The best candidate is left out, because as a reference it would lower its own gain.
+            leader = max(self.gains, key=self._odds, default=None)
             idle = [c for c, g in self.gains.items() if c != leader and not self._stands_out(g)]
         return not self._stands_out(own) and self.noise < 2.5 * noise
 
@@ -107,19 +112,20 @@ class Screening(Generic[T]):
 
     @property
     def sought_gain(self) -> float:
-        """A smaller one may be missed."""
+        """The gain that the search can detect. A smaller gain may be missed."""
         return max(self.sensitivity * self.noise, LEAST_GAIN)
 
     def _odds(self, candidate: T) -> float:
         sought, total = self.sought_gain, 0.0
         for gain in self.gains.get(candidate, ()):
             odds = sought * (gain - sought / 2) / self.noise**2
-            is_far_slower = gain < -1.7 * self.noise  # as an outlier is, whatever the candidate
+            # A much slower run counts for little, because any candidate can have such an outlier.
+            is_far_slower = gain < -1.7 * self.noise
             total += -ONE_RUN / 3 if is_far_slower else min(max(odds, -ONE_RUN), ONE_RUN)
         return total
 
     def _in_doubt(self, to_drop: float) -> list[T]:
-        """The likeliest first."""
+        """The undecided candidates, starting with the candidate that most likely gains."""
         unfinished = [c for c, runs in self.runs.items() if len(runs) < self.most_runs]
         doubtful = [c for c in unfinished if to_drop < self._odds(c) < TO_KEEP]
         return sorted(doubtful, key=self._odds, reverse=True)
@@ -139,14 +145,15 @@ class Screening(Generic[T]):
         self.gains.pop(candidate, None)
 
     def promising(self) -> list[T]:
-        """The fastest first. Failing a sure one, the likeliest is worth the fresh runs."""
+        """The sure candidates, fastest first. If there is none, the most likely candidate is
+        still worth the runs of a confirmation."""
         sure = list(filter(self.is_sure, self.gains))
         likely = [candidate for candidate in self.gains if self._odds(candidate) >= TO_DROP / 2]
         found = sure or sorted(likely, key=self._odds)[-1:]
         return sorted(found, key=lambda candidate: -median(self.gains[candidate]))
 
     def speedup(self, candidate: T) -> Speedup | None:
-        """From the runs that selected it, so it may flatter."""
+        """This estimate is optimistic, because the same runs chose the candidate."""
         if not (gains := self.gains.get(candidate)):
             return None
         gain = centre(gains, self.noise)

@@ -18,13 +18,14 @@ from conda_xla_env.tuning.printed import Printed, quantity
 from conda_xla_env.tuning.same_results import PrintedResult, difference
 
 Changes = tuple[Candidate, ...]
-# With no --timeout, a run has hung after this many times the slowest baseline, and these seconds.
-PATIENCE, EXTRA_SECONDS = 5, 5
+# Without --timeout, a run counts as hung after TIMEOUT_FACTOR times the slowest baseline run, plus
+# EXTRA_SECONDS.
+TIMEOUT_FACTOR, EXTRA_SECONDS = 5, 5
 
 
 @dataclass
 class Method:
-    metric: re.Pattern[str] | None = None  # wall time, without one
+    metric: re.Pattern[str] | None = None  # None means that the wall time is measured
     higher_is_better: bool = False
     results: Sequence[re.Pattern[str]] = ()
     tolerance: float = 0.0
@@ -70,10 +71,11 @@ class TimedRuns:
         return (time.monotonic() - self.start) / max(self.runner.count, 1)
 
     def cost(self, candidates: Sequence[Candidate]) -> float | None:
-        """None, with an entry in `rejections`, if it failed. For the baseline, that raises."""
+        """Runs the command once, and returns its cost. If the run fails, this adds an entry to
+        `rejections` and returns None. If a baseline run fails, this raises BaselineError."""
         changes, method = tuple(candidates), self.method
         self.before_each(changes)
-        usual = self._patience if changes else math.inf
+        usual = self._default_timeout if changes else math.inf
         limit, left = method.timeout or usual, self.deadline - time.monotonic()
         if left <= 0:
             raise BudgetSpentError
@@ -94,20 +96,25 @@ class TimedRuns:
         return self._cost_of(ended, printed)
 
     def survives_a_fatal_flag(self) -> bool:
-        """If so, XLA_FLAGS does not reach XLA, and the flags that were tried did not either."""
-        self.program.seconds = max(min(self._patience, self.deadline - time.monotonic()), 0.001)
+        """Whether the command passes with an unknown flag, on which XLA would abort. If it
+        passes, XLA_FLAGS does not reach XLA, so the flags that were tried had no effect."""
+        self.program.seconds = max(
+            min(self._default_timeout, self.deadline - time.monotonic()), 0.001
+        )
         return not self.runner.run(changes={flag_key("xla_no_such_flag"): "1"}).failure
 
     @property
-    def _patience(self) -> float:
-        return round(PATIENCE * self._slowest_baseline + EXTRA_SECONDS, 1)
+    def _default_timeout(self) -> float:
+        return round(TIMEOUT_FACTOR * self._slowest_baseline + EXTRA_SECONDS, 1)
 
     def _what_is_missing(self, printed: Printed) -> str:
         if metric := self.method.metric:
             if printed.metric is None:
                 return f"printed nothing that matches --metric {metric.pattern}"
             if not (found := quantity(printed.metric)):
-                return f"printed {printed.metric[:40]!r} as its metric, which is no number above 0"
+                return (
+                    f"printed {printed.metric[:40]!r} as its metric, which is not a number above 0"
+                )
             if self._results[()] and found[1] != self._unit:
                 return f"printed its metric as {printed.metric[:40]!r}, in another unit"
             self._unit = found[1]
@@ -131,7 +138,7 @@ class TimedRuns:
             raise BaselineError(problem, f"{ending}, and its log is {log}", lines)
 
     def changed_results(self, changes: Changes) -> Rejection | None:
-        """By all that the baseline has printed so far."""
+        """Compares the results under `changes` with those of all baseline runs so far."""
         for found, log in self._results[changes]:
             for index, pattern in enumerate(self.method.results):
                 baseline = [results[index] for results, _ in self._results[()]]

@@ -16,7 +16,7 @@ from conda_xla_env.tuning.screening import LEAST_GAIN, Screening
 from conda_xla_env.tuning.timed_runs import BudgetSpentError, Rejection, TimedRuns
 
 NO_CHANGE = Speedup(1.0, 1.0, 1.0)
-DOCTOR_SECONDS = 15  # set aside in a budget
+DOCTOR_SECONDS = 15  # the part of a budget that is reserved for the doctor's checks
 Kind = Literal[
     "faster", "outdone", "no-effect", "slower", "undecided", "refused", "failed", "not-tried"
 ]
@@ -37,7 +37,7 @@ class Tuning:
     speedup: Speedup = NO_CHANGE
     ending: Literal["finished", "budget", "interrupted"] = "finished"
     is_confirmed: bool = False
-    least_gain: float = 0.0  # that it could have seen, as a logarithm
+    least_gain: float = 0.0  # the smallest gain that the search could detect, as a logarithm
     flags_are_unread: bool = False
     failing_anyway: Sequence[str] = ()  # reproducers that fail without the changes too
 
@@ -69,7 +69,7 @@ class Tuner:
             try:
                 self.screening.run(self._must_confirm_now)
             finally:
-                self._judge_screening()
+                self._record_screening_verdicts()
             self._confirm(on_doctor)
             if self.may_miss_flags and not self.found.changes:
                 self.found.flags_are_unread = self.runs.survives_a_fatal_flag()
@@ -92,7 +92,7 @@ class Tuner:
         self.screening.estimate()
         return any(map(self.screening.is_sure, self.screening.gains))
 
-    def _judge_screening(self) -> None:
+    def _record_screening_verdicts(self) -> None:
         screening, self.is_screened = self.screening, True
         self.found.least_gain = screening.sought_gain
         if screening.waiting:
@@ -112,10 +112,10 @@ class Tuner:
         self.screening.discard(candidate)
 
     def _confirm(self, on_doctor: Callable[[], None]) -> None:
-        """Where the set does not hold, it goes on without the change at fault."""
+        """Confirms the promising changes. If they fail, it retries without the change at fault."""
         candidates = _best_values(self.screening.promising())
         while candidates:
-            changes = self._that_add_up(candidates)
+            changes = self._changes_that_add_up(candidates)
             first, is_sure = changes[0], self.screening.is_sure(changes[0])
             found = confirm(changes, self.runs.cost, is_sure=is_sure)
             is_sound = not self._was_rejected(changes)
@@ -136,8 +136,8 @@ class Tuner:
             ]
         self.found.is_confirmed = bool(candidates) or self.found.ending == "finished"
 
-    def _that_add_up(self, candidates: list[Candidate]) -> list[Candidate]:
-        """The fastest, and each other that still gains on top of those before it."""
+    def _changes_that_add_up(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The fastest candidate, and each other candidate that adds a gain to those before it."""
         kept = candidates[:1]
 
         def on_top(more: Sequence[Candidate]) -> float | None:
@@ -157,15 +157,16 @@ class Tuner:
                     found.speedup,
                 )
                 verdict.reason = "" if found.is_gain else "it adds nothing to the faster changes"
-                kept += [candidate] * found.is_gain
+                if found.is_gain:
+                    kept.append(candidate)
         return kept
 
     def _was_rejected(self, changes: list[Candidate]) -> bool:
-        """If so, the last of them is set aside."""
+        """Whether the changes failed or altered a result. If so, the last change is set aside."""
         failure = self.runs.rejections.get(tuple(changes))
         if rejection := failure or self.runs.changed_results(tuple(changes)):
             others = ", ".join(change.key.name for change in changes[:-1])
-            reason = rejection.reason + f", together with {others}" * bool(others)
+            reason = rejection.reason + (f", together with {others}" if others else "")
             kind: Kind = "failed" if failure else "refused"
             self._set_aside(changes[-1], kind, rejection._replace(reason=reason))
         return bool(rejection)
@@ -177,7 +178,8 @@ class Tuner:
             if candidate in changes:
                 verdict.kind, verdict.reason = "faster", ""
                 verdict.speedup = verdict.speedup if changes[1:] else speedup
-            elif verdict.kind == "faster":  # only on top of a change that was then refused
+            # It was faster only together with a change that was then refused.
+            elif verdict.kind == "faster":
                 verdict.kind = "undecided"
             elif verdict.kind == "undecided" and verdict.speedup and candidate.key.identity in keys:
                 verdict.kind, verdict.reason = "outdone", "another value of it is at least as fast"
@@ -195,6 +197,6 @@ class Tuner:
 
 
 def _best_values(fastest_first: list[Candidate]) -> list[Candidate]:
-    """One for each setting."""
+    """Keeps only the fastest candidate for each setting."""
     best = {candidate.key.identity: candidate for candidate in reversed(fastest_first)}
     return [candidate for candidate in fastest_first if candidate in best.values()]

@@ -12,6 +12,7 @@ from conda_xla_env.cli.call import (
     add_preset_option,
     positive,
 )
+from conda_xla_env.cli.output import Prose
 from conda_xla_env.cli.users_program import prepared_program, require_usable_policy
 from conda_xla_env.common import processes
 from conda_xla_env.common.errors import Error, UsageError
@@ -25,11 +26,37 @@ from conda_xla_env.trials.variation import Variation
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--check", metavar="ID", help="run this reproducer of the doctor in place of CMD")
-    add("--repeat", type=int, default=1, metavar="N", help="a set passes only if N runs do")
-    add("--timeout", type=positive, metavar="S", help="a run that takes longer has failed")
-    add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
-    add_preset_option(parser, "add this preset's settings")
+    add(
+        "--check",
+        metavar="ID",
+        help="Test each set of settings with this check of the doctor, such as indexing, in "
+        "place of a program of yours.",
+    )
+    add(
+        "--repeat",
+        type=int,
+        default=1,
+        metavar="N",
+        help="Run each set of settings up to N times, and count it as passing only if all runs "
+        "pass. Use this for a failure that does not happen every time (default: 1).",
+    )
+    add(
+        "--timeout",
+        type=positive,
+        metavar="S",
+        help="Stop a run after S seconds, and count that run as failed.",
+    )
+    add(
+        "--logs",
+        metavar="DIR",
+        help="Save the output of each run in a new folder inside DIR (default: the temporary "
+        "folder).",
+    )
+    add_preset_option(
+        parser,
+        "Add the settings of the preset P to the settings that are searched. You can repeat this "
+        "option.",
+    )
     add_job_options(parser)
     add_card_option(parser)
     add_command_argument(parser)
@@ -92,21 +119,35 @@ def _lines(
 ) -> list[str]:
     if found.outcome == "never-fails":
         return [
-            "It passes with all the settings, so there is nothing to find.",
-            "For a race, try --repeat N. JAX's compilation cache is off in these runs.",
+            Prose("It passes with all the settings, so there is nothing to find."),
+            Prose(
+                "If it fails only sometimes, try --repeat N. JAX's compilation cache is off in "
+                "these runs."
+            ),
         ]
     if found.outcome == "always-fails":
-        return [f"It also fails with no settings ({found.failure}), so none is at fault."]
+        return [
+            Prose(f"It also fails with no settings ({found.failure}), so no setting is at fault.")
+        ]
     if found.outcome == "interrupted":
         left = ", ".join(key.name for key in found.suspects)
-        return [f"Interrupted. The culprits, if there are any, are among: {left}"]
+        return [Prose(f"Interrupted. The culprits, if there are any, are among: {left}")]
     is_one = len(found.culprits) == 1
     which = "this setting" if is_one else f"these {len(found.culprits)} settings together"
-    lines = [f"It fails with {which}, of {len(runner.settings.keys)} ({found.failure}):"]
+    total = len(runner.settings.keys)
+    lines: list[str] = [Prose(f"It fails with {which}, of {total} ({found.failure}):")]
     for key in found.culprits:
-        lines += [f"  {runner.settings.shown(key)}", f"      from {effective.origin_of(key)}"]
+        lines += [
+            f"  {runner.settings.shown(key)}",
+            Prose(f"      from {effective.origin_of(key)}"),
+        ]
     lines += ["", "To take it out:" if is_one else "To take them out (one is enough):"]
     lines += [f"  {command}" for command in removal]
     if found.has_second_cause:
-        lines += ["It fails without them too, so there is a second cause; bisect again afterwards."]
+        lines.append(
+            Prose(
+                "It fails without them too, so there is a second cause. Take them out, then "
+                "bisect again."
+            )
+        )
     return [*lines, ""]

@@ -13,9 +13,17 @@ from conda_xla_env.policy.resolve import troubles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--flags", metavar="TEXT", help="check only this value of XLA_FLAGS")
     parser.add_argument(
-        "--jaxlib", metavar="V", help="judge by this release, or `latest`, installed or not"
+        "--flags",
+        metavar="TEXT",
+        help="Check only TEXT, as a value of XLA_FLAGS. The policy and this shell's variables "
+        "are then not checked.",
+    )
+    parser.add_argument(
+        "--jaxlib",
+        metavar="V",
+        help="Check against jaxlib version V, which need not be installed. `latest` means the "
+        "newest version that this tool knows.",
     )
     add_job_options(parser)
     add_card_option(parser)
@@ -33,7 +41,7 @@ def execute(call: Call) -> int:
     if assume is not None and assume not in (*releases, installed.version("jaxlib")):
         raise UsageError(
             f"jaxlib {assume} is not in the catalog, which has {', '.join(releases)}",
-            "install it in an environment, and check that one",
+            "install that jaxlib in an environment, and check that environment",
         )
     if call.options.flags is None:
         folders = remembered_config_folders()
@@ -52,12 +60,12 @@ def execute(call: Call) -> int:
         return output.exit_status(call, findings)
     output.print_findings(findings, sys.stdout)
     if defaults:
-        output.say(f"Defaults that differ between {installed.jaxlib} and {jaxlib}:")
+        output.say(output.Prose(f"Defaults that differ between {installed.jaxlib} and {jaxlib}:"))
         output.say(
             *(f"  {name}: {old or '(empty)'} -> {new or '(empty)'}" for name, old, new in defaults)
         )
     errors = sum(finding.severity == "error" for finding in findings)
     tally = f"{output.count(errors, 'error')}, {output.count(len(findings) - errors, 'warning')}"
     guessed = "" if facts.jaxlib.version else " (the newest known; none is installed)"
-    output.say(f"{tally if findings else 'No problems'} on {jaxlib}{guessed}.")
+    output.say(output.Prose(f"{tally if findings else 'No problems'} on {jaxlib}{guessed}."))
     return output.exit_status(call, findings)

@@ -30,7 +30,9 @@ complete -c conda-xla -a '(conda-xla completion fish --words=(string join " " --
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", choices=tuple(_SCRIPTS))
+    parser.add_argument(
+        "shell", choices=tuple(_SCRIPTS), help="Print the completion script for this shell."
+    )
     parser.add_argument("--words", dest="typed", help=argparse.SUPPRESS)
 
 

@@ -3,23 +3,25 @@ import sys
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_command_argument, add_job_options, add_strict_option
+from conda_xla_env.cli.output import Prose
 from conda_xla_env.cli.users_program import prepared_program
 from conda_xla_env.common import processes
-from conda_xla_env.common.findings import printable
 from conda_xla_env.environment.children import Settings
 from conda_xla_env.gc_cycles.leaking_lines import Cycles, LeakingLine, find_cycles
 
-ADVICE = (
-    "Each of these arrays was held by objects that refer to one another, so its memory",
-    "stayed in use until the garbage collector ran. Follow the array to the object that",
-    "keeps it, and cut one link: make a back-reference a weakref, store no bound method",
-    "or closure on its own object, keep no caught exception, or set the attribute to None",
-    "when you are done with it.",
+ADVICE = Prose(
+    "Each of these arrays was held by objects that refer to one another, so its memory "
+    "stayed in use until the garbage collector ran. Follow the array to the object that "
+    "keeps it, and cut one link: make a back-reference a weakref, store no bound method "
+    "or closure on its own object, keep no caught exception, or set the attribute to None "
+    "when you are done with it."
 )
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_strict_option(parser, "exit 1 if a line of your own code is found")
+    add_strict_option(
+        parser, "Exit with status 1 if a reference cycle held an array that your own code made."
+    )
     add_job_options(parser)
     add_command_argument(parser)
 
@@ -39,9 +41,9 @@ def execute(call: Call) -> int:
             "exit_status": found.exit_status,
         }
         output.as_json(document, found.findings)
-    else:  # on stderr, like the reports that it replaces
-        for line in _lines(found):
-            print(printable(line), file=sys.stderr)
+    else:
+        # The summary goes to stderr, because it replaces the reports that JAX prints there.
+        output.say(*_lines(found), stream=sys.stderr)
         output.print_findings(found.findings)
     return found.exit_status or int(call.options.strict and bool(found.own))
 
@@ -52,17 +54,22 @@ def _pass_on(data: bytes) -> None:
 
 
 def _lines(found: Cycles) -> list[str]:
-    lines = []
+    lines: list[str] = []
     if not found.own and not found.exit_status:
         lines = [
-            "conda-xla: in this run, the garbage collector freed no array that your code made."
+            Prose(
+                "conda-xla: in this run, the garbage collector freed no array that your code made."
+            )
         ]
     elif found.own:
         count = output.count(len(found.own), "line")
-        lines = [f"conda-xla: cycles held arrays from {count} of your code:", ""]
-        lines += [*(line for one in found.own for line in _describe(one)), "", *ADVICE]
+        lines = [Prose(f"conda-xla: cycles held arrays from {count} of your code:"), ""]
+        lines += [*(line for one in found.own for line in _describe(one)), "", ADVICE]
     if found.libraries:
-        heading = "Made inside libraries (the cycle may be theirs, or yours around their result):"
+        heading = Prose(
+            "Made inside libraries (the cycle may be in the library, or in your code that keeps "
+            "the library's result):"
+        )
         lines += ["", heading, "", *(line for one in found.libraries for line in _describe(one))]
     return lines
 

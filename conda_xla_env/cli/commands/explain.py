@@ -25,8 +25,16 @@ _TYPES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_words_argument(parser, "NAME", "a flag, option, variable or preset, or words to search for")
-    summary = "name the causes of the messages in this log; - reads stdin"
+    add_words_argument(
+        parser,
+        "NAME",
+        "Name the XLA flag, JAX option, variable or preset to describe, or give words to search "
+        "for.",
+    )
+    summary = (
+        "Find known error messages in the log FILE, and explain their causes. Give - to read the "
+        "log from stdin."
+    )
     parser.add_argument("--log", metavar="FILE", help=summary)
 
 
@@ -59,7 +67,8 @@ def _print_uses(uses: list[PresetUse]) -> None:
     for use in uses:
         action = f"withdraws {use.name}" if use.value is None else f"sets {use.name}={use.value}"
         output.say("")
-        paragraph("", f"The preset {use.preset} {action}" + f" on {use.when}" * bool(use.when), 0)
+        condition = f" on {use.when}" if use.when else ""
+        paragraph("", f"The preset {use.preset} {action}{condition}", 0)
         paragraph("because", use.reason)
         paragraph("see", use.source)
 
@@ -74,7 +83,7 @@ def _print(explained: Explanation) -> None:
     paragraph("type", kind)
     for index, span in enumerate(span for span in explained.defaults if span.default is not None):
         releases = " to ".join(dict.fromkeys((span.first, span.last)))
-        when = f" ({releases})" * (len(explained.defaults) > 1)
+        when = f" ({releases})" if len(explained.defaults) > 1 else ""
         paragraph(" " if index else "default", (span.default or "empty") + when)
     if not explained.defaults:
         paragraph("default", explained.default)

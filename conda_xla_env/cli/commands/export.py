@@ -11,18 +11,26 @@ from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=(*shells.DIALECTS, *variable_formats.FORMATS))
-    add_preset_option(parser, "add this preset to what is exported")
+    parser.add_argument(
+        "--format",
+        choices=(*shells.DIALECTS, *variable_formats.FORMATS),
+        help="Print the variables in the syntax of this shell or file type. This option is "
+        "required, unless you give --json.",
+    )
+    add_preset_option(
+        parser, "Also export the settings of the preset P. You can repeat this option."
+    )
     add_job_options(parser)
-    add_strict_option(parser, "export nothing, and exit 1, on a warning")
+    add_strict_option(parser, "If there is a warning, export nothing and exit with status 1.")
 
 
 def execute(call: Call) -> int:
     format_name = call.options.format or ("json" if call.wants_json else None)
     if format_name is None:
-        raise UsageError("name a format, as in --format sh", "--help lists them")
+        raise UsageError("name a format, as in --format sh", "--help lists the formats")
     effective = call.effective()
-    if format_name in ("dotenv", "dockerfile"):  # these outlive the caller's shell
+    # These files are used outside this shell, so they must not include this shell's own values.
+    if format_name in ("dotenv", "dockerfile"):
         addressed = {*FLAG_VARIABLES, *SYNONYMS, "CONDA_XLA_DISABLE", state.VARIABLE}
         addressed.update(key.variable for key in effective.plan.words)
         others = {
@@ -32,7 +40,8 @@ def execute(call: Call) -> int:
         }
         effective = call.effective(others)
     if output.exit_status(call, effective.findings):
-        if format_name in shells.DIALECTS and not call.wants_json:  # eval "$(...)" drops our status
+        # `eval "$(...)"` ignores our exit status, so the printed code itself must fail.
+        if format_name in shells.DIALECTS and not call.wants_json:
             output.say(
                 "throw 'conda-xla export failed'" if format_name == "powershell" else "false"
             )

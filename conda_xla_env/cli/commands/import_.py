@@ -21,19 +21,35 @@ MAX_SETTINGS = 500
 
 def configure(parser: argparse.ArgumentParser) -> None:
     summary = (
-        "a shell script, Python file, notebook, Dockerfile, dotenv file, environment.yml, Compose "
-        "file, Kubernetes manifest or GitHub workflow, or what docker inspect, skopeo inspect or "
-        "`conda env config vars list` prints; - is stdin (default: this shell's own variables)"
+        "Read the settings from FILE. It can be a shell script, Python file, notebook, Dockerfile, "
+        "dotenv file, environment.yml, Compose file, Kubernetes manifest or GitHub workflow, or "
+        "the output of `docker inspect`, `skopeo inspect` or `conda env config vars list`. Give - "
+        "to read stdin. Without FILE, the variables of this shell are imported."
     )
     parser.add_argument("file", nargs="?", metavar="FILE", help=summary)
-    summary = f"read FILE as one of {', '.join(formats.READERS)} (default: by name and structure)"
+    summary = (
+        f"Read FILE in this format, which is one of {', '.join(formats.READERS)}. By default, the "
+        "format is detected from the name and content of FILE."
+    )
     parser.add_argument(
         "--format", choices=formats.READERS, type=str.lower, metavar="FORMAT", help=summary
     )
-    parser.add_argument("--flags", metavar="TEXT", help="a value of XLA_FLAGS")
-    parser.add_argument("--dry-run", action="store_true", help="print the change, and save nothing")
+    parser.add_argument(
+        "--flags",
+        metavar="TEXT",
+        help="Import the flags in TEXT, which is a value of XLA_FLAGS, in place of a file.",
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="Print how the policy would change, and save nothing.",
+    )
     add_layer_options(parser)
-    add_strict_option(parser, "save nothing, and exit 1, if anything cannot be carried over")
+    add_strict_option(
+        parser,
+        "If any setting cannot be imported or causes a warning, save nothing and exit with "
+        "status 1.",
+    )
 
 
 def execute(call: Call) -> int:
@@ -61,7 +77,8 @@ def execute(call: Call) -> int:
     lines = [line for line in list(diff)[2:] if not line.startswith("@@")]
     tally = output.count(len(converted.settings), "setting")
     lines.append(f"{'Would write' if options.dry_run else 'Wrote'} {tally} to {path}")
-    options.strict = False  # the policy's other warnings are no failure
+    # --strict applies only to the import, not to the policy's other warnings.
+    options.strict = False
     return edits.conclude(
         call, {"imported": imported}, lines, remarks, is_saved=not options.dry_run
     )
@@ -81,7 +98,7 @@ def _find(call: Call) -> Found:
         text = document.decode(label, _read(file)).content
         return formats.read(label, text, call.options.format)
     if call.options.format:
-        raise UsageError("--format needs a FILE", "name one, or - for stdin")
+        raise UsageError("--format needs a FILE", "name a file, or - for stdin")
     if flags is not None:
         found = Found("--flags")
         found.add_literals({"XLA_FLAGS": flags})

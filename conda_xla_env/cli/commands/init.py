@@ -11,16 +11,23 @@ from conda_xla_env.policy.edit import PROJECT_STARTER, STARTER, editing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_preset_option(parser, "add this preset to the policy")
+    add_preset_option(parser, "Add the preset P to the policy. You can repeat this option.")
     summary = (
-        "link the environment to the xla.yaml in DIR (default: here), and create that if need be"
+        "Make the environment use the project's policy, which is the file xla.yaml in DIR "
+        "(default: the current folder). The file is created if it is missing."
     )
     parser.add_argument("--project", nargs="?", const=".", metavar="DIR", help=summary)
-    parser.add_argument("--remove", action="store_true", help="take out all but the policy")
+    parser.add_argument(
+        "--remove",
+        action="store_true",
+        help="Remove the hooks that init installed in the environment. The policy file stays.",
+    )
     parser.add_argument(
         "--startup-hook",
         action=argparse.BooleanOptionalAction,
-        help="apply the policy in a Python that skipped activation (default: in a venv or project)",
+        help="Choose whether the environment's Python applies the policy when it starts, even "
+        "without activation. By default, this is on for a venv, and for an environment that "
+        "uses a project's policy.",
     )
 
 
@@ -49,7 +56,7 @@ def _project_file(written: str) -> str:
     if os.path.basename(folder) in project.FILE_NAMES:
         folder = os.path.dirname(folder)
     if not os.path.isdir(folder):
-        raise UsageError(f"{folder} is no folder", "give --project the project's folder")
+        raise UsageError(f"{folder} is not a folder", "give --project the project's folder")
     return project.file_in(folder) or f"{folder}/{project.FILE_NAMES[0]}"
 
 

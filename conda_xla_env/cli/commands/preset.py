@@ -11,8 +11,18 @@ from conda_xla_env.policy.model import Policy
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", choices=("list", "show", "add", "remove"))
-    parser.add_argument("names", nargs="*", metavar="PRESET", help="`show` defaults to all")
+    parser.add_argument(
+        "action",
+        choices=("list", "show", "add", "remove"),
+        help="`list` names the presets, and `show` prints their settings. `add` and `remove` put "
+        "presets into the policy and take them out.",
+    )
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="PRESET",
+        help="Name the presets to show, add or remove. Without a name, `show` prints all presets.",
+    )
     add_layer_options(parser)
     tables.add_format_options(parser)
 

@@ -20,13 +20,24 @@ from conda_xla_env.trials.program import Program
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_preset_option(parser, "add this preset for this run")
-    summary = "add this setting for this run, written as for `set`"
+    add_preset_option(
+        parser, "Also apply the preset P, for this run only. You can repeat this option."
+    )
+    summary = (
+        "Also apply this setting, for this run only. Write it as for the `set` command. You can "
+        "repeat this option."
+    )
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=summary)
     add_job_options(parser)
-    add_strict_option(parser, "refuse to run on a warning, such as a withheld setting")
+    add_strict_option(
+        parser,
+        "Do not start the program if there is a warning, such as a setting that cannot be applied.",
+    )
     parser.add_argument(
-        "--record", metavar="FILE", help="save the variables, versions and GPUs as JSON"
+        "--record",
+        metavar="FILE",
+        help="Before the program starts, save its command, variables, package versions and GPUs "
+        "to FILE as JSON.",
     )
     add_command_argument(parser)
 

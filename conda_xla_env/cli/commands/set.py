@@ -9,15 +9,28 @@ from conda_xla_env.policy.assignment import read_assignment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    summary = "an XLA flag, a JAX option, a VARIABLE or gc_guard; NAME=null withdraws it"
+    summary = (
+        "Give the settings to write. NAME is an XLA flag, a JAX option, an environment variable "
+        "(in upper case) or gc_guard. NAME=null cancels a value that a preset or a weaker policy "
+        "file sets."
+    )
     add_words_argument(parser, "NAME=VALUE", summary)
     add_layer_options(parser)
     parser.add_argument(
-        "--enforce", action="store_true", help="beat stronger layers and users' own values"
+        "--enforce",
+        action="store_true",
+        help="Make these settings win over stronger policy files, and over values that users set "
+        "in their shells.",
     )
-    parser.add_argument("--reason", metavar="TEXT", help="why; `show` prints it")
     parser.add_argument(
-        "--force", action="store_true", help="take a name that no known release has"
+        "--reason",
+        metavar="TEXT",
+        help="Record why you chose these settings. The `show` command prints the reason.",
+    )
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="Accept a name even if no known release of JAX or jaxlib has it.",
     )
 
 

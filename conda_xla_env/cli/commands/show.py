@@ -4,6 +4,7 @@ from typing import Any
 
 from conda_xla_env.cli import output, tables
 from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
+from conda_xla_env.cli.output import Prose
 from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.common.locations import Source
 from conda_xla_env.effective.policy import EffectivePolicy
@@ -85,7 +86,7 @@ def _place(described: dict[str, Any], prefix: str) -> str:
     within = ", ".join(
         f"{kind} {described[kind]}" for kind in ("profile", "preset") if described[kind]
     )
-    return f"{file}:{described['line']}" + f" ({within})" * bool(within)
+    return f"{file}:{described['line']}" + (f" ({within})" if within else "")
 
 
 def _shown(value: str | None) -> str:
@@ -100,27 +101,33 @@ def _print(document: dict[str, Any]) -> None:
             "yielded": "not used, because your own value stands",
             "withheld": f"withheld: {setting['withheld']}",
         }.get(setting["status"])
-        origin = f"from {_place(setting, prefix)}" + ", enforced" * setting["enforced"]
+        origin = f"from {_place(setting, prefix)}" + (", enforced" if setting["enforced"] else "")
         losers = [
             f"overrides {_shown(o['value'])} from {_place(o, prefix)}" for o in setting["overrode"]
         ]
         kept = [
             f"adds to {_shown(o['value'])} from {_place(o, prefix)}" for o in setting["adds_to"]
         ]
-        details = filter(None, [origin, setting["reason"], *kept, *reversed(losers), status])
-        output.say(
-            f"{setting['name']} = {_shown(setting['value'])}", *(f"    {d}" for d in details)
-        )
+        output.say(f"{setting['name']} = {_shown(setting['value'])}")
+        output.say(*(Prose(f"    {text}") for text in (origin, setting["reason"]) if text))
+        # These lines are not wrapped, because they contain values.
+        output.say(*(f"    {text}" for text in (*kept, *reversed(losers))))
+        if status:
+            output.say(Prose(f"    {status}"))
     if not document["settings"]:
-        output.say(f"No settings. `{PROGRAM} set NAME=VALUE` or `{PROGRAM} preset add P` adds one.")
+        output.say(
+            Prose(f"No settings. `{PROGRAM} set NAME=VALUE` or `{PROGRAM} preset add P` adds one.")
+        )
     if document["variables"]:
         output.say("", "Variables:", *(f"  {n}={v}" for n, v in document["variables"].items()))
     if document["profiles"]:
-        output.say("", f"Profiles: {', '.join(document['profiles'])}")
+        output.say("", Prose(f"Profiles: {', '.join(document['profiles'])}"))
     output.say("", "Searched:")
     for source in document["searched"]:
-        why = " (this environment has no jaxlib or policy)" * (source["status"] == "skipped")
-        output.say(f"  {source['layer']:<12} {source['status']:<8} {source['path']}{why}")
+        is_skipped = source["status"] == "skipped"
+        why = " (this environment has no jaxlib or policy)" if is_skipped else ""
+        lead = f"  {source['layer']:<12} {source['status']:<8} "
+        output.print_wrapped(source["path"] + why, lead)
 
 
 def _markdown(effective: EffectivePolicy) -> str:

@@ -31,18 +31,74 @@ from conda_xla_env.tuning.tuner import Tuner, Tuning
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
-    add("--metric", metavar="REGEX", help="its (group) finds the time; default: wall time")
-    add("--higher-is-better", action="store_true", help="the metric is a rate")
-    add("--result", metavar="REGEX", help="its (group) finds numbers that must stay", **repeated)
-    add("--tolerance", type=float, metavar="T", help="by which share they may differ (default: 0)")
-    add("--try", dest="tries", metavar="NAME=VALUE", help="in place of the list", **repeated)
-    add("--save", metavar="PROFILE", help="write the winners into this profile")
-    summary = "with --save, into the environment's own policy"
+    add(
+        "--metric",
+        metavar="REGEX",
+        help="Read the time of each run from the program's output. REGEX is a regular expression "
+        "with the number in parentheses, such as 'step_ms ([0-9.]+)'. The last match "
+        "counts. By default, the whole run is timed.",
+    )
+    add(
+        "--higher-is-better",
+        action="store_true",
+        help="Treat a higher --metric as better, as for samples per second.",
+    )
+    add(
+        "--result",
+        metavar="REGEX",
+        help="Refuse any setting that changes a result in the program's output. REGEX is a "
+        "regular expression with the result in parentheses, such as 'loss ([0-9.]+)'. You "
+        "can repeat this option.",
+        **repeated,
+    )
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="Let each number of --result differ by this fraction of its usual value, such as "
+        "0.001 (default: 0).",
+    )
+    add(
+        "--try",
+        dest="tries",
+        metavar="NAME=VALUE",
+        help="Try only this setting, and not the built-in candidates. You can repeat this option.",
+        **repeated,
+    )
+    add(
+        "--save",
+        metavar="PROFILE",
+        help="Write the settings that were confirmed to be faster into this profile of the policy.",
+    )
+    summary = (
+        "With --save, write into the policy file of this environment, even if the environment "
+        "uses a project's policy."
+    )
     add("--local", dest="layer", action="store_const", const=locations.ENVIRONMENT, help=summary)
-    add("--budget", type=positive, metavar="SECONDS", help="for the whole search")
-    add("--timeout", type=positive, metavar="S", help="for one run (default: 5 times the usual)")
-    add("--logs", metavar="DIR", help="where each run's output goes (default: a temporary folder)")
-    add_preset_option(parser, "add this preset's settings")
+    add(
+        "--budget",
+        type=positive,
+        metavar="SECONDS",
+        help="Stop the whole search after this many seconds (default: no limit).",
+    )
+    add(
+        "--timeout",
+        type=positive,
+        metavar="S",
+        help="Stop a run after S seconds, and count that run as failed. By default, the limit is "
+        "5 times the slowest run with your current settings, plus 5 seconds.",
+    )
+    add(
+        "--logs",
+        metavar="DIR",
+        help="Save the output of each run in a new folder inside DIR (default: the temporary "
+        "folder).",
+    )
+    add_preset_option(
+        parser,
+        "Add the preset P to the settings from which the search starts. You can repeat this "
+        "option.",
+    )
     add_job_options(parser)
     add_command_argument(parser)
 
@@ -75,11 +131,13 @@ def execute(call: Call) -> int:
 def _method(call: Call) -> Method:
     options = call.options
     if options.higher_is_better and not options.metric:
-        raise UsageError("--higher-is-better needs --metric", "add that, or leave it out")
+        raise UsageError(
+            "--higher-is-better needs --metric", "add --metric, or leave out --higher-is-better"
+        )
     if options.layer and options.save is None:
-        raise UsageError("--local needs --save", "add that, or leave it out")
+        raise UsageError("--local needs --save", "add --save, or leave out --local")
     if options.tolerance is not None and not (options.result and 0 <= options.tolerance < 1e9):
-        raise UsageError("--tolerance takes a share from 0 up, and needs --result")
+        raise UsageError("--tolerance takes a fraction of 0 or more, and needs --result")
     return Method(
         None if options.metric is None else _pattern("--metric", options.metric),
         options.higher_is_better,
@@ -97,11 +155,13 @@ def _pattern(option: str, text: str) -> re.Pattern[str]:
         why = "it is empty"
     except re.error as error:
         why = str(error)
-    raise UsageError(f"{option} is no regular expression ({why})", r"write one like 'loss (\S+)'")
+    raise UsageError(
+        f"{option} is not a regular expression ({why})", r"write one like 'loss (\S+)'"
+    )
 
 
 def _profile_to_save(call: Call, context: Context) -> str:
-    """What would stop the saving is found out before the search."""
+    """Checks that saving will work before the search starts, because the search is slow."""
     if call.options.save is None:
         return ""
     try:
@@ -122,7 +182,7 @@ def _search(tuner: Tuner) -> Tuning:
     try:
         with output.status_line() as show:
             tuner.runs.before_each = lambda changes: show(tune_report.progress(tuner, changes))
-            return tuner.run(lambda: show("putting the winners through the doctor"))
+            return tuner.run(lambda: show("running the doctor's checks with the faster settings"))
     except BaselineError as error:
         for line in error.last_lines:
             print(f"  | {printable(line)}", file=sys.stderr)

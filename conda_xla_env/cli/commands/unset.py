@@ -12,7 +12,11 @@ from conda_xla_env.policy import names
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_words_argument(parser, "NAME", "a setting, named as for `set`")
+    add_words_argument(
+        parser,
+        "NAME",
+        "Name the settings to take out of the policy. Write each name as for the `set` command.",
+    )
     add_layer_options(parser)
 
 
