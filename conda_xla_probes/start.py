@@ -20,6 +20,13 @@ def load_package() -> None:
     spec.loader.exec_module(package)
 
 
+def watch_program(is_starting: bool = False) -> None:
+    """For the process of a user's program, whose computations the doctor wants to see."""
+    if NAME not in sys.modules:
+        load_package()
+        importlib.import_module(f"{NAME}.program.attach").attach(is_starting)
+
+
 if __name__ == "__main__":
     # Python puts a script's folder first, where our subpackages would hide the user's modules.
     sys.path[:] = [path for path in sys.path if path != FOLDER]

@@ -61,7 +61,15 @@ def test_the_probes_need_none_of_our_dependencies():
     used = {
         top(name) for module in MODULES if top(module) == PROBES.name for name in IMPORTS[module]
     }
-    assert used <= {*sys.stdlib_module_names, PROBES.name, "jax", "jaxlib", "numpy", "nvidia"}
+    assert used <= {
+        *sys.stdlib_module_names,
+        PROBES.name,
+        "jax",
+        "jaxlib",
+        "numpy",
+        "nvidia",
+        "sitecustomize",
+    }
 
 
 def test_imports_point_one_way():

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# cuda_venv.sh PREFIX RELEASE [UV_OPTION...]: the least that XLA's GPU compiler needs, about 1 GB.
+# cuda_venv.sh PREFIX RELEASE [UV_ARGUMENT...]: the least that XLA's GPU compiler needs, about 1 GB.
 set -euo pipefail
 
 prefix=$1 release=$2

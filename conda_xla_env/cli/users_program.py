@@ -1,6 +1,8 @@
 """What every verb does before it runs a user's program."""
 
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
@@ -15,6 +17,17 @@ def prepared_program(call: Call, effective: EffectivePolicy) -> Program:
     program.require_executable()
     require_usable_policy(effective, program.words[0])
     return program
+
+
+def attached(program: Program, call: Call) -> Program:
+    """The program keeps our stdin and stdout, unless our stdout is for the JSON document."""
+    stdout = sys.stderr.fileno() if call.wants_json else None
+    return replace(program, is_attached=True, stdout=stdout)
+
+
+def pass_on_stderr(data: bytes) -> None:
+    sys.stderr.buffer.write(data)
+    sys.stderr.buffer.flush()
 
 
 def require_usable_policy(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.common.masking import masked, masked_text
-from conda_xla_env.diagnosis.message_search import Sighting
+from conda_xla_env.diagnosis.message_search import Sighting, find_messages
 from conda_xla_env.diagnosis.package_at_fault import package_to_change
 from conda_xla_env.diagnosis.results import PASS, SKIP, Cause, Observation, has_details, headline
 from conda_xla_env.diagnosis.tracebacks import blame
@@ -57,6 +57,22 @@ def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cau
         list(issue.links),
         issue.is_harmless,
     )
+
+
+def causes_in_log(
+    seen: Observation, context: Context, static: StaticResults, *, tests_startup: bool = False
+) -> list[Cause]:
+    """A message that JAX logs while it starts cannot explain a failure that came later."""
+    concerns_startup = seen.failed_to_start or tests_startup
+    causes = [
+        cause_of(sighting, context, static)
+        for sighting in find_messages([seen.log.encode(errors="replace")])
+        if not sighting.issue.is_harmless and (concerns_startup or not sighting.issue.is_at_start)
+    ]
+    is_explained = any(cause.applies_here for cause in causes)
+    if seen.failed_to_start and not is_explained:
+        causes += unlisted_cause(seen, context, static)
+    return [cause for cause in causes if cause.applies_here] or causes
 
 
 def remedy_of(issue: Issue, context: Context) -> str:

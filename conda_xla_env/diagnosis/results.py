@@ -1,8 +1,8 @@
 """What a check observed, and what was diagnosed from that. Every report is a view of these."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.flags import SettingKey
@@ -53,6 +53,7 @@ class Cure:
     at_fault: list[str]
     obstacle: str = ""  # why --fix cannot apply these settings through the policy
     written_to: str = ""
+    when: Mapping[str, str] | None = None  # the conditions of its rule, if not this jaxlib
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class Observation:
     fingerprint: str = ""  # a hash of the numbers that were computed
     passed_cases: Sequence[str] = ()  # the ids of the cases that were as expected
     subjects: Sequence[str] = ()  # the kinds of program that were not as expected
+    notes: Sequence[str] = ()  # further lines, such as a table, or what was not examined
+    notes_show_the_findings: bool = False  # so a report for people does not list them again
+    measured: Mapping[str, Any] = field(default_factory=dict)  # figures for other code and for JSON
 
     @property
     def is_bad(self) -> bool:

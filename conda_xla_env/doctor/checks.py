@@ -1,7 +1,11 @@
 """Every check, in the order of the report. A new check needs a module and an entry here."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from conda_xla_env.common.errors import UsageError
 from conda_xla_env.common.spelling import suggestion
+from conda_xla_env.diagnosis.results import Diagnosis, Observation
 from conda_xla_env.doctor import runs
 from conda_xla_env.doctor.declarations import Isolation, Reproducer, Static
 from conda_xla_env.doctor.probe_environments import (
@@ -10,9 +14,24 @@ from conda_xla_env.doctor.probe_environments import (
     with_host_devices,
     without_a_card,
 )
+from conda_xla_env.doctor.program.determinism_check import program_determinism
+from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.memory_check import program_memory
+from conda_xla_env.doctor.program.repeats_check import program_repeats
+from conda_xla_env.doctor.program.results_check import program_results
+from conda_xla_env.doctor.program.run_check import program_run
 from conda_xla_env.doctor.static import driver, imports, libraries, settings, versions
 
-CHECKS: dict[str, Static | Reproducer] = {
+
+class ProgramCheck(NamedTuple):
+    """It examines the user's own program, so it needs a command after --."""
+
+    summary: str
+    run: Callable[[Judge], tuple[Observation, Diagnosis]]
+    runs_unasked: bool = True
+
+
+CHECKS: dict[str, Static | Reproducer | ProgramCheck] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),
     "applied": Static("this shell matches the policy", settings.applied),
     "flags": Static(
@@ -100,6 +119,25 @@ CHECKS: dict[str, Static | Reproducer] = {
         environments=(without_a_card,),
         is_cardless=True,
     ),
+    "program-run": ProgramCheck(
+        "your program runs on the CPU, with what it compiles saved", program_run
+    ),
+    "program-memory": ProgramCheck(
+        "what your program needs at least is within the card's memory pool; needs no card",
+        program_memory,
+    ),
+    "program-results": ProgramCheck(
+        "the GPU compiler keeps the result of each scatter of your program; needs no card",
+        program_results,
+    ),
+    "program-determinism": ProgramCheck(
+        "no scatter of your program becomes a serial loop; needs no card", program_determinism
+    ),
+    "program-repeats": ProgramCheck(
+        "two runs of your program on the real backend are equal; runs only when it is named",
+        program_repeats,
+        runs_unasked=False,
+    ),
 }
 
 
@@ -116,3 +154,7 @@ def is_static(name: str) -> bool:
 
 def reproducers_among(ids: list[str]) -> dict[str, Reproducer]:
     return {name: check for name in ids if isinstance(check := CHECKS[name], Reproducer)}
+
+
+def program_checks_among(ids: list[str]) -> dict[str, ProgramCheck]:
+    return {name: check for name in ids if isinstance(check := CHECKS[name], ProgramCheck)}

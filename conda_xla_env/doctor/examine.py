@@ -4,16 +4,18 @@ import functools
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.masking import masked_text
-from conda_xla_env.diagnosis.causes import StaticResults, cause_of, unlisted_cause
-from conda_xla_env.diagnosis.message_search import find_messages
-from conda_xla_env.diagnosis.results import ERROR, FAIL, WARN, Cause, Diagnosis, Observation, Result
-from conda_xla_env.doctor.checks import CHECKS, reproducers_among
-from conda_xla_env.doctor.declarations import Reproducer, Static
+from conda_xla_env.diagnosis.causes import StaticResults, causes_in_log
+from conda_xla_env.diagnosis.results import ERROR, FAIL, WARN, Diagnosis, Observation, Result
+from conda_xla_env.doctor.checks import CHECKS, program_checks_among, reproducers_among
+from conda_xla_env.doctor.declarations import Static
+from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.watching import Recordings
 from conda_xla_env.doctor.remedies import RemedySearch
 from conda_xla_env.doctor.scheduler import OnResult, reproduce
 from conda_xla_env.doctor.standalone import standalone_script
@@ -23,11 +25,16 @@ from conda_xla_env.effective.context import Context
 
 class Watcher(NamedTuple):
     on_result: OnResult = lambda name, result: None
-    on_remedy_search: Callable[[str], None] = lambda check_id: None
+    on_step: Callable[[str], None] = lambda text: None  # says what takes long at the moment
 
 
 def examine(
-    context: Context, ids: list[str], watcher: Watcher, *, remedies: bool = True
+    context: Context,
+    ids: list[str],
+    watcher: Watcher,
+    *,
+    remedies: bool = True,
+    recordings: Recordings | None = None,
 ) -> list[Result]:
     results, static = {}, static_results(context)
 
@@ -40,38 +47,32 @@ def examine(
     reproducers, search = reproducers_among(ids), RemedySearch(context.seconds)
     for name, seen in reproduce(context, reproducers, watcher.on_result, run_static_checks).items():
         check = reproducers[name]
-        causes = _causes_in_log(context, check, seen, static) if seen.is_bad else []
+        causes = []
+        if seen.is_bad:
+            causes = causes_in_log(seen, context, static, tests_startup=check.tests_startup)
         is_explained = seen.failed_to_start and any(cause.applies_here for cause in causes)
         results[name] = Result(name, seen, Diagnosis(causes))
         if remedies and (seen.is_bad or seen.status == WARN) and not is_explained:
-            watcher.on_remedy_search(name)
+            watcher.on_step(f"trying the known remedies for {name}")
             script = "" if seen.failed_to_start else standalone_script(context, check)
             if check.pass_finder and seen.status == FAIL and context.gpus and seen.findings:
                 seen = _with_passes_named(context, check.pass_finder, seen)
             result = Result(name, seen, Diagnosis(causes, script=script))
             results[name] = search.with_remedy(check.context_for(context), check, result)
+    if recordings:
+        with closing(Judge(context, recordings, static, watcher.on_step)) as judge:
+            for name, program_check in program_checks_among(ids).items():
+                start = time.monotonic()
+                seen, diagnosed = program_check.run(judge)
+                seen = replace(seen, seconds=time.monotonic() - start)
+                results[name] = Result(name, seen, diagnosed)
+                watcher.on_result(name, seen)
     return [_masked(results[name], context.environ) for name in ids]
 
 
 def static_results(context: Context) -> StaticResults:
     """Runs each static check once, when it is first asked for."""
     return functools.cache(lambda name: _run_static(name, context))
-
-
-def _causes_in_log(
-    context: Context, check: Reproducer, result: Observation, static: StaticResults
-) -> list[Cause]:
-    """A message that JAX logs while it starts cannot explain a failure that came later."""
-    concerns_startup = result.failed_to_start or check.tests_startup
-    causes = [
-        cause_of(sighting, context, static)
-        for sighting in find_messages([result.log.encode(errors="replace")])
-        if not sighting.issue.is_harmless and (concerns_startup or not sighting.issue.is_at_start)
-    ]
-    is_explained = any(cause.applies_here for cause in causes)
-    if result.failed_to_start and not is_explained:
-        causes += unlisted_cause(result, context, static)
-    return [cause for cause in causes if cause.applies_here] or causes
 
 
 def _masked(result: Result, environ: Mapping[str, str]) -> Result:
@@ -88,6 +89,7 @@ def _masked(result: Result, environ: Mapping[str, str]) -> Result:
             seen,
             summary=masked_text(seen.summary, environ),
             log=masked_text(seen.log, environ),
+            notes=[masked_text(note, environ) for note in seen.notes],
             findings=[*map(masked_finding, seen.findings)],
             leading=seen.leading and masked_finding(seen.leading),
         )

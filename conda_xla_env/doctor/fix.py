@@ -23,8 +23,9 @@ def fix(
             if same:
                 cures[name] = replace(cure, written_to=same.written_to, obstacle=same.obstacle)
             else:
-                check = reproducers_among([name])[name]
-                cures[name] = _written(check.context_for(context), name, cure, path)
+                check = reproducers_among([name]).get(name)
+                its_context = check.context_for(context) if check else context.on_card
+                cures[name] = _written(its_context, name, cure, path)
     written = {name: cure for name, cure in cures.items() if cure.written_to}
     if not written:
         return context, [r.with_cure(cures.get(r.id, r.diagnosed.cure)) for r in results]
@@ -49,7 +50,7 @@ def _written(context: Context, check_id: str, cure: Cure, path: str) -> Cure:
             settings = {
                 k: context.effective.values_for_a_rule(k, v) for k, v in cure.settings.items()
             }
-            editor.add_rule({"jaxlib": f"=={release}"}, reason, settings)
+            editor.add_rule(dict(cure.when or {"jaxlib": f"=={release}"}), reason, settings)
     except Error as error:
         return replace(cure, obstacle=str(error))
     return replace(cure, written_to=path)

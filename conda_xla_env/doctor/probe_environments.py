@@ -39,6 +39,9 @@ def plain(context: Context) -> dict[str, str]:
     # Otherwise idle OpenBLAS threads keep busy the cores that the reproducers need.
     environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     environ.pop("JAX_DUMP_IR_TO", None)
+    if context.is_preview:  # the policy may ask for the GPU that this machine does not have
+        environ.pop("JAX_PLATFORM_NAME", None)
+        environ["JAX_PLATFORMS"] = "cpu"
     return child_environment(context.facts.prefix, environ, Settings.EXACT_UNCACHED)
 
 

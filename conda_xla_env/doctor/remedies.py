@@ -92,7 +92,7 @@ def _cure_without(
     for fix in ({key: None} for key in keys):
         if _is_cured(seen, runner.run(changes=fix)):
             at_fault = _at_fault(keys, context, runner)
-            return Cure(fix, seen.summary, "", at_fault, _obstacle(context, fix))
+            return Cure(fix, seen.summary, "", at_fault, obstacle_to(context, fix))
     return None
 
 
@@ -130,7 +130,7 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
             issue.summary,
             issue.link,
             context.in_effect.triggers(issue),
-            _obstacle(context, fix),
+            obstacle_to(context, fix),
         )
         for issue in known_issues()
         if result.id in issue.checks
@@ -143,7 +143,7 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
     ):
         fix = {DISABLED_PASSES: name}
         known.append(
-            Cure(fix, f"The pass {name} gives wrong results", "", [], _obstacle(context, fix))
+            Cure(fix, f"The pass {name} gives wrong results", "", [], obstacle_to(context, fix))
         )
     return known
 
@@ -176,7 +176,7 @@ def _is_a_change(context: Context, fix: Fix) -> bool:
     return exists and any(context.in_effect.value_of(key) != value for key, value in fix.items())
 
 
-def _obstacle(context: Context, fix: Fix) -> str:
+def obstacle_to(context: Context, fix: Fix) -> str:
     """Says what would override a new rule in the policy that --fix edits. Empty if nothing
     would."""
     resolution = context.effective.resolution

@@ -22,7 +22,7 @@ def backend(context: Context) -> list[Options]:
         return [{"accelerator": [FAIL, "--require-gpu is given"]}]
     if context.gpus and not context.wants_cpu:
         return [{"accelerator": [FAIL, f"the driver shows {context.gpus[0].name}"]}]
-    if context.plugins and not context.wants_cpu:
+    if context.plugins and not context.wants_cpu and not context.is_preview:
         return [{"accelerator": [WARN, f"{context.plugins[0].name} is installed"]}]
     return [{}]
 
@@ -85,10 +85,10 @@ def gpu_graphs(context: Context) -> list[Options] | str:
 
 def cardless(name: str) -> Callable[[Context], list[Options] | str]:
     def runs(context: Context) -> list[Options] | str:
-        if why := _why_not_cardless(context, name in context.named or bool(context.facts.card)):
+        if why := why_not_cardless(context, name in context.named or bool(context.facts.card)):
             return why
         options = {
-            "device": f"{context.card.id.upper()}, compiled without a card",
+            "device": f"{context.card.title}, compiled without a card",
             "descriptions": context.card.descriptions(context.cuda_major or 0),
         }
         return [options]
@@ -96,7 +96,7 @@ def cardless(name: str) -> Callable[[Context], list[Options] | str]:
     return runs
 
 
-def _why_not_cardless(context: Context, is_asked_for: bool) -> str:
+def why_not_cardless(context: Context, is_asked_for: bool) -> str:
     jaxlib = context.facts.version("jaxlib")
     if context.cuda_major is None:
         if context.other_accelerator:

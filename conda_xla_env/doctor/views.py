@@ -23,7 +23,7 @@ from conda_xla_env.flags.grammar import write_setting
 
 MAX_PROBLEMS = 3  # the views that people read show at most this many for each reproducer
 _WORDS = {PASS: "passed", WARN: "warned", FAIL: "failed", ERROR: "broke", SKIP: "skipped"}
-_OBSERVED_FIELDS = ("status", "summary", "device", "cases", "seconds", "log")
+_OBSERVED_FIELDS = ("status", "summary", "device", "cases", "seconds", "log", "notes")
 _OPTIONAL_FIELDS = ("case_id", "setting", "origin", "after_pass")
 
 
@@ -37,7 +37,8 @@ def tally(statuses: Iterable[str]) -> str:
 def details(result: Result) -> Iterator[tuple[str, str]]:
     """Pairs of a label and a text. A text with an empty label is a heading."""
     _, seen, diagnosed = result
-    shown = sorted(seen.findings, key=lambda found: found != seen.leading)
+    findings = () if seen.notes_show_the_findings else seen.findings
+    shown = sorted(findings, key=lambda found: found != seen.leading)
     if seen.cases:  # one case is enough to show each compiler pass that is at fault
         by_pass = {found.after_pass: found for found in reversed(shown) if found.after_pass}
         shown = [found for found in shown if found in by_pass.values()] or shown[:MAX_PROBLEMS]
@@ -57,8 +58,9 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
             "see": found.link,
         }
         yield from ((label, text) for label, text in fields.items() if text and has_details(found))
-    if len(shown) < len(seen.findings):
-        yield "", f"and {len(seen.findings) - len(shown)} more, which --json lists"
+    if len(shown) < len(findings):
+        yield "", f"and {len(findings) - len(shown)} more, which --json lists"
+    yield from (("", note) for note in seen.notes)
     for cause in diagnosed.causes:
         yield "cause", cause.summary
         yield from (("here", text) for text in cause.here if cause.applies_here)

@@ -23,6 +23,7 @@ class Worker:
         self.channel: Channel | None = None
         self.device: str | None = None
         self.failed_start: Observation | None = None
+        self.has_crashed = False  # in the last request
         self.starting = "JAX"
 
     def close(self) -> None:
@@ -53,7 +54,7 @@ class Worker:
         except OSError as error:
             return Observation(ERROR, f"cannot run {error.filename} ({error.strerror})")
         self.channel.send({"module": module, "options": options})
-        if_it_dies = None
+        if_it_dies, self.has_crashed = None, False
         try:
             while True:
                 match self.channel.receive(self.context.seconds):
@@ -66,6 +67,7 @@ class Worker:
                     case Finished() as finished:
                         return _result_of(finished, self.channel.new_log())
         except NoReplyError as error:
+            self.has_crashed = error.has_died
             return self._result_of_no_reply(error, if_it_dies, self.channel.new_log())
 
     def _result_of_no_reply(
@@ -104,6 +106,7 @@ def _result_of(reply: Finished, log: str) -> Observation:
         log="" if status in (PASS, SKIP) else log,
         fingerprint=reply.fingerprint,
         passed_cases=reply.passed_cases,
+        measured=reply.measured,
         subjects=[mismatch.subject for mismatch in reply.mismatches if mismatch.subject],
     )
 
@@ -112,4 +115,6 @@ def _finding_of(mismatch: Mismatch) -> Finding:
     found = finding(
         mismatch.status, mismatch.title, mismatch.expected, mismatch.got, mismatch.remedy
     )
-    return found._replace(after_pass=mismatch.after_pass, case_id=mismatch.case_id)
+    return found._replace(
+        after_pass=mismatch.after_pass, case_id=mismatch.case_id, origin=mismatch.origin
+    )

@@ -53,8 +53,16 @@ class Context:
     @cached_property
     def card(self) -> Card:
         """The card to compile for."""
-        like_ours = card_like(self.gpus[0].compute_capability) if self.gpus else None
-        return self.facts.card or like_ours or cards()[DEFAULT_CARD]
+        if self.facts.card or not self.gpus:
+            return self.facts.card or cards()[DEFAULT_CARD]
+        ours = self.gpus[0]
+        like_ours = card_like(ours.compute_capability)._replace(number=len(self.gpus))
+        return like_ours.with_memory(ours.total_bytes or like_ours.memory_bytes)
+
+    @property
+    def is_preview(self) -> bool:
+        """Whether --card names a GPU on a machine that is not expected to have one."""
+        return bool(self.facts.card and not self.gpus and not self.require_gpu)
 
     @cached_property
     def on_card(self) -> "Context":

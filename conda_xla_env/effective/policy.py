@@ -75,7 +75,7 @@ class EffectivePolicy:
         """Whether options such as --card change the settings, so that no shell can match them."""
         return bool(self.facts.assumed or self.facts.card or self.extra)
 
-    def on_card(self, card: "Card") -> "EffectivePolicy":
+    def on_card(self, card: "Card | None") -> "EffectivePolicy":
         return EffectivePolicy(self.prefix, self.plan.original, extra=self.extra, card=card)
 
     def child_environ(self) -> dict[str, str]:

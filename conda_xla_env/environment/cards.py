@@ -9,6 +9,7 @@ from conda_xla_env.common.releases import release_of
 from conda_xla_env.flags.data_files import read_data
 
 DEFAULT_CARD = "h100"
+MOST_CARDS = 256  # each one is a CPU device with threads of its own while a program is watched
 _ON_EVERY_CARD = {
     "threads_per_block_limit": 1024,
     "threads_per_warp": 32,
@@ -27,6 +28,18 @@ class Card(NamedTuple):
     name: str
     compute_capability: str
     figures: dict[str, float]
+    number: int = 1  # how many of them the machine has
+
+    @property
+    def title(self) -> str:
+        return self.id.upper().replace("-", " ")
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.figures["device_memory_size"])
+
+    def with_memory(self, size: int) -> "Card":
+        return self._replace(figures=self.figures | {"device_memory_size": size})
 
     def descriptions(self, cuda_major: int) -> list[str]:
         """As XLA's GpuTargetConfigProto, fullest first: old releases refuse the newer fields."""
@@ -37,7 +50,7 @@ class Card(NamedTuple):
         versions = (
             " ".join(f'{kind}_version: "{cuda}"' for kind in kinds) + ' dnn_version: "9.10.0"'
         )
-        features = "feature_extension: ACCELERATED_FEATURES" * (major >= 9)
+        features = "feature_extension: ACCELERATED_FEATURES" if major >= 9 else ""
         return [
             f"gpu_device_info {{ {figures} {more} "
             f"cuda_compute_capability {{ major: {major} minor: {minor} {extension} }} }} "
@@ -57,13 +70,21 @@ def cards() -> dict[str, Card]:
 
 
 def card_named(written: str) -> Card:
-    if card := cards().get(written.strip().lower()):
-        return card
-    raise UsageError(f"there is no card {written!r}", f"write one of {', '.join(cards())}")
+    """NAME or NAME:COUNT."""
+    name, colon, count = (part.strip() for part in written.lower().partition(":"))
+    if name not in cards():
+        raise UsageError(f"there is no card {written!r}", f"write one of {', '.join(cards())}")
+    if colon and not (count.isdecimal() and len(count) < 9 and 1 <= int(count) <= MOST_CARDS):
+        problem = f"the number of cards in {written!r} must be from 1 to {MOST_CARDS}"
+        raise UsageError(problem, f"write it as in {name}:8")
+    return cards()[name]._replace(number=int(count or 1))
 
 
 def card_like(compute_capability: str) -> Card:
-    """The newest that is no newer, or else the oldest."""
-    known = sorted(cards().values(), key=lambda card: release_of(card.compute_capability))
-    older = [c for c in known if release_of(c.compute_capability) <= release_of(compute_capability)]
-    return older[-1] if older else known[0]
+    """The newest card that is not newer than that, or else the oldest card."""
+
+    def age(card: Card) -> tuple[int, ...]:
+        return release_of(card.compute_capability)
+
+    older = [card for card in cards().values() if age(card) <= release_of(compute_capability)]
+    return max(older, key=age) if older else min(cards().values(), key=age)

@@ -36,7 +36,7 @@ class Cycles(NamedTuple):
 def find_cycles(program: Program, pass_on: Output) -> Cycles:
     """`pass_on` gets the program's own part of its stderr."""
     reports = GuardReports()
-    status, failure, _ = Runner(program, program.settings).run(
+    status, failure, *_ = Runner(program, program.settings).run(
         changes={GC_GUARD_KEY: "log"}, output=lambda data: pass_on(reports.feed(data))
     )
     pass_on(reports.finish())

@@ -25,11 +25,16 @@ class WrappedJob:
         self.start = time.monotonic()
         self.received: list[int] = []  # the signals that the wrapper received and passed on
         self.saw_ctrl_c = False
+        self.is_stopped = False  # by the wrapper, on purpose
         self.wants_terminal = False
 
     def forward(self, number: int, frame: object = None) -> None:
         if number != signal.SIGTSTP:
             self.received.append(number)
+        self.send(number)
+
+    def stop(self, number: int) -> None:
+        self.is_stopped = True
         self.send(number)
 
     def send(self, number: int) -> None:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
@@ -22,12 +22,15 @@ from conda_xla_env.trials.runner import Output
 from conda_xla_env.trials.variation import Variation
 
 GRACE_SECONDS = 3  # for a program to end by itself after SIGINT
+STOPPING_SECONDS = 10  # for a program to clean up after we have stopped it
+_ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 
 class Exit(NamedTuple):
     status: int  # negative for a signal
     failure: str | None
     seconds: float = 0.0
+    was_interrupted: bool = False  # by the user, or by a batch system
 
 
 @dataclass
@@ -39,6 +42,8 @@ class Program:
     is_attached: bool = False
     stdout: int | None = None  # where the stdout of an attached program goes instead
     mode: Settings = Settings.EXACT_UNCACHED
+    # This is asked often while the program runs. If it gives a signal, that stops the program.
+    stop_signal: Callable[[], int | None] = lambda: None
 
     @property
     def settings(self) -> Variation:
@@ -85,11 +90,15 @@ class Program:
         if not self.is_attached and (job.received or job.saw_ctrl_c):
             raise KeyboardInterrupt
         if not has_ended and signal.SIGINT in job.received:
-            return Exit(-signal.SIGINT, "was interrupted")
+            return Exit(-signal.SIGINT, "was interrupted", was_interrupted=True)
+        was_interrupted = bool(_ENDING_SIGNALS.intersection(job.received))
         if not has_ended:
-            return Exit(-signal.SIGKILL, f"ran for more than {self.seconds:g} s")
+            why = "was stopped" if job.is_stopped else f"ran for more than {self.seconds:g} s"
+            return Exit(-signal.SIGKILL, why, seconds, was_interrupted)
         status = job.process.returncode
-        return Exit(status, processes.describe_exit(status) if status else None, seconds)
+        was_interrupted |= job.saw_ctrl_c and status != 0  # a debugger survives Ctrl-C
+        failure = processes.describe_exit(status) if status else None
+        return Exit(status, failure, seconds, was_interrupted)
 
     def _follow(self, job: WrappedJob, output: Output) -> bool:
         """Passes on the program's output until it ends. Returns False if its time ran out.
@@ -106,10 +115,14 @@ class Program:
             job.follow_terminal()
             if signal.SIGINT in job.received or (job.saw_ctrl_c and not self.is_attached):
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            if has_ended and not (job.received or job.saw_ctrl_c):
+            if not (has_ended or job.is_stopped) and (number := self.stop_signal()):
+                job.stop(number)
+                deadline = time.monotonic() + STOPPING_SECONDS
+            is_signalled = job.received or job.saw_ctrl_c or job.is_stopped
+            if has_ended and not is_signalled:
                 job.send(signal.SIGKILL)
                 deadline = math.inf
-            elif has_ended and not job.received:
+            elif has_ended and not (job.received or job.is_stopped):
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             if not is_open:
                 with suppress(subprocess.TimeoutExpired):
@@ -120,6 +133,6 @@ class Program:
                 if data:
                     output(data)
                 continue
-            if has_ended and not (is_open and (job.received or job.saw_ctrl_c)):
+            if has_ended and not (is_open and is_signalled):
                 return True
         return job.process.poll() is not None

@@ -42,7 +42,7 @@ class Compilation(NamedTuple):
 
 
 class Compiler:
-    def __init__(self, descriptions: Sequence[str]) -> None:
+    def __init__(self, descriptions: Sequence[str], count: int = CARDS) -> None:
         """The first description that this release can read is used."""
         from jax.experimental import topologies
 
@@ -54,7 +54,7 @@ class Compiler:
         for description in descriptions:
             try:
                 self.cards = topologies.get_topology_desc(
-                    platform="cuda", target_config=description, topology=f"1x1x{CARDS}"
+                    platform="cuda", target_config=description, topology=f"1x1x{max(count, CARDS)}"
                 ).devices
                 break
             except Exception as error:
@@ -65,7 +65,7 @@ class Compiler:
         self.knows_the_driver = "driver_version" in description
 
     def shaped(self, shape: Sequence[int], dtype: Any, *, sharded: bool = False) -> Any:
-        mesh = Mesh(np.array(self.cards if sharded else self.cards[:1]), ("cards",))
+        mesh = Mesh(np.array(self.cards[:CARDS] if sharded else self.cards[:1]), ("cards",))
         sharding = NamedSharding(mesh, PartitionSpec("cards") if sharded else PartitionSpec())
         return jax.ShapeDtypeStruct(shape, dtype, sharding=sharding)
 
@@ -86,7 +86,9 @@ class Compiler:
             except Exception as raised:
                 error = "" if AFTER_COMPILING in str(raised) else str(raised) or repr(raised)
             paths = sorted(Path(folder).glob("*.txt"))
-            return Compilation({path.name: path.read_text() for path in paths}, error)
+            return Compilation(
+                {path.name: path.read_text(errors="replace") for path in paths}, error
+            )
 
 
 def first_line(error: str) -> str:

@@ -1,5 +1,6 @@
 """A module as the GPU compiler's passes rewrite it, and the first pass that makes it wrong."""
 
+import bisect
 import os
 import re
 from collections.abc import Callable
@@ -12,6 +13,7 @@ LAYOUTS = "layout-assignment"  # the CPU cannot run what comes after this pass
 # Generating machine code takes most of the time, and nothing reads that code. On new releases, this
 # option makes the compilation fail just before that step.
 STOP_EARLY = {"xla_gpu_require_complete_aot_autotune_results": True}
+PARTITIONING = "spmd-partitioning"
 STAGE = re.compile(r"\.\d{4}\..*\.after_(.+)\.before_(.+)\.txt")
 
 
@@ -48,10 +50,11 @@ def rewrites_of(compiler: Compiler, lowered: LoweredModule, passes: str = LAYOUT
 def first_wrong_pass(
     compiler: Compiler, lowered: LoweredModule, is_right: Callable[[str], bool]
 ) -> str:
-    """Empty if the program is right after every pass, or is wrong before the first pass."""
-    seen: set[str] = set()
-    for name, program in rewrites_of(compiler, lowered, ".*").stages:
-        if program not in seen and not is_right(program):
-            return name if seen else ""
-        seen.add(program)
-    return ""
+    """Searches by halves, since each look costs a compilation. It assumes that a program stays
+    wrong. The result is empty if no pass is seen to turn a right program into a wrong one."""
+    stages = rewrites_of(compiler, lowered, ".*").stages
+    # Only once the program is partitioned over its cards can the CPU run it.
+    names = [stage.after_pass for stage in stages]
+    stages = stages[names.index(PARTITIONING) :] if PARTITIONING in names else stages
+    at = bisect.bisect_left(stages, True, key=lambda stage: not is_right(stage.program))
+    return stages[at].after_pass if 0 < at < len(stages) else ""

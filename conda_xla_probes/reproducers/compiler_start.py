@@ -15,18 +15,18 @@ def compiler_for(probe: Probe) -> Compiler:
     probe.send(Starting("the CUDA plugin"))
     probe.device = probe.options["device"]
     try:
-        return started_compiler(tuple(probe.options["descriptions"]))
+        return started_compiler(tuple(probe.options["descriptions"]), probe.options.get("cards", 1))
     finally:
         probe.send(Started(probe.device))
 
 
 @functools.cache
-def started_compiler(descriptions: tuple[str, ...]) -> Compiler:
+def started_compiler(descriptions: tuple[str, ...], count: int) -> Compiler:
     way_out = (
         "another release of JAX may work, and the docs on determinism list the releases that do"
     )
     try:
-        compiler = Compiler(descriptions)
+        compiler = Compiler(descriptions, count)
         error = compiler.compile(compiler.trivial_module()).error
     except Exception as raised:
         error = first_line(f"{type(raised).__name__}: {raised}")

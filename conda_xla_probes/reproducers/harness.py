@@ -44,6 +44,7 @@ class Probe:
         self.passed_cases: list[str] = []
         self.device = device_name()
         self.fingerprint = ""
+        self.measured: dict[str, Any] = {}
         self.random = np.random.default_rng(0)
         for name, value in (GUARDS_OFF | NO_STACKS).items():
             if name in jax.config.values:

@@ -1,8 +1,8 @@
 """What a probe tells the doctor. Both ends import this, and each message is one line of JSON."""
 
 import json
-from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 
 class Mismatch(NamedTuple):
@@ -14,6 +14,7 @@ class Mismatch(NamedTuple):
     remedy: str = ""
     subject: str = ""  # what kind of program it is, for the summary
     after_pass: str = ""  # the first compiler pass after which it is wrong
+    origin: str = ""  # the line of a user's program, as file:line
 
 
 class Starting(NamedTuple):
@@ -47,6 +48,7 @@ class Finished(NamedTuple):
     device: str | None = None
     fingerprint: str = ""  # a hash of the numbers that were computed
     passed_cases: Sequence[str] = ()  # the ids of the cases that were as expected
+    measured: Mapping[str, Any] = {}  # figures, from which the doctor makes its own verdict
 
 
 class StoreReply(NamedTuple):

@@ -30,6 +30,7 @@ def reproduce(link: DoctorLink, module: str, options: dict[str, Any]) -> Finishe
         probe.device,
         probe.fingerprint,
         probe.passed_cases,
+        probe.measured,
     )
 
 

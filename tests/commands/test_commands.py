@@ -16,7 +16,7 @@ CLI = [sys.executable, "-m", "conda_xla_env"]
 @pytest.mark.parametrize("verb", VERBS)
 def test_every_verb_has_help_is_documented_and_gives_json_on_wrong_usage(verb):
     options = {
-        word.strip("[],")
+        word.strip("[],.")
         for word in run(*CLI, verb, "--help").stdout.split()
         if word.startswith("--")
     }

@@ -17,7 +17,7 @@ from conda_xla_env.cli.users_program import prepared_program, require_usable_pol
 from conda_xla_env.common import processes
 from conda_xla_env.common.errors import Error, UsageError
 from conda_xla_env.doctor.check_trial import CheckTrial
-from conda_xla_env.doctor.checks import check_id, reproducers_among
+from conda_xla_env.doctor.checks import check_id, program_checks_among, reproducers_among
 from conda_xla_env.effective.context import CHECK_SECONDS, Context
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.trials.runner import Runner, Subject, new_log_folder
@@ -105,6 +105,9 @@ def _check_trial(call: Call, effective: EffectivePolicy) -> CheckTrial:
     if options.command:
         raise UsageError("give --check ID or a command, not both")
     name = check_id(options.check)
+    if program_checks_among([name]):
+        problem = f"{name} examines your own program, and searches for the setting itself"
+        raise UsageError(problem, f"run `doctor {name} -- CMD`")
     if not (check := reproducers_among([name]).get(name)):
         problem = f"{name} is a static check, which names the setting itself"
         raise UsageError(problem, f"run `doctor {name}`")

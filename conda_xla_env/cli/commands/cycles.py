@@ -4,7 +4,7 @@ import sys
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_command_argument, add_job_options, add_strict_option
 from conda_xla_env.cli.output import Prose
-from conda_xla_env.cli.users_program import prepared_program
+from conda_xla_env.cli.users_program import attached, pass_on_stderr, prepared_program
 from conda_xla_env.common import processes
 from conda_xla_env.environment.children import Settings
 from conda_xla_env.gc_cycles.leaking_lines import Cycles, LeakingLine, find_cycles
@@ -27,11 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    program = prepared_program(call, call.effective())
-    program.is_attached, program.mode = True, Settings.EXACT
-    program.stdout = sys.stderr.fileno() if call.wants_json else None
+    program = attached(prepared_program(call, call.effective()), call)
+    program.mode = Settings.EXACT
     processes.interrupt_on_termination()
-    found = find_cycles(program, _pass_on)
+    found = find_cycles(program, pass_on_stderr)
     if call.wants_json:
         document = {
             "cycles": [
@@ -46,11 +45,6 @@ def execute(call: Call) -> int:
         output.say(*_lines(found), stream=sys.stderr)
         output.print_findings(found.findings)
     return found.exit_status or int(call.options.strict and bool(found.own))
-
-
-def _pass_on(data: bytes) -> None:
-    sys.stderr.buffer.write(data)
-    sys.stderr.buffer.flush()
 
 
 def _lines(found: Cycles) -> list[str]:

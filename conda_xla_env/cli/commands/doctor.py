@@ -1,6 +1,7 @@
 import argparse
 import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from conda_xla_env.cli import doctor_report, output
@@ -12,15 +13,18 @@ from conda_xla_env.cli.call import (
     add_strict_option,
     positive,
 )
+from conda_xla_env.cli.users_program import attached, pass_on_stderr, prepared_program
 from conda_xla_env.common import files, processes
 from conda_xla_env.common.errors import UsageError
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.locations import ENVIRONMENT
 from conda_xla_env.diagnosis.results import WARN, Result
 from conda_xla_env.doctor import views
-from conda_xla_env.doctor.checks import CHECKS, check_id, is_static
+from conda_xla_env.doctor.checks import CHECKS, check_id, is_static, program_checks_among
 from conda_xla_env.doctor.examine import examine
 from conda_xla_env.doctor.fix import Examination, fix
+from conda_xla_env.doctor.program.document import program_document
+from conda_xla_env.doctor.program.watching import Recordings, Watch, recorded
 from conda_xla_env.effective.context import CHECK_SECONDS, Context
 from conda_xla_env.environment.description import describe
 
@@ -32,6 +36,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="CHECK",
         help="Run only these checks. By default, all checks run. --list names them.",
+    )
+    parser.set_defaults(command=[])
+    parser.usage = "%(prog)s [CHECK ...] [OPTION ...] [-- CMD]"
+    own_program = parser.add_argument_group(
+        "your own program",
+        "Put a command after --, as in `-- python train.py`. The doctor runs it once on the CPU, "
+        "and judges its memory, its results and its scatters for the GPU that --card names. The "
+        "program really runs, and writes its files as usual. It is stopped once it compiles "
+        "nothing new, or after --timeout seconds.",
+    )
+    own_program.add_argument(
+        "--compile-only",
+        action="store_true",
+        help="Do not run large computations, and give the program zeros as their results. A job "
+        "that is too large for this machine can then be judged, but whatever it writes is "
+        "worthless.",
     )
     add(
         "--list",
@@ -70,7 +90,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=positive,
         default=CHECK_SECONDS,
         metavar="S",
-        help="Wait at most S seconds for each check. The search for a setting at fault has the "
+        help="Wait at most S seconds for each check, and for your program. "
+        "The search for a setting at fault has the "
         "same limit, and so has the wait for all ranks to connect (default: %(default)g).",
     )
     add_preset_option(
@@ -113,7 +134,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    options, ids = call.options, _chosen(call)
+    options = call.options
+    if options.command and all(_is_check(word) for word in options.command):
+        options.checks, options.command = options.checks + options.command, []  # `-- CHECK...`
+    ids = _chosen(call)
     if options.list:
         if not call.wants_json:
             output.table(["", ""], [(name, CHECKS[name].summary) for name in ids])
@@ -125,17 +149,47 @@ def execute(call: Call) -> int:
     if (options.coordinator, options.rank, options.size) != (None, None, None):
         raise UsageError("--coordinator, --rank and --size need --distributed", "add --distributed")
 
-    start = time.monotonic()
-    context, results = _examine(call, ids)
-    if options.fix:
-        context, results = fix(context, results, call.policy_path, lambda: _examine(call, ids))
-    return _conclude(call, context, results, start)
+    start, context = time.monotonic(), _context(call)
+    with _recorded(call, context, ids) as recordings:
+        context, results = _examine(context, ids, recordings)
+        if options.fix:
+            context, results = fix(
+                context,
+                results,
+                call.policy_path,
+                lambda: _examine(_context(call), ids, recordings),
+            )
+    program = {"program": program_document(recordings, results)} if recordings else {}
+    return _conclude(call, context, results, start, program)
 
 
-def _examine(call: Call, ids: list[str]) -> Examination:
-    context = _context(call)
+def _recorded(
+    call: Call, context: Context, ids: list[str]
+) -> AbstractContextManager[Recordings | None]:
+    if not call.options.command:
+        return nullcontext()
+    program = attached(prepared_program(call, context.on_card.effective), call)
+    if call.options.compile_only:
+        problem = "--compile-only gives the program zeros, so whatever it writes is worthless"
+        remedy = "press Ctrl-C now if it could overwrite a checkpoint or results that you need"
+        output.print_findings([Finding("compile-only", "warning", problem, remedy)])
+
+    def announce(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"conda-xla: {text}", file=sys.stderr)
+
+    previews, repeats = "program-run" in ids, "program-repeats" in ids
+    watch = Watch(program, pass_on_stderr, announce, previews, call.options.compile_only, repeats)
+    return recorded(watch, context)
+
+
+def _examine(context: Context, ids: list[str], recordings: Recordings | None) -> Examination:
     with doctor_report.progress(ids) as watcher:
-        return context, examine(context, ids, watcher)
+        return context, examine(context, ids, watcher, recordings=recordings)
+
+
+def _is_check(word: str) -> bool:
+    return all(name.lower().replace("_", "-") in CHECKS for name in word.split(","))
 
 
 def _named(call: Call) -> list[str]:
@@ -143,7 +197,16 @@ def _named(call: Call) -> list[str]:
 
 
 def _chosen(call: Call) -> list[str]:
-    options, wanted = call.options, set(_named(call) or CHECKS)
+    options, named = call.options, _named(call)
+    of_programs = program_checks_among([*CHECKS])
+    wanted = set(named) or {name for name in CHECKS if options.list or name not in of_programs}
+    if options.command:
+        wanted = _chosen_for_a_program(call, named)
+    elif not options.list and (options.compile_only or wanted & of_programs.keys()):
+        what = "--compile-only" if options.compile_only else min(wanted & of_programs.keys())
+        raise UsageError(
+            f"{what} needs your program", "add it after --, as in `-- python train.py`"
+        )
     if options.static:
         wanted = {name for name in wanted if is_static(name)}
         if not wanted:
@@ -151,6 +214,21 @@ def _chosen(call: Call) -> list[str]:
     if options.require_gpu or options.distributed:
         wanted.add("driver" if options.static else "backend")
     return [name for name in CHECKS if name in wanted]
+
+
+def _chosen_for_a_program(call: Call, named: list[str]) -> set[str]:
+    options = call.options
+    for option in ("static", "distributed"):
+        if getattr(options, option):
+            raise UsageError(f"--{option} does not go with a program", "leave out one of the two")
+    if options.compile_only and "program-repeats" in named:
+        raise UsageError("program-repeats needs real results", "leave out --compile-only")
+    wanted = set(named) or set(filter(is_static, CHECKS))
+    if not program_checks_among(named):
+        wanted |= {n for n, check in program_checks_among([*CHECKS]).items() if check.runs_unasked}
+    if program_checks_among([*wanted]).keys() - {"program-repeats"}:
+        wanted.add("program-run")  # it says what the other checks have covered
+    return wanted
 
 
 def _context(call: Call) -> Context:
@@ -181,7 +259,7 @@ def _on_every_rank(call: Call, ids: list[str]) -> int:
         context,
         member,
         ids,
-        lambda results, groups: _conclude(call, context, results, start, groups),
+        lambda results, groups: _conclude(call, context, results, start, {"groups": groups}),
     )
     # If many ranks printed this line, the lines would push the report off the screen.
     if why and member.size <= 8:
@@ -196,19 +274,23 @@ def _conclude(
     context: Context,
     results: list[Result],
     start: float,
-    groups: list[dict[str, Any]] | None = None,
+    more_json: dict[str, Any],
 ) -> int:
     options, description = call.options, describe(context.facts, context.environ)
     if not call.wants_json:
         doctor_report.print_results(
-            context.facts.prefix, results, time.monotonic() - start, compact=bool(groups)
+            context.facts.prefix,
+            results,
+            time.monotonic() - start,
+            compact=options.distributed,
+            card=context.card.title if context.facts.card else "",
         )
     if options.junit:
         files.save(options.junit, views.as_junit(results, description, options.strict))
     if options.markdown:
         files.save(options.markdown, views.as_markdown(results, description))
     if call.wants_json:
-        output.as_json(views.as_json(results, description) | ({"groups": groups} if groups else {}))
+        output.as_json(views.as_json(results, description) | more_json)
     sys.stdout.flush()
     return int(
         any(r.observed.is_bad or (options.strict and r.observed.status == WARN) for r in results)

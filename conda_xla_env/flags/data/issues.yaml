@@ -46,7 +46,7 @@
   remedy: &scatter-remedy >-
     Use the deterministic preset, which switches the pass off on the releases that need it, or upgrade
     to 0.12. Deterministic scatter is far slower without the pass.
-  checks: [indexing, gpu-passes]
+  checks: [indexing, gpu-passes, program-results]
   fixes: &scatter-fixes
     - {xla_gpu_enable_scatter_determinism_expander: "false"}
     - {xla_disable_hlo_passes: scatter_determinism_expander}
@@ -73,7 +73,7 @@
   is_certain: true
   gpu_only: true
   remedy: *scatter-remedy
-  checks: [indexing, gpu-passes]
+  checks: [indexing, gpu-passes, program-results]
   fixes: *scatter-fixes
   links:
     - https://github.com/openxla/xla/issues/34870

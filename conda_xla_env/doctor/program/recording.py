@@ -1,0 +1,153 @@
+"""Runs the user's program under watch, and collects what its processes report."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from conda_xla_env.common.processes import PROBES
+from conda_xla_env.trials.program import Exit, Program
+from conda_xla_env.trials.runner import Output
+from conda_xla_env.trials.variation import Variation
+from conda_xla_probes.program import events
+
+TIMED_OUT, COMPARED = "timed-out", "compared"  # the doctor's own reasons to stop a program
+KEPT_LOG_BYTES = 2**16
+QUIET_SHARE = 1 / 12  # of --timeout
+_REMOVE_ON_EXIT = 'read -r _; rm -rf "$0"; sleep 1; rm -rf "$0"'
+
+
+@contextmanager
+def private_folder() -> Iterator[str]:
+    """It holds the user's data, so a second process removes it even if the doctor is killed."""
+    with tempfile.TemporaryDirectory(
+        prefix="conda-xla-program-", ignore_cleanup_errors=True
+    ) as folder:
+        quiet = subprocess.DEVNULL
+        command = ["/bin/sh", "-c", _REMOVE_ON_EXIT, folder]
+        remover = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        try:
+            yield folder
+        finally:
+            remover.kill()
+            remover.communicate()
+
+
+@dataclass
+class Computation:
+    compiled: events.Compiled
+    calls: int = 0
+    least_bytes: int = 0
+    fullest_call: events.Called | None = None  # the call with the most other arrays alive
+    saved_calls: list[events.Called] = field(default_factory=list)
+    lines: dict[str, None] = field(default_factory=dict)  # from which it was called, in order
+    donatable: Mapping[str, int] = field(default_factory=dict)
+
+    def add(self, call: events.Called) -> None:
+        self.calls, self.least_bytes = self.calls + 1, call.least_bytes
+        self.lines[call.origin] = None
+        self.donatable = call.donatable or self.donatable
+        if call.has_saved_arguments:
+            self.saved_calls.append(call)
+        if self.fullest_call is None or call.other_bytes > self.fullest_call.other_bytes:
+            self.fullest_call = call
+
+    @property
+    def other_bytes(self) -> int:
+        return self.fullest_call.other_bytes if self.fullest_call else 0
+
+    @property
+    def title(self) -> str:
+        return self.compiled.name
+
+
+class Recording:
+    def __init__(self, folder: str, instructions: events.Instructions, seconds: float) -> None:
+        self.folder, self.instructions, self.seconds = folder, instructions, seconds
+        self.computations: dict[str, Computation] = {}
+        self.digests: list[events.Digested] = []
+        self.given: dict[str, str] = {}  # the variables that the program started with
+        self.variables: dict[int, dict[str, str]] = {}  # of each process, as its backend started
+        self.unsupported: list[str] = []
+        self.zero_calls = 0
+        self.stop: events.StopWanted | None = None
+        self.most_digests: int | None = None  # a second run is stopped where the first one was
+        self.exit, self.log = Exit(0, None), b""
+        self._read_bytes, self._deadline = 0, 0.0
+
+    @property
+    def is_compile_only(self) -> bool:
+        return self.instructions.mode == events.COMPILE_ONLY
+
+    @property
+    def exit_status(self) -> int | None:
+        """As a shell gives it, or None for a program that was stopped."""
+        status = self.exit.status
+        return None if self.stop else status if status >= 0 else 128 - status
+
+    def record(self, program: Program, settings: Variation, pass_on: Output) -> None:
+        """`pass_on` gets the program's stderr."""
+        with open(f"{self.folder}/{events.INSTRUCTIONS_FILE}", "w", encoding="utf-8") as file:
+            json.dump(self.instructions, file)
+        paths = [f"{PROBES}/program/site", settings.fixed.get("PYTHONPATH")]
+        watching = {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            events.FOLDER_VARIABLE: self.folder,
+            "CONDA_XLA_CAPTURE_START": f"{PROBES}/start.py",  # for jax_plugin.py
+        }
+        settings = settings._replace(fixed=settings.fixed | watching)
+
+        def keep_and_pass_on(data: bytes) -> None:
+            self.log = (self.log + data)[-KEPT_LOG_BYTES:]
+            pass_on(data)
+
+        self.given, self._deadline = settings.environ(), time.monotonic() + self.seconds
+        self.exit = replace(program, stop_signal=self._stop_signal)(settings, keep_and_pass_on)
+        if self.exit.was_interrupted:
+            raise KeyboardInterrupt
+        self._read_events()
+
+    def _stop_signal(self) -> int | None:
+        self._read_events()
+        if self.most_digests is not None and len(self.digests) >= self.most_digests:
+            self.stop = self.stop or events.StopWanted(COMPARED)
+        if time.monotonic() > self._deadline:
+            self.stop = self.stop or events.StopWanted(TIMED_OUT)
+        if self.stop is None:
+            return None
+        # A handler might save a checkpoint, and under --compile-only that would hold zeros.
+        return signal.SIGKILL if self.is_compile_only else signal.SIGTERM
+
+    def _read_events(self) -> None:
+        with open(f"{self.folder}/{events.EVENTS_FILE}", "a+b") as file:
+            file.seek(self._read_bytes)
+            whole_lines = file.read().rpartition(b"\n")[0]
+        self._read_bytes += len(whole_lines)
+        for line in filter(None, whole_lines.split(b"\n")):
+            try:
+                self._add(events.decode(line))
+            except (ValueError, KeyError):
+                self._add(events.Unsupported("a record was cut short, as on a full disk"))
+
+    def _add(self, event: events.Event) -> None:
+        match event:
+            case events.Called():
+                self.computations[event.computation].add(event)
+                self.zero_calls += event.gave_zeros
+            case events.Compiled():
+                self.computations[event.id] = Computation(event)
+            case events.Digested():
+                self.digests.append(event)
+            case events.BackendStarted():
+                self.variables[event.pid] = event.variables
+            case events.StopWanted():
+                self.stop = self.stop or event
+            case events.Unsupported() if event.problem not in self.unsupported:
+                self.unsupported.append(event.problem)

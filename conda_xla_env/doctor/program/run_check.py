@@ -1,0 +1,89 @@
+"""`program-run`: what was seen of the program, how it ended, and what that may have missed."""
+
+import re
+
+from conda_xla_env.common.processes import last_line
+from conda_xla_env.diagnosis.causes import causes_in_log
+from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, WARN, Diagnosis, Observation
+from conda_xla_env.doctor.program import wording
+from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.recording import TIMED_OUT, Recording
+from conda_xla_probes.program import events
+
+_NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*|^F\d{4} .*", re.MULTILINE)
+NOTHING_SEEN = (
+    "If the program does use JAX, check that it keeps PYTHONPATH: a script must add to that "
+    "variable and not replace it, and Python must not run with -I or -E."
+)
+LATER = "What the program compiles later, such as an evaluation or other shapes, was not examined."
+
+
+def program_run(judge: Judge) -> tuple[Observation, Diagnosis]:
+    recording = judge.recording
+    calls = sum(computation.calls for computation in recording.computations.values())
+    computations = wording.counted(len(recording.computations), "computation")
+    seen = f"{computations} in {wording.counted(calls, 'call')}"
+    notes = [f"Part of the program could not be watched: {text}" for text in recording.unsupported]
+    if recording.zero_calls:
+        zeros = wording.counted(recording.zero_calls, "call")
+        notes.append(f"{zeros} got zeros as results, so what the program wrote is worthless.")
+    if recording.exit_status:
+        return failure_of(recording, judge, [f"Before that, it ran {seen}.", *notes])
+
+    status, ending, missed = _ending(recording)
+    if not recording.computations:
+        status, seen = SKIP, "no computation was seen"
+        missed = missed if recording.stop or recording.unsupported else NOTHING_SEEN
+    elif recording.unsupported:
+        status = WARN
+    notes += [missed] if missed else []
+    return Observation(status, f"{seen}; {ending}", notes=notes), Diagnosis()
+
+
+def _ending(recording: Recording) -> tuple[str, str, str]:
+    """The status, how the program ended, and what that has missed."""
+    stop = recording.stop
+    if stop is None:
+        return PASS, "the program ran to its end", ""
+    if stop.reason == events.QUIET:
+        ending = (
+            f"stopped once nothing new was compiled for {recording.instructions.quiet_seconds:g} s"
+        )
+        return PASS, ending, f"{LATER} A larger --timeout waits longer."
+    if stop.reason == TIMED_OUT:
+        return WARN, f"stopped at the --timeout of {recording.seconds:g} s", LATER
+    ending = f"stopped before {stop.name} at {wording.line(stop.origin)}, which "
+    if stop.reason == events.TOO_LARGE:
+        ending += f"would take {wording.size(stop.bytes)} on this host"
+    else:
+        ending += "only a card can run"
+    missed = "The rest of the program was not examined."
+    if not recording.is_compile_only:
+        missed += " With --compile-only, the program goes on with zeros as the results."
+    return WARN, ending, missed
+
+
+def failure_of(
+    recording: Recording, judge: Judge, notes: list[str]
+) -> tuple[Observation, Diagnosis]:
+    log = recording.log.decode(errors="replace")
+    error = [last_line(recording.log), *_EXCEPTION.findall(log)][-1][:300]
+    status, summary = FAIL, f"the program {recording.exit.failure}: {error}"
+    # A failure that the doctor's way of running may have caused is not the program's fault.
+    if recording.zero_calls:
+        status = WARN
+        notes = [*notes, "The zeros of --compile-only may have caused this failure."]
+    elif recording.instructions.mode != events.REPEAT and _NEEDS_A_CARD.search(error):
+        status = WARN
+        notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
+    has_started = recording.computations or recording.digests
+    seen = Observation(
+        status,
+        summary,
+        log=log,
+        failed_to_start="" if has_started else "the program",
+        notes=notes,
+    )
+    causes = causes_in_log(seen, judge.context, judge.static) if status == FAIL else []
+    return seen, Diagnosis(causes)

@@ -1,0 +1,79 @@
+"""The runs of the user's program that the chosen checks need."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from conda_xla_env.doctor.program.recording import QUIET_SHARE, Recording, private_folder
+from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.children import Settings
+from conda_xla_env.flags import variable_key
+from conda_xla_env.trials.program import Program
+from conda_xla_env.trials.runner import Output
+from conda_xla_probes.program import events
+
+ON_THE_CPU = {
+    variable_key("JAX_PLATFORMS"): "cpu",
+    variable_key("JAX_PLATFORM_NAME"): None,
+    variable_key(
+        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"
+    ): "1",  # the plugin would log that it has no card
+}
+
+
+class Recordings(NamedTuple):
+    preview: Recording | None = None
+    repeats: tuple[Recording, Recording] | None = None
+
+
+class Watch(NamedTuple):
+    """How the program is to be watched."""
+
+    program: Program
+    pass_on: Output  # gets the program's stderr
+    announce: Callable[[str], None]  # gets our own line before each run
+    previews: bool
+    is_compile_only: bool
+    repeats: bool
+
+
+@contextmanager
+def recorded(watch: Watch, context: Context) -> Iterator[Recordings]:
+    """What is saved lasts until the way out."""
+    with private_folder() as folder:
+        preview = _preview(watch, context.on_card, folder) if watch.previews else None
+        yield Recordings(preview, _repeats(watch, context, folder) if watch.repeats else None)
+
+
+def _preview(watch: Watch, context: Context, folder: str) -> Recording:
+    card, mode = context.card, events.COMPILE_ONLY if watch.is_compile_only else events.PREVIEW
+    instructions = events.Instructions(mode, context.seconds * QUIET_SHARE, card.number, card.name)
+    program = replace(watch.program, effective=context.effective)
+    settings = program.settings.changed(ON_THE_CPU)
+    settings = settings._replace(fixed=settings.fixed | {"CUDA_VISIBLE_DEVICES": ""})
+    recording = Recording(folder, instructions, context.seconds)
+    watch.announce(f"running the program on the CPU, for at most {context.seconds:g} s")
+    recording.record(program, settings, watch.pass_on)
+    return recording
+
+
+def _repeats(watch: Watch, context: Context, folder: str) -> tuple[Recording, Recording]:
+    """These run on the real backend, so under the settings of this machine and not of --card."""
+    effective = context.effective.on_card(None)
+    program = replace(watch.program, effective=effective, mode=Settings.EXACT)
+    quiet_seconds = context.seconds * QUIET_SHARE
+    runs: list[Recording] = []
+    for number in (1, 2):
+        os.mkdir(own_folder := f"{folder}/run-{number}")
+        instructions = events.Instructions(
+            events.REPEAT, context.seconds if runs else quiet_seconds
+        )
+        recording = Recording(own_folder, instructions, context.seconds)
+        if runs and runs[0].stop:
+            recording.most_digests = len(runs[0].digests)
+        watch.announce(f"running the program on the real backend, run {number} of 2")
+        recording.record(program, program.settings, watch.pass_on)
+        runs.append(recording)
+    return runs[0], runs[1]

@@ -1,0 +1,67 @@
+"""Starts to watch JAX in this process, as soon as the program has imported it."""
+
+import importlib.util
+import json
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from conda_xla_probes.program import events
+
+
+class AfterImportOfJax:
+    """A finder for sys.meta_path. A process that never imports JAX is left as it is."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder, self.is_searching = folder, False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != "jax" or self.is_searching:
+            return None
+        self.is_searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self.is_searching = False
+        if spec and spec.origin:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_watch(module: ModuleType) -> None:
+                execute(module)
+                watch_jax(self.folder)
+
+            loader.exec_module = execute_and_watch
+        return spec
+
+
+def attach(is_starting: bool) -> None:
+    """`is_starting` says that JAX is starting its backend at this moment."""
+    folder = os.environ.get(events.FOLDER_VARIABLE, "")
+    if not os.path.isdir(folder):  # a process may outlive the doctor
+        return
+    if "jax" in sys.modules:
+        watch_jax(folder, is_starting)
+    else:
+        sys.meta_path.insert(0, AfterImportOfJax(folder))
+
+
+def watch_jax(folder: str, is_starting: bool = False) -> None:
+    from conda_xla_probes.program.journal import Journal
+
+    with open(f"{folder}/{events.INSTRUCTIONS_FILE}", encoding="utf-8") as file:
+        journal = Journal(folder, events.Instructions(*json.load(file)))
+    with journal.never_raising():
+        from conda_xla_probes.program.interception import intercept
+
+        if journal.instructions.mode == events.REPEAT:
+            from conda_xla_probes.program.digests import Digests
+
+            intercept(Digests(journal))
+        else:
+            from conda_xla_probes.program.capture import Capture
+            from conda_xla_probes.program.pretended_cards import PretendedCards
+
+            intercept(Capture(journal, PretendedCards(journal, is_starting=is_starting)))

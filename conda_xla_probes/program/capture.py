@@ -1,0 +1,270 @@
+"""Saves each computation before it runs, with what is needed to judge it for a card."""
+
+import io
+import itertools
+import os
+import pickle
+import re
+import time
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from conda_xla_probes.program import events, sizes, zeros
+from conda_xla_probes.program.interception import Real, name_of, passed_arguments
+from conda_xla_probes.program.journal import Journal, described
+from conda_xla_probes.program.origins import calling_line
+from conda_xla_probes.program.pretended_cards import PretendedCards
+
+MIB = 2**20
+TINY_BYTES = MIB  # a computation with no scatter and fewer bytes than this is only counted
+LARGE_BYTES = 64 * MIB  # --compile-only runs no computation that needs more
+MOST_BYTES_OF_A_CALL, MOST_BYTES_OF_ALL_CALLS = 256 * MIB, 1024 * MIB  # of saved arguments
+LAST_SAVED_CALL = 256
+ONLY_FOR_A_CARD = re.compile(r"No FFI handler|No registered implementation|not found for platform")
+
+
+@dataclass
+class Computation:
+    total_bytes: int | None = None
+    has_scatter: bool = False
+    for_card: Any = None  # the module as it is lowered for CUDA
+    problem: str = ""  # why that lowering failed
+    needs_a_card: bool = False  # the CPU got a stand-in
+    donated: tuple[bool, ...] = ()
+    argument_names: tuple[str, ...] = ()
+    event: events.Compiled | None = None  # None for a computation that is meant for the host
+    host_bytes: int = 0  # what a call allocates on the CPU
+    least_bytes: int = 0
+    calls: Counter[str] = field(default_factory=Counter)  # from each line of the program
+
+    @property
+    def is_tiny(self) -> bool:
+        return (
+            self.total_bytes is not None and self.total_bytes < TINY_BYTES and not self.has_scatter
+        )
+
+
+class Capture:
+    def __init__(self, journal: Journal, cards: PretendedCards) -> None:
+        self.journal, self.cards = journal, cards
+        self.is_compile_only = journal.instructions.mode == events.COMPILE_ONLY
+        # By the id of the module, and then of the executable. Keeping those objects themselves
+        # would keep memory that the program has freed.
+        self.lowered: dict[int, Computation] = {}
+        self.compiled: dict[int, Computation] = {}
+        self.numbers = itertools.count()
+        self.next_measurement = 0.0
+
+    def lower(self, real: Real, jaxpr: Any, *arguments: Any, **options: Any) -> Any:
+        if options.get("lowering_platforms"):  # the program exports it, and does not run it here
+            return real(jaxpr, *arguments, **options)
+        computation = Computation()
+
+        def lower_for_card() -> None:
+            try:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")  # the program hears each warning once
+                    for_card = real(
+                        jaxpr, *arguments, **options | {"lowering_platforms": ("cuda",)}
+                    )
+                computation.for_card = for_card._hlo
+            except Exception as error:
+                computation.problem = described(error)
+
+        with self.journal.never_raising():
+            computation.total_bytes, computation.has_scatter = sizes.survey(jaxpr)
+            computation.donated = tuple(arguments[6])
+            names = getattr(getattr(jaxpr, "jaxpr", jaxpr).debug_info, "arg_names", None)
+            computation.argument_names = tuple(names or ())
+        try:
+            lowered = real(jaxpr, *arguments, **options)
+        except Exception:
+            lower_for_card()
+            if computation.for_card is None:
+                raise
+            computation.needs_a_card = True  # such as a Pallas kernel
+            lowered = real(zeros.stand_in_for(jaxpr), *arguments, **options | {"keep_unused": True})
+        if not computation.is_tiny and not computation.needs_a_card:
+            lower_for_card()
+        self.lowered[id(lowered._hlo)] = computation
+        return lowered
+
+    def compile(self, real: Real, backend: Any, module: Any, *rest: Any, **options: Any) -> Any:
+        self.journal.note_compilation()
+        computation = self.lowered.pop(id(module), None)
+        if computation is None:  # the pmap of older releases has a lowering of its own
+            has_scatter = "stablehlo.scatter" in str(module)
+            computation = Computation(has_scatter=has_scatter, for_card=module)
+        with self.journal.never_raising():
+            devices, compile_options = [*rest[0].flat], rest[1]
+            if self.cards.is_card(devices[0]):
+                self._save(computation, module, compile_options, len(devices))
+        try:
+            executable = real(backend, module, *rest, **options)
+        except Exception as error:
+            if not ONLY_FOR_A_CARD.search(str(error)):
+                raise
+            wish = events.StopWanted(events.NEEDS_A_CARD, name_of(module), calling_line())
+            self.journal.stop_before(wish)
+        self.compiled[id(executable)] = computation
+        self.journal.note_compilation()
+        return executable
+
+    def _save(self, computation: Computation, module: Any, options: Any, devices: int) -> None:
+        folder, name = self.journal.folder, f"{os.getpid()}-{next(self.numbers)}"
+        for_card, computation.for_card = computation.for_card, None
+        try:
+            if for_card is not None:
+                _write(events.options_path(folder, name), options.SerializeAsString())
+                _write(events.module_path(folder, name, "cuda"), _bytecode(for_card))
+            if for_card is not None and computation.has_scatter:
+                _write(events.module_path(folder, name, "cpu"), _bytecode(module))
+        except OSError as error:
+            computation.problem = f"it could not be saved ({error.strerror})"
+        computation.event = events.Compiled(
+            name,
+            os.getpid(),
+            name_of(module if for_card is None else for_card),
+            calling_line(),
+            devices,
+            computation.total_bytes,
+            computation.has_scatter,
+            is_saved=for_card is not None and not computation.problem,
+            problem=computation.problem,
+        )
+        self.journal.write(computation.event)
+
+    def call(self, real: Real, executor: Any, *arguments: Any) -> Any:
+        self.journal.pause_if_quiet()
+        computation = self.compiled.get(id(executor.xla_executable))
+        if computation is None:
+            return real(executor, *arguments)
+        origin, is_large = calling_line(), False
+        computation.calls[origin] += 1
+        # The program's guard against transfers is meant for the program's own transfers.
+        with self.journal.never_raising(), jax.transfer_guard("allow"):
+            if computation.calls.total() == 1:
+                _measure_once(computation, executor, arguments)
+            is_large = max(computation.host_bytes, computation.least_bytes) > LARGE_BYTES
+            gives_zeros = self.is_compile_only and (is_large or computation.needs_a_card)
+            if computation.event:
+                called = self._record(computation, executor, arguments, origin)
+                self.journal.write(called._replace(gave_zeros=gives_zeros))
+            if gives_zeros:
+                return self._zeros_in_place_of_a_call(computation, executor, arguments)
+
+        name = computation.event.name if computation.event else executor.name
+        if computation.needs_a_card:
+            self.journal.stop_before(events.StopWanted(events.NEEDS_A_CARD, name, origin))
+        if is_large and computation.host_bytes > 0.8 * sizes.spare_host_bytes():
+            wish = events.StopWanted(events.TOO_LARGE, name, origin, computation.host_bytes)
+            self.journal.stop_before(wish)
+        results = real(executor, *arguments)
+        if is_large:  # or else several calls would hold their memory at once
+            jax.block_until_ready(results)
+        return results
+
+    def _record(
+        self, computation: Computation, executor: Any, arguments: tuple[Any, ...], origin: str
+    ) -> events.Called:
+        assert computation.event
+        number, passed = computation.calls.total(), passed_arguments(executor, arguments)
+        called = events.Called(computation.event.id, number, origin, computation.least_bytes)
+        # Counting the live arrays may take a tenth of the time, and the first calls of each
+        # computation that is not tiny are always measured.
+        start = time.monotonic()
+        if start >= self.next_measurement or (number <= 3 and not computation.is_tiny):
+            other_bytes = sizes.other_live_bytes(passed, executor.xla_executable.local_devices())
+            called = called._replace(other_bytes=other_bytes)
+            self.next_measurement = start + 10 * (time.monotonic() - start)
+        if number == 1 and not computation.is_tiny:
+            called = called._replace(donatable=_donatable(computation, executor, arguments))
+        if self._wants_arguments(computation, computation.calls[origin]):
+            with self.journal.never_raising():
+                path = events.arguments_path(self.journal.folder, computation.event.id, number)
+                called = called._replace(has_saved_arguments=self._saved(path, executor, passed))
+        return called
+
+    def _wants_arguments(self, computation: Computation, calls_from_line: int) -> bool:
+        """The first four calls from each line are saved, then calls 8, 16, 32 and so on."""
+        is_due = calls_from_line <= 4 or calls_from_line.bit_count() == 1
+        can_be_judged = not (self.is_compile_only or computation.needs_a_card)
+        return (
+            computation.has_scatter
+            and can_be_judged
+            and is_due
+            and calls_from_line <= LAST_SAVED_CALL
+        )
+
+    def _saved(self, path: str, executor: Any, passed: list[Any]) -> bool:
+        """Saves each argument's shard on each device now, because the call may donate it."""
+        devices = executor.xla_executable.local_devices()
+        size = _argument_bytes(executor, passed) * len(devices)
+        with os.scandir(self.journal.folder) as entries:  # other processes save arguments too
+            used = sum(e.stat().st_size for e in entries if e.name.endswith(".arguments"))
+        if size > min(MOST_BYTES_OF_A_CALL, MOST_BYTES_OF_ALL_CALLS - used):
+            return False
+        shards = [[np.zeros(0, bool)] * len(devices) for _ in executor.ordered_effects]  # tokens
+        for array in executor.in_handler(passed):
+            on_device = {next(iter(shard.devices())): shard for shard in array._arrays}
+            shards.append([np.array(on_device[device]) for device in devices])
+        _write(path, pickle.dumps(shards))
+        return True
+
+    def _zeros_in_place_of_a_call(
+        self, computation: Computation, executor: Any, arguments: tuple[Any, ...]
+    ) -> list[Any]:
+        results = zeros.zero_results(executor)
+        for argument, is_donated in zip(arguments[::-1], computation.donated[::-1], strict=False):
+            if is_donated and isinstance(argument, jax.Array):
+                argument.delete()  # as the real call would, so that it does not count as alive
+        return results
+
+
+def _measure_once(computation: Computation, executor: Any, arguments: tuple[Any, ...]) -> None:
+    handler, passed = executor.out_handler, passed_arguments(executor, arguments)
+    given = _argument_bytes(executor, passed)
+    made = sum(map(sizes.bytes_of, handler.out_avals, handler.out_shardings))
+    may_reuse_arguments = any(computation.donated) or executor.mut
+    computation.least_bytes = max(given, made) if may_reuse_arguments else given + made
+    if not computation.is_tiny:
+        stats = executor.xla_executable.get_compiled_memory_stats()
+        on_each = stats.temp_size_in_bytes + stats.output_size_in_bytes - stats.alias_size_in_bytes
+        computation.host_bytes = on_each * len(executor.xla_executable.local_devices())
+
+
+def _argument_bytes(executor: Any, passed: list[Any]) -> int:
+    """On one device. An array that is passed twice counts twice, as it does for the compiler."""
+    return sum(map(sizes.bytes_of, map(sizes.aval_of, passed), executor.in_handler.in_shardings))
+
+
+def _donatable(
+    computation: Computation, executor: Any, arguments: tuple[Any, ...]
+) -> dict[str, int]:
+    """Finds the arguments that are not donated, and have the shape and type of a result."""
+    free = Counter((aval.shape, aval.dtype) for aval in executor.out_handler.out_avals)
+    # New releases pass constants before the arguments, so the lists are aligned at their ends.
+    lists = (computation.donated, computation.argument_names, arguments)
+    rows = [*zip(*map(reversed, lists), strict=False)][::-1]
+    found: Counter[str] = Counter()
+    for is_donated, name, argument in sorted(rows, key=lambda row: not row[0]):
+        if isinstance(argument, jax.Array) and free[argument.shape, argument.dtype] > 0:
+            free[argument.shape, argument.dtype] -= 1
+            if name and not is_donated:
+                found[re.split(r"[\[.]", name)[0]] += sizes.bytes_of(argument, argument.sharding)
+    return dict(found)
+
+
+def _bytecode(module: Any) -> bytes:
+    module.operation.write_bytecode(file := io.BytesIO())
+    return file.getvalue()
+
+
+def _write(path: str, data: bytes) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(data)

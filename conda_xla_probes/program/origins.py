@@ -1,0 +1,46 @@
+"""Which lines count as the user's own, and not as a library's."""
+
+import functools
+import importlib
+import os
+import site
+import sys
+import sysconfig
+from types import FrameType
+from typing import Any
+
+source_info: Any = importlib.import_module("jax._src.source_info_util")
+
+
+def exclude_libraries() -> None:
+    """JAX then names the user's line in a module's metadata, and not a line of flax."""
+    libraries = {*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")}
+    libraries |= {path for path in sys.path if path.endswith(("site-packages", "dist-packages"))}
+    probes = os.path.dirname(os.path.dirname(__file__))
+    for folder in (*libraries, probes):
+        source_info.register_exclusion(folder + os.sep)
+    source_info.register_exclusion("<frozen ")
+    for folder in _packages_of_the_command():
+        source_info.register_inclusion(folder + os.sep)
+
+
+def _packages_of_the_command() -> list[str]:
+    """A program that is installed, and is run with -m or as a script, is the user's code too."""
+    names = [sys.orig_argv[at + 1] for at, word in enumerate(sys.orig_argv[:3]) if word == "-m"]
+    if os.path.dirname(sys.argv[0]) == sysconfig.get_path("scripts"):
+        with open(sys.argv[0], errors="replace") as script:
+            names += [line.split()[1] for line in script if line.startswith("from ")]
+    packages = [sys.modules.get(name.partition(".")[0]) for name in names]
+    return [folder for package in packages for folder in getattr(package, "__path__", ())]
+
+
+@functools.cache
+def _is_users(filename: str) -> bool:
+    return bool(source_info.is_user_filename(filename))
+
+
+def calling_line() -> str:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not _is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""

@@ -1,0 +1,115 @@
+"""Makes CPU devices stand for the cards, with further CPU devices for the host.
+
+A program may keep arrays on `jax.devices("cpu")` on purpose. Those take no memory on a card, so the
+host needs devices of its own.
+"""
+
+import functools
+import importlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import jax
+
+from conda_xla_probes.program import events
+from conda_xla_probes.program.journal import Journal
+
+DEVICE_COUNT = "--xla_force_host_platform_device_count"
+bridge: Any = importlib.import_module("jax._src.xla_bridge")
+
+
+class PretendedCards:
+    def __init__(self, journal: Journal, *, is_starting: bool) -> None:
+        self.journal, self.count = journal, journal.instructions.cards
+        self.has_started = False
+        self._replace(bridge, "backends", self._backends)
+        # Starting the CUDA plugin would take time and memory, and log that there is no driver.
+        self._replace(bridge, "discover_pjrt_plugins", lambda real: None)
+        self._replace(bridge, "_get_backend_uncached", self._backend)
+        for name in ("devices", "local_devices"):
+            self._replace(bridge, name, self._devices)
+        for name in ("device_count", "local_device_count"):
+            self._replace(bridge, name, lambda real, backend=None: len(bridge.devices(backend)))
+        self._replace(jax.distributed, "initialize", _join_only_a_named_cluster)
+        mlir: Any = importlib.import_module("jax._src.interpreters.mlir")
+        if hasattr(mlir.ModuleContext, "get_backend"):
+            self._replace(mlir.ModuleContext, "get_backend", _backend_for_any_platform)
+        with suppress(ImportError):  # on new releases, Pallas asks which card it is
+            gpu_info: Any = importlib.import_module("jax._src.gpu_info")
+            gpu_info.get_device_kind = lambda: journal.instructions.card_name
+        if is_starting:
+            self._before_the_start()
+
+    def is_card(self, device: Any) -> bool:
+        return bool(device.local_hardware_id < self.count)
+
+    def _replace(self, owner: Any, name: str, replacement: Callable[..., Any]) -> None:
+        real = getattr(owner, name)
+
+        @functools.wraps(real)
+        def replaced(*given: Any, **named: Any) -> Any:
+            return replacement(real, *given, **named)
+
+        if hasattr(real, "cache_clear"):  # JAX calls this as the program ends
+            vars(replaced)["cache_clear"] = real.cache_clear
+        for module in (owner, jax) if getattr(jax, name, None) is real else (owner,):
+            setattr(module, name, replaced)
+
+    def _backends(self, real: Callable[[], Any]) -> Any:
+        if self.has_started:
+            return real()
+        flags = self._before_the_start()
+        try:
+            return real()
+        finally:
+            _quietly_set(flags)  # the program's children must not take our count for the host's
+
+    def _before_the_start(self) -> str:
+        """Notes the settings that a card would get, and then moves JAX to the CPU."""
+        self.has_started = True
+        if watch := getattr(os.environ, "conda_xla_watch", None):
+            watch.on_backend_start()  # the start-up hook merges the policy's flags at this moment
+        variables = {n: v for n, v in os.environ.items() if n.startswith(("XLA_", "TF_FORCE_"))}
+        self.journal.write(events.BackendStarted(os.getpid(), variables))
+
+        flags = os.environ.get("XLA_FLAGS", "")
+        asked = re.findall(rf"{DEVICE_COUNT}=(\d+)", flags)
+        configured = jax.config.values.get("jax_num_cpu_devices") or 0
+        total = self.count + max(configured if configured > 0 else int([1, *asked][-1]), 1)
+        if "jax_num_cpu_devices" in jax.config.values:
+            jax.config.update("jax_num_cpu_devices", total)
+        else:
+            _quietly_set(f"{DEVICE_COUNT}={total} " + re.sub(rf"{DEVICE_COUNT}=\d+", "", flags))
+        jax.config.update("jax_platforms", "cpu")
+        return flags
+
+    def _backend(self, real: Callable[..., Any], platform: Any = None) -> Any:
+        return real("cpu" if platform in (None, "gpu", "cuda") else platform)
+
+    def _devices(self, real: Callable[..., Any], *given: Any, **named: Any) -> list[Any]:
+        wants_host = "cpu" in (*given, named.get("backend"))
+        return [device for device in real(*given, **named) if self.is_card(device) != wants_host]
+
+
+def _quietly_set(flags: str) -> None:
+    """XLA reads the process's real variables, and os.environ stays as the program has left it."""
+    os.putenv("XLA_FLAGS", flags)
+
+
+def _backend_for_any_platform(
+    real: Callable[..., Any], context: Any, *given: Any, **named: Any
+) -> Any:
+    """JAX refuses to lower a host callback for CUDA with the CPU's backend, which would do."""
+    is_for_card = tuple(context.platforms) == ("cuda",) and not (
+        any(given) or named.get("optional")
+    )
+    return context.backend if is_for_card and context.backend else real(context, *given, **named)
+
+
+def _join_only_a_named_cluster(real: Callable[..., Any], *given: Any, **named: Any) -> None:
+    """With no address, JAX would search for a cluster, but this one process has all the cards."""
+    if any(given[:1]) or named.get("coordinator_address"):
+        real(*given, **named)
