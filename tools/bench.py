@@ -156,6 +156,26 @@ def cardless(table: Table, folder: Path) -> None:
     table.row("their memory, all processes together", ours.total_peak_mib(), " MiB", 2048)
 
 
+def program(table: Table, folder: Path) -> None:
+    prefix, ours = DEV / "jax/cuda-libraries", make_venv(folder / "env")
+    sample = DEV.with_name("tests") / "programs/libraries.py"
+
+    def plain_and_examined(*arguments: object) -> tuple[Command, Command]:
+        plain = Command([prefix / "bin/python", *arguments], {"JAX_PLATFORMS": "cpu"})
+        doctor = [ours / "bin/conda-xla", "doctor", "--strict", "-p", prefix]
+        return plain, Command([*doctor, "--", *plain.words])
+
+    for title, name in (("a flax model", "linen"), ("NUTS", "nuts")):
+        plain, examined = plain_and_examined(sample, name)
+        table.compare(f"examining {title} / its plain run", examined, plain, 2.5, 3)
+        memory = examined.total_peak_mib() / plain.total_peak_mib()
+        table.row("its memory, all processes together / the plain run's", memory, "x", 2)
+    code = "import sys, jax.numpy as j\nfor n in range(int(sys.argv[1])):\n"
+    code += "    j.zeros(n + 2).at[j.arange(2)].add(1)"
+    many, few = (plain_and_examined("-c", code, count)[1] for count in (40, 4))
+    table.compare("examining 40 different scatters / 4", many, few, 10, 1)
+
+
 def cycles(table: Table, folder: Path) -> None:
     prefix = make_venv(folder / "env")
     program = Path(__file__).with_name("cycle.py")
@@ -205,7 +225,18 @@ def growth(table: Table, folder: Path) -> None:
 def main() -> None:
     groups = {
         group.__name__: group
-        for group in (activation, plugin, check, hook, doctor, cardless, cycles, logs, growth)
+        for group in (
+            activation,
+            plugin,
+            check,
+            hook,
+            doctor,
+            cardless,
+            program,
+            cycles,
+            logs,
+            growth,
+        )
     }
     if unknown := set(sys.argv[1:]) - set(groups):
         sys.exit(f"no group is named {unknown.pop()}; choose from {', '.join(groups)}")

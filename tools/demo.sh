@@ -11,6 +11,7 @@ show() {
 eval "$("$base/bin/conda" shell.bash hook)"
 project=$base/envs/train/project
 mkdir -p "$project"
+cp "$(dirname "$0")"/../tests/programs/{attention,routing}.py "$project"
 cd "$project"
 cat >xla.yaml <<'END'
 presets: [deterministic, dali]
@@ -36,5 +37,9 @@ END
   show 'python train.py'
   show 'CONDA_XLA_PROFILE=sharding python train.py'
   show 'conda deactivate; echo "$XLA_FLAGS"'
-  show 'conda activate train; conda xla doctor'
+  show 'conda activate train; conda xla doctor --card a100-40gb'
+  printf '\nThe doctor now examines two programs with faults, so it is meant to fail twice.\n'
+  show 'conda xla doctor program-memory --card a100-40gb --compile-only -- python attention.py 8 4096 || true'
+  show 'conda xla preset remove deterministic; conda xla set xla_gpu_deterministic_ops=true'
+  show 'conda xla doctor program-results --card a100-40gb:8 -- python routing.py || true'
 }

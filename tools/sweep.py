@@ -1,9 +1,11 @@
-"""`./dev sweep [RELEASE...]`: the cardless checks on every release that has a CUDA plugin.
+"""`./dev sweep [RELEASE...]`: the checks that need no card, on each release with a CUDA plugin.
 
 A run over all of them writes the table in docs/determinism.md. It exits 1 where the deterministic
-preset does not pass, or where known-issues disagrees with what the compiler did.
+preset does not pass, or where known-issues disagrees with what the compiler did, or where
+the checks of a user's program miss what gpu-passes has found.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,8 +14,9 @@ import tempfile
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, Observation
+from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, WARN, Observation
 from conda_xla_env.doctor.examine import Watcher, examine
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.policy import EffectivePolicy
@@ -24,6 +27,8 @@ from conda_xla_env.policy.assignment import as_policy
 
 ROOT = Path(__file__).resolve().parents[1]
 CHECKS = ["gpu-passes", "gpu-compile", "gpu-graphs"]
+PROGRAM_CHECKS = ["program-memory", "program-results", "program-determinism"]
+PROGRAM = ROOT / "tests/programs/routing.py"
 BARE, SWITCH = "--xla_gpu_deterministic_ops=true", "xla_gpu_enable_scatter_determinism_expander"
 REPORTED = ("zeros", "columns", "spill")  # the ids of the reported cases start with these
 
@@ -60,6 +65,46 @@ def faults_under(prefix: str, flags: str, complaints: list[str]) -> str:
     return ", ".join(faults) or ("right" if passes.status == PASS else passes.status)
 
 
+def program_checks(prefix: str, bare: str, complaints: list[str]) -> str:
+    """Examines a program that has the zeros and the spill. `bare` is what gpu-passes found."""
+
+    def examine_program(*options: str, flags: str = "") -> dict[str, Any]:
+        command = [
+            sys.executable,
+            "-m",
+            "conda_xla_env",
+            "doctor",
+            "--json",
+            "-p",
+            prefix,
+            *options,
+        ]
+        done = subprocess.run(
+            [*command, *PROGRAM_CHECKS, "--", "python", PROGRAM],
+            env={**os.environ, "XLA_FLAGS": flags},
+            capture_output=True,
+        )
+        checks = {check["id"]: check for check in json.loads(done.stdout)["checks"]}
+        for name, check in checks.items():
+            if check["status"] not in (PASS, WARN if options else FAIL):
+                print(f"    {name} {check['status']}: {check['summary']}", *check["notes"][-2:])
+        return checks
+
+    lines = PROGRAM.read_text().splitlines()
+    origins = [p["origin"] for p in examine_program(flags=BARE)["program-results"]["problems"]]
+    found = [lines[int(origin.rpartition(":")[2]) - 1].rpartition("# ")[2] for origin in origins]
+    if set(found) != {fault for fault in ("zeros", "spill") if fault in bare}:
+        complaints.append(f"program-results finds {found}")
+    checks = examine_program("--preset=deterministic", "--card=h100:8")
+    statuses = {check["status"] for check in checks.values()}
+    if statuses - {PASS, WARN, SKIP} or (SKIP in statuses) != (bare == "needs a card"):
+        complaints.append("the program's checks do not pass under the preset")
+    if SKIP in statuses:
+        return "needs a card"
+    loops = "has serial loops" if checks["program-determinism"]["status"] == WARN else "has no loop"
+    return f"{', '.join(found) or 'right'}; the preset {loops}"
+
+
 def row_for(release: str, prefix: str, complaints: list[str]) -> list[str]:
     bare = faults_under(prefix, BARE, complaints)
     switch = (catalog("jaxlib").release(release) or {}).get(SWITCH)
@@ -73,7 +118,12 @@ def row_for(release: str, prefix: str, complaints: list[str]) -> list[str]:
     if any(result.status not in (PASS, SKIP) for result in results.values()):
         complaints.append("the preset does not pass")
         preset = "FAILS"
-    return [bare, "the same" if switched_on == bare else switched_on, preset]
+    return [
+        bare,
+        "the same" if switched_on == bare else switched_on,
+        preset,
+        program_checks(prefix, bare, complaints),
+    ]
 
 
 def main() -> None:
@@ -84,7 +134,7 @@ def main() -> None:
             command = ["bash", str(ROOT / "tools/cuda_venv.sh"), prefix, release, "--no-cache"]
             done = subprocess.run(command, capture_output=True, text=True)
             if "No solution found" in done.stderr:
-                print(f"{release}: no plugin")
+                print(f"{release}: it has no CUDA plugin yet, so the table leaves it out")
                 continue
             if done.returncode:
                 sys.exit(done.stderr)
@@ -99,7 +149,13 @@ def main() -> None:
         releases = list(alike)
         table.append([" to ".join(dict.fromkeys((releases[0], releases[-1]))), *row])
     if not sys.argv[1:]:
-        headings = ["jaxlib", "Under the bare flag", "With the pass switched on", "The preset"]
+        headings = [
+            "jaxlib",
+            "Under the bare flag",
+            "With the pass switched on",
+            "The preset",
+            "A sample program",
+        ]
         markdown.update(
             str(ROOT / "docs/determinism.md"), markdown.table(headings, table), write=True
         )

@@ -30,6 +30,8 @@ def on_cpus(program: str, count: int) -> Callable[[list[list[Any]]], list[list[A
         program = _PARTITIONING.sub("", program).replace("partition-id(", "replica-id(")
         program = program.replace("num_partitions=", "replica_count=")
     executable = _loaded(program, cpus)
+    # The tokens of ordered effects come first among the results, and they hold no data.
+    tokens = program.partition("\n")[0].partition("->")[2].count("token[]")
     mesh = jax.sharding.Mesh(np.array(cpus), ("devices",))
     on_each = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
 
@@ -40,7 +42,8 @@ def on_cpus(program: str, count: int) -> Callable[[list[list[Any]]], list[list[A
 
     def run(arguments: list[list[Any]]) -> list[list[Any]]:
         results = executable.execute_sharded([*map(placed, arguments)])
-        return [[*map(np.asarray, one)] for one in results.disassemble_into_single_device_arrays()]
+        outputs = results.disassemble_into_single_device_arrays()[tokens:]
+        return [[*map(np.asarray, shards)] for shards in outputs]
 
     return run
 

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from conda_xla_probes.program import events, sizes, zeros
-from conda_xla_probes.program.interception import Real, name_of, passed_arguments
+from conda_xla_probes.program.interception import CompileRequest, Real, name_of, passed_arguments
 from conda_xla_probes.program.journal import Journal, described
 from conda_xla_probes.program.origins import calling_line
 from conda_xla_probes.program.pretended_cards import PretendedCards
@@ -101,7 +101,7 @@ class Capture:
             has_scatter = "stablehlo.scatter" in str(module)
             computation = Computation(has_scatter=has_scatter, for_card=module)
         with self.journal.never_raising():
-            devices, compile_options = [*rest[0].flat], rest[1]
+            compile_options, devices, _ = CompileRequest.of(rest)
             if self.cards.is_card(devices[0]):
                 self._save(computation, module, compile_options, len(devices))
         try:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from conda_xla_probes.program import events
-from conda_xla_probes.program.interception import Real, name_of, passed_arguments
+from conda_xla_probes.program.interception import CompileRequest, Real, name_of, passed_arguments
 from conda_xla_probes.program.journal import Journal
 from conda_xla_probes.program.origins import calling_line
 
@@ -32,7 +32,7 @@ class Digests:
             # A number from an unseeded generator may be compiled in, so the code is an input too.
             # With a callback the code holds addresses, which differ in every run.
             code = self.constants.pop(id(module), "")
-            if not rest[2]:
+            if not CompileRequest.of(rest).has_callbacks:
                 code = hashlib.sha256(str(module).encode()).hexdigest()
             self.compiled[id(executable)] = name_of(module), code
         self.journal.note_compilation()

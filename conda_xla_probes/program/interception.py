@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from conda_xla_probes.program.origins import exclude_libraries
 
@@ -52,6 +52,18 @@ def _nothing(*arguments: Any, **options: Any) -> None:
 def _forwarding(real: Real, replacement: Real) -> Real:
     """A plain function, because functools.partial would not bind as a method."""
     return lambda *arguments, **options: replacement(real, *arguments, **options)
+
+
+class CompileRequest(NamedTuple):
+    options: Any
+    devices: list[Any]
+    has_callbacks: bool
+
+    @classmethod
+    def of(cls, rest: tuple[Any, ...]) -> "CompileRequest":
+        """Releases differ in what follows the module, but the callbacks follow the options."""
+        at = next(at for at, one in enumerate(rest) if hasattr(one, "executable_build_options"))
+        return cls(rest[at], [*(rest[0].flat if at else rest[at + 2])], bool(rest[at + 1]))
 
 
 def name_of(module: Any) -> str:

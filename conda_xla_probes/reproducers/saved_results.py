@@ -37,7 +37,7 @@ def run(probe: Probe) -> str:
     saved = SavedModule.read(*paths, compiler.cards)
     saved.disabled_passes = LIBRARY_PASSES
     origins, unsupported = add_twins(saved.module)
-    probe.measured = {"origins": origins, "unsupported": unsupported, "calls": 0}
+    probe.measured = {"origins": origins, "unsupported": unsupported, "calls": 0, "wrong_calls": {}}
     if not origins:
         return "no scatter needs a twin"
     if saved.has_callback_results:
@@ -45,7 +45,7 @@ def run(probe: Probe) -> str:
     stages, error = rewrites_of(compiler, saved)
     if not stages:
         raise Skip(first_line(error) or "the compiler's dump has no layout assignment")
-    program, everything = stages[-1].program, range(len(origins))
+    program = stages[-1].program
     if "lapack_" in program:
         load_lapack()
 
@@ -58,38 +58,38 @@ def run(probe: Probe) -> str:
             lenient, suspect = pool.map(loaded, [text, with_strict(text, strict)])
         return first_difference(lenient(arguments), suspect(arguments))
 
-    labels = [Label(f"{name}/{number}", "a scatter") for number in everything]
-    for call in options["calls"]:
-        with open(events.arguments_path(folder, name, call), "rb") as file:
-            arguments = pickle.load(file)  # the folder is private to this user
-        probe.measured["calls"] += 1
-        differs = difference(program, everything, arguments)
-        if differs or time.monotonic() > deadline:
-            break
-    if not differs:
-        probe.passed_cases += [label.id for label in labels]
-        return "every scatter agrees with its twin"
-
-    if difference(program, (), arguments):
-        raise Skip("it gives different results in two runs on the CPU, so nothing can be compared")
-    probe.measured["wrong_call"] = call
-
-    def pass_at_fault(number: int) -> str:
+    def pass_at_fault(number: int, arguments: Shards) -> str:
         with suppress(Exception):  # the CPU cannot run the program after every pass
             return first_wrong_pass(
                 compiler, saved, lambda text: not difference(text, [number], arguments)
             )
         return ""
 
-    for number, label in enumerate(labels):
-        found = difference(program, [number], arguments)
-        if not probe.expect(label, not found, *(found or ("", ""))):
-            probe.amend(origin=origins[number])
-            if options["finds_the_pass"] and len(probe.mismatches) == 1:
-                probe.amend(after_pass=pass_at_fault(number))
-    if not probe.mismatches:  # the results differ only when several scatters are wrong together
-        probe.expect(labels[0], False, *differs)
-    return ""
+    right = {number: Label(f"{name}/{number}", "a scatter") for number in range(len(origins))}
+    for call in options["calls"]:
+        with open(events.arguments_path(folder, name, call), "rb") as file:
+            arguments = pickle.load(file)  # the folder is private to this user
+        probe.measured["calls"] += 1
+        if together := difference(program, right, arguments):
+            if difference(program, (), arguments):
+                raise Skip("its results differ between two runs on the CPU")
+            alone = {number: difference(program, [number], arguments) for number in right}
+            wrong = {number: found for number, found in alone.items() if found}
+            for number, found in wrong.items():
+                probe.measured["wrong_calls"][right[number].id] = call
+                probe.expect(right.pop(number), False, *found)
+                probe.amend(origin=origins[number])
+                if options["finds_the_pass"] and len(probe.mismatches) == 1:
+                    probe.amend(after_pass=pass_at_fault(number, arguments))
+            if not wrong:  # a result changes only when several scatters are wrong together
+                label = next(iter(right.values()))
+                probe.measured["wrong_calls"][label.id] = call
+                probe.expect(label, False, *together)
+                right.clear()
+        if not right or time.monotonic() > deadline:
+            break
+    probe.passed_cases += [label.id for label in right.values()]
+    return "every scatter agrees with its twin"
 
 
 def load_lapack() -> None:

@@ -62,7 +62,7 @@ def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
     environment.write(policy)
     environment.cli("init")
     checks = examine(environment, "--strict", "--junit", tmp_path / "junit.xml")
-    assert list(checks) == list(CHECKS)
+    assert list(checks) == [name for name in CHECKS if not name.startswith("program-")]
     skipped = ["applied", "imports", "driver", "libraries", "memory", "graph-capture"]
     skipped += ["gpu-passes", "gpu-compile", "gpu-graphs"]
     assert {

@@ -83,7 +83,8 @@ def _options(judge: Judge, computation: Computation, *, finds_the_pass: bool) ->
 
 
 def _in_words(found: Finding, computation: Computation, seen: Observation) -> Finding:
-    call = next(c for c in computation.saved_calls if c.number == seen.measured["wrong_call"])
+    number = seen.measured["wrong_calls"][found.case_id]
+    call = next(call for call in computation.saved_calls if call.number == number)
     origin = found.origin
     # An operation outside jit is compiled once for all the lines that use it with equal shapes.
     if origin in ("", computation.compiled.origin):

@@ -1,0 +1,262 @@
+"""How the doctor runs, watches and stops a user's program. None of this needs a CUDA plugin."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.processes import is_running, pid_in, started, wait_until
+from support.programs import Report, written
+from support.tools import NEWEST, OLDEST, tool
+
+STEP = """
+    step = jax.jit(lambda x, i: x.at[i].add(1))
+    for _ in range(5):
+        step(np.ones(4, "f"), np.arange(2))
+"""
+ENDLESS = """
+    import atexit, signal
+    atexit.register(lambda: open("exit-handler", "w"))
+    signal.signal(signal.SIGTERM, lambda *_: (open("signal-handler", "w"), sys.exit()))
+    step = jax.jit(lambda x: x + 1)
+    while True:
+        step(np.ones(4))
+"""
+
+
+def run_of(environment, *command, options=(), **more):
+    return Report(environment, "program-run", *options, "--", *command, **more)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -m program",
+        "python -c 'import subprocess, sys; subprocess.run([sys.executable, \"program.py\"])'",
+        'python -c \'import multiprocessing as m, runpy; p = m.get_context("spawn").Process(target=runpy.run_path, args=[__import__("os").path.abspath("program.py")]); p.start(); p.join()\'',
+        "$UV run --no-project --active python program.py",
+        "PYTHONPATH=$PYTHONPATH:$OURS python -m pytest -q -p no:cacheprovider -p no:hypothesispytest test_it.py",
+        "export PYTHONPATH=.; python program.py",  # then only the hook of `init` gets us in
+    ],
+)
+def test_the_program_is_followed(jax_env, tmp_path, command):
+    environment = jax_env(NEWEST)
+    if command.startswith("export"):
+        environment.cli("init")
+    program = written(tmp_path, STEP)
+    (tmp_path / "test_it.py").write_text("def test_it():\n    import program\n")
+    variables = {"UV": tool("uv"), "OURS": os.path.dirname(pytest.__path__[0])}
+    report = run_of(environment, "sh", "-c", command, cwd=tmp_path, env=variables)
+    assert report.program["exit_status"] == 0
+    assert [(c["origin"], c["calls"]) for c in report.program["computations"]] == [
+        (f"{program}:4", 5)
+    ]
+
+
+@pytest.mark.parametrize("release", [OLDEST, NEWEST])
+def test_the_program_keeps_its_input_arguments_guards_and_sitecustomize(jax_env, tmp_path, release):
+    environment = jax_env(release)
+    environment.write("""
+        gc_guard: fatal
+        jax: {transfer_guard: disallow, debug_nans: true}
+        rules: [{when: {compute_capability: "7.5"}, env: {NCCL_CARD: t4}}]
+        profiles: {gpu: {jax: {platforms: cuda}}}
+    """)
+    (tmp_path / "sitecustomize.py").write_text("is_mine = True")
+    program = written(
+        tmp_path,
+        """
+        import gc, sitecustomize
+        assert (input(), sys.argv[1:], sitecustomize.is_mine) == ("typed", ["--json", "a b"], True)
+        assert (jax.device_count(), os.environ["NCCL_CARD"], os.environ.get("XLA_FLAGS")) == (4, "t4", None)
+        x, i = jax.device_put((np.ones(4, "f"), np.arange(2)))
+        x = jax.jit(jnp.sqrt)(x)
+        with jax.debug_nans(False): y = jax.jit(lambda x, i: x.at[i].add(1), donate_argnums=0)(x, i)
+        assert x.is_deleted()
+        gc.collect()  # JAX's own report of a NaN makes a cycle, so the guard is tried before that
+        gc.disable()
+        for guarded, error in ((lambda: y + np.ones(4, "f"), Exception), (lambda: jax.jit(lambda y: jnp.log(-y))(y), FloatingPointError)):
+            try: guarded()
+            except error: print("guarded", flush=True)
+        os._exit(0)
+    """,
+    )
+    options = ["--card=t4:4", "--profile=gpu"]
+    more = {"input": "typed\n", "env": {"PYTHONPATH": str(tmp_path)}}
+    report = run_of(environment, "python", program, "--json", "a b", options=options, **more)
+    assert (report.status("run"), report.stderr.count("guarded\n")) == (["pass"], 2)
+
+
+def test_a_program_that_compiles_nothing_new_is_stopped_and_may_clean_up(jax_env, tmp_path):
+    written(tmp_path, ENDLESS)
+    command = ["sh", "-c", "python program.py; touch next-step"]
+    report = run_of(jax_env(), *command, options=["--timeout=24"], cwd=tmp_path)
+    assert (report.status("run"), report.program["exit_status"]) == (["pass"], None)
+    assert "stopped once nothing new was compiled for 2 s" in report.text("run")
+    assert "was not examined" in report.text("run")
+    assert [(tmp_path / n).exists() for n in ("signal-handler", "exit-handler", "next-step")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_compile_only_warns_first_gives_zeros_and_runs_no_handler(jax_env, tmp_path):
+    written(
+        tmp_path,
+        """
+        big, key = jax.jit(lambda key: (jnp.ones((2**16, 2**20)), jax.random.split(key)[0]))(jax.random.key(0))
+        print("got", big[5, 5], jax.random.normal(key).shape, jnp.ones(2).sum(), flush=True)"""
+        + ENDLESS.replace("\n    ", "\n        "),
+    )
+    options = ["program-results", "--compile-only", "--timeout=24"]
+    report = run_of(jax_env(NEWEST), "python", "program.py", options=options, cwd=tmp_path)
+    assert (
+        0
+        <= report.stderr.index("whatever it writes is worthless")
+        < report.stderr.index("got 0.0 () 2.0")
+    )
+    assert report.status("run", "results") == ["pass", "skip"]
+    assert not [*tmp_path.glob("*-handler")]
+
+
+def test_a_computation_that_outlasts_the_timeout_has_been_saved(jax_env, tmp_path):
+    program = written(
+        tmp_path,
+        """
+        def endless(x):
+            return jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x)
+        jax.jit(endless)(np.ones(4)).block_until_ready()
+    """,
+    )
+    report = run_of(jax_env(), "python", program, options=["--timeout=12"])
+    assert (report.status("run"), report.computation("endless")["calls"]) == (["warn"], 1)
+    assert "stopped at the --timeout of 12 s" in report.text("run")
+
+
+def test_a_failure_gives_its_causes_and_the_want_of_a_card_is_not_blamed(jax_env, tmp_path):
+    environment = jax_env(NEWEST)
+    report = run_of(
+        environment, "python", written(tmp_path, "\njnp.ones(2); jax.tree_map"), status=1
+    )
+    assert report.program["exit_status"] == 1
+    assert "exited with status 1: AttributeError" in report.text("run")
+    assert [cause["id"] for cause in report.checks["run"]["causes"]] == ["jax-api"]
+    program = written(
+        tmp_path, "\njnp.ones(2); assert jax.default_backend() != 'cpu', 'I need a GPU'"
+    )
+    printed = environment.cli(
+        "doctor", "program-run", "--", "sh", "-c", f"python {program} 2>&1 | tail -n 1 >&2; exit 1"
+    ).stdout
+    assert "WARN  program-run" in printed
+
+
+def test_no_computation_or_no_plugin_is_a_skip_that_says_why(jax_env, tmp_path):
+    environment, checks = jax_env(), ("memory", "results", "determinism")
+    report = Report(environment, "--", "python", "-I", written(tmp_path, STEP))
+    assert report.status("run", *checks) == ["skip"] * 4
+    assert "Python must not run with -I" in report.text("run")
+    report = Report(environment, "--", "python", tmp_path / "program.py")
+    assert report.status("flags", "run", *checks) == ["pass", "pass", "skip", "skip", "skip"]
+    assert "there is no CUDA plugin" in report.text("memory")
+    assert not {"backend", "imports", "repeats"} & set(report.checks)
+
+
+def test_a_release_that_lacks_a_private_function_is_a_skip_and_the_program_runs(jax_env, tmp_path):
+    environment = jax_env()
+    # The name is missing while the doctor looks for it, and JAX gets it back before it computes.
+    code = "import jax._src.pjit as p; p.kept = vars(p).pop('_get_fastpath_data', None) or p.kept"
+    (environment.site_packages / "older.pth").write_text(code)
+    restore = "p = jax._src.pjit; p._get_fastpath_data = p.kept"
+    program = written(tmp_path, f"\n{restore}; print('sum', jnp.ones(3).sum())")
+    report = run_of(environment, "python", program)
+    assert (report.status("run"), "sum 3.0" in report.stderr) == (["skip"], True)
+    assert "_get_fastpath_data" in report.text("run")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_saved_arguments_are_private_and_are_removed_however_the_doctor_ends(
+    jax_env, tmp_path, number
+):
+    (scratch := tmp_path / "tmp").mkdir()
+    program = written(
+        tmp_path,
+        STEP
+        + f"    print(os.getpid(), file=open('{tmp_path}/pid', 'w'), flush=True); time.sleep(600)",
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "conda_xla_env",
+        "doctor",
+        "-p",
+        jax_env(),
+        "--",
+        "python",
+        program,
+    ]
+    with started(
+        command, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.DEVNULL
+    ) as doctor:
+        pid = pid_in(tmp_path / "pid")
+        saved = [*scratch.glob("*/*.arguments")]
+        assert len(saved) == 4
+        assert {path.stat().st_mode & 0o77 for path in (*saved, saved[0].parent)} == {0}
+        doctor.send_signal(number)
+        assert doctor.wait(60) == (-number if number == signal.SIGKILL else 130)
+    wait_until(lambda: not is_running(pid) and not [*scratch.iterdir()])
+
+
+def test_arguments_past_the_cap_are_not_saved(jax_env, tmp_path):
+    program = written(
+        tmp_path,
+        """
+        jax.jit(lambda x, i: x.at[i].add(1))(np.zeros(2**26 + 1, "f"), np.arange(2))
+        print([name for name in os.listdir(os.environ["CONDA_XLA_CAPTURE"]) if "arguments" in name])
+    """,
+    )
+    assert run_of(jax_env(), "python", program).stderr.endswith("[]\n")
+
+
+@pytest.mark.parametrize(
+    ("third_line", "words"),
+    [
+        ("step(np.random.default_rng(0).random(4))", "2 calls had the same inputs and results"),
+        ("step(np.random.rand(4))", "different inputs in two runs\nThe cause is on the host"),
+        ("jax.jit(lambda x: x * np.random.rand(4))(np.ones(4))", "different inputs"),
+        # A CPU repeats itself, so a callback stands for a kernel that does not.
+        (
+            "jax.jit(lambda x: jax.pure_callback(lambda x: np.random.rand(4).astype('f'), x, x))(np.ones(4, 'f'))",
+            "different results for equal inputs",
+        ),
+    ],
+)
+def test_repeats_names_the_first_call_that_differs(jax_env, tmp_path, third_line, words):
+    program = written(
+        tmp_path, f"\nstep = jax.jit(lambda x: x + 1); step(np.ones(4))\n{third_line}"
+    )
+    differs = "different" in words
+    report = Report(jax_env(), "program-repeats", "--", "python", program, status=int(differs))
+    assert (list(report.checks), words in report.text("repeats")) == (["repeats"], True)
+    assert report.origins("repeats") == ([f"{program}:3"] if differs else [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["program-memory"], "needs your program"),
+        (["--compile-only"], "needs your program"),
+        (["--static", "--", "true"], "does not go with a program"),
+        (["program-repeats", "--compile-only", "--", "true"], "needs real results"),
+        (["--card=h100:0", "--", "true"], "from 1 to 256"),
+        (["--card=h100:many", "--", "true"], "as in h100:8"),
+        (["--", "no-such-program"], "there is no program"),
+    ],
+)
+def test_wrong_usage(env, arguments, words):
+    assert words in env.cli("doctor", *arguments, status=2).stderr
+
+
+def test_names_of_checks_may_still_follow_two_dashes(env):
+    assert list(Report(env, "--", "policy").checks) == ["policy"]
