@@ -39,7 +39,7 @@ END
   show 'conda deactivate; echo "$XLA_FLAGS"'
   show 'conda activate train; conda xla doctor --card a100-40gb'
   printf '\nThe doctor now examines two programs with faults, so it is meant to fail twice.\n'
-  show 'conda xla doctor program-memory --card a100-40gb --compile-only -- python attention.py 8 4096 || true'
+  show 'conda xla doctor program-memory --card a100-40gb --compile-only -- python attention.py 12 4096 || true'
   show 'conda xla preset remove deterministic; conda xla set xla_gpu_deterministic_ops=true'
   show 'conda xla doctor program-results --card a100-40gb:8 -- python routing.py || true'
 }

@@ -23,6 +23,7 @@ class Call:
         self.program, self.layout, self.wants_json = program, layout, wants_json
         self.environ = dict(os.environ)
         self.options = argparse.Namespace()
+        self.arguments: list[str] = []  # as they were typed, without the verb
         # The text of the edited policy, for when `edited` is read before the file is saved.
         self.draft: str | None = None
 

@@ -124,7 +124,7 @@ def _dispatch(call: Call, arguments: list[str]) -> int:
         raise UsageError(f"there is no command {verb!r}", suggestion(verb, VERBS))
 
     parser, module = parser_for(call.program, verb)
-    call.options = _parse(parser, verb, arguments)
+    call.options, call.arguments = _parse(parser, verb, arguments), arguments
     call.wants_json = call.options.json
     if getattr(call.options, "layer", None) == SITE:
         # Every user must be able to read the site's policy, whatever the admin's umask is.

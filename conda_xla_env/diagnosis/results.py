@@ -53,6 +53,7 @@ class Cure:
     at_fault: list[str]
     obstacle: str = ""  # why --fix cannot apply these settings through the policy
     written_to: str = ""
+    command: str = ""  # applies it; only the command line knows how the doctor was called
     when: Mapping[str, str] | None = None  # the conditions of its rule, if not this jaxlib
 
 

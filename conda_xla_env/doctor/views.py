@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from conda_xla_env.common.findings import PROGRAM, printable
+from conda_xla_env.common.findings import printable
 from conda_xla_env.diagnosis.results import (
     ERROR,
     FAIL,
@@ -80,11 +80,8 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
             yield "fixed", f"by a new rule in {cure.written_to}"
         elif cure.obstacle:
             yield "to apply", cure.obstacle
-        else:
-            yield (
-                "to apply",
-                f"run `{PROGRAM} {'doctor --fix' if seen.is_bad else f'set {settings}'}`",
-            )
+        elif cure.command:
+            yield "to apply", f"run `{cure.command}`"
         if cure.link:
             yield "see", cure.link
     if diagnosed.advice:

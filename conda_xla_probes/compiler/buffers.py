@@ -1,5 +1,6 @@
 """The memory of a compiled program on one card, from the dump of its buffer assignment."""
 
+import bisect
 import re
 from collections import defaultdict
 from typing import NamedTuple
@@ -53,15 +54,25 @@ def read_memory(assignment: str, program: HloText) -> Memory:
 
 
 def _values_side_by_side(listing: str) -> list[tuple[str, int, str]]:
-    """Values take turns in one allocation. These are the largest that do not overlap in it.
+    """Values take turns in one allocation. These do not overlap, and cover the most of it.
 
     They show what gives the allocation its size. XLA's own list of the peak leaves most out.
     """
-    values = [
-        (int(size), int(at), name, shape) for name, size, at, shape in _VALUE.findall(listing)
-    ]
-    chosen: list[tuple[int, int, str, str]] = []
-    for size, start, name, shape in sorted(values, key=lambda value: -value[0])[:2000]:
-        if all(start >= at + other or start + size <= at for other, at, _, _ in chosen):
-            chosen.append((size, start, name, shape))
-    return [(name, size, shape) for size, _, name, shape in chosen]
+    values = sorted(
+        (int(start) + int(size), int(size), name, shape)
+        for name, size, start, shape in _VALUE.findall(listing)
+    )
+    ends = [end for end, *_ in values]
+    covered = [0]  # the most that the first 0, 1, 2... values can cover
+    earlier = [min(bisect.bisect(ends, v[0] - v[1]), at) for at, v in enumerate(values)]
+    for (_, size, _, _), count in zip(values, earlier, strict=True):
+        covered.append(max(covered[-1], covered[count] + size))
+    chosen, count = [], len(values)
+    while count:
+        if covered[count] > covered[count - 1]:
+            _, size, name, shape = values[count - 1]
+            chosen.append((name, size, shape))
+            count = earlier[count - 1]
+        else:
+            count -= 1
+    return chosen

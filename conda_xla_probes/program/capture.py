@@ -17,7 +17,7 @@ import numpy as np
 from conda_xla_probes.program import events, sizes, zeros
 from conda_xla_probes.program.interception import CompileRequest, Real, name_of, passed_arguments
 from conda_xla_probes.program.journal import Journal, described
-from conda_xla_probes.program.origins import calling_line
+from conda_xla_probes.program.origins import calling_line, is_one_operation
 from conda_xla_probes.program.pretended_cards import PretendedCards
 
 MIB = 2**20
@@ -32,6 +32,7 @@ ONLY_FOR_A_CARD = re.compile(r"No FFI handler|No registered implementation|not f
 class Computation:
     total_bytes: int | None = None
     has_scatter: bool = False
+    is_operation: bool = False
     for_card: Any = None  # the module as it is lowered for CUDA
     problem: str = ""  # why that lowering failed
     needs_a_card: bool = False  # the CPU got a stand-in
@@ -77,8 +78,12 @@ class Capture:
                 computation.problem = described(error)
 
         with self.journal.never_raising():
-            computation.total_bytes, computation.has_scatter = sizes.survey(jaxpr)
+            found = sizes.survey(jaxpr)
+            computation.total_bytes, computation.has_scatter = found.total_bytes, found.has_scatter
+            # The CPU's compiler does not count the buffers that its libraries allocate.
+            computation.host_bytes = found.largest_bytes
             computation.donated = tuple(arguments[6])
+            computation.is_operation = is_one_operation(jaxpr)
             names = getattr(getattr(jaxpr, "jaxpr", jaxpr).debug_info, "arg_names", None)
             computation.argument_names = tuple(names or ())
         try:
@@ -136,14 +141,16 @@ class Capture:
             computation.has_scatter,
             is_saved=for_card is not None and not computation.problem,
             problem=computation.problem,
+            is_operation=computation.is_operation,
         )
         self.journal.write(computation.event)
 
     def call(self, real: Real, executor: Any, *arguments: Any) -> Any:
-        self.journal.pause_if_quiet()
         computation = self.compiled.get(id(executor.xla_executable))
         if computation is None:
             return real(executor, *arguments)
+        if not computation.is_operation:  # a loop of single operations may only prepare the data
+            self.journal.pause_if_quiet()
         origin, is_large = calling_line(), False
         computation.calls[origin] += 1
         # The program's guard against transfers is meant for the program's own transfers.
@@ -182,7 +189,7 @@ class Capture:
             other_bytes = sizes.other_live_bytes(passed, executor.xla_executable.local_devices())
             called = called._replace(other_bytes=other_bytes)
             self.next_measurement = start + 10 * (time.monotonic() - start)
-        if number == 1 and not computation.is_tiny:
+        if number == 1 and not (computation.is_tiny or computation.is_operation):
             called = called._replace(donatable=_donatable(computation, executor, arguments))
         if self._wants_arguments(computation, computation.calls[origin]):
             with self.journal.never_raising():
@@ -235,7 +242,8 @@ def _measure_once(computation: Computation, executor: Any, arguments: tuple[Any,
     if not computation.is_tiny:
         stats = executor.xla_executable.get_compiled_memory_stats()
         on_each = stats.temp_size_in_bytes + stats.output_size_in_bytes - stats.alias_size_in_bytes
-        computation.host_bytes = on_each * len(executor.xla_executable.local_devices())
+        on_all = on_each * len(executor.xla_executable.local_devices())
+        computation.host_bytes = max(computation.host_bytes, on_all)
 
 
 def _argument_bytes(executor: Any, passed: list[Any]) -> int:

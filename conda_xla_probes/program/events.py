@@ -37,6 +37,9 @@ class Compiled(NamedTuple):
     has_scatter: bool
     is_saved: bool  # a tiny computation with no scatter is not saved
     problem: str = ""  # why it could not be saved for a card
+    is_operation: bool = (
+        False  # one operation of JAX outside jit, and not a function of the program
+    )
 
 
 class Called(NamedTuple):

@@ -44,3 +44,12 @@ def calling_line() -> str:
     while frame and not _is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+
+
+def is_one_operation(jaxpr: Any) -> bool:
+    """Whether JAX compiles a function of its own. A loop counts as the code in its body."""
+    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+    source = getattr(jaxpr.debug_info, "func_src_info", None) or ""
+    has_loop = any(equation.primitive.name in ("scan", "while") for equation in jaxpr.eqns)
+    is_jaxs = "/jax/_src/" in source or (" at " not in source and len(jaxpr.eqns) <= 1)
+    return is_jaxs and not has_loop

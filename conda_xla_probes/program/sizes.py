@@ -16,6 +16,7 @@ HOST_MEMORY = "pinned_host"
 
 class Survey(NamedTuple):
     total_bytes: int
+    largest_bytes: int  # of one value that it computes
     has_scatter: bool
 
 
@@ -32,11 +33,13 @@ def survey(jaxpr: Any, known: dict[int, Survey] | None = None) -> Survey:
     """Adds up every value of a jaxpr and of the jaxprs inside it."""
     jaxpr, known = getattr(jaxpr, "jaxpr", jaxpr), {} if known is None else known
     if id(jaxpr) not in known:
-        values = [*jaxpr.invars, *jaxpr.constvars, *(v for eqn in jaxpr.eqns for v in eqn.outvars)]
+        given = [bytes_of(value.aval) for value in (*jaxpr.invars, *jaxpr.constvars)]
+        made = [bytes_of(value.aval) for eqn in jaxpr.eqns for value in eqn.outvars]
         inner = [survey(one, known) for eqn in jaxpr.eqns for one in _jaxprs_in(eqn)]
         names = {eqn.primitive.name for eqn in jaxpr.eqns}
         known[id(jaxpr)] = Survey(
-            sum(bytes_of(value.aval) for value in values) + sum(one.total_bytes for one in inner),
+            sum(given) + sum(made) + sum(one.total_bytes for one in inner),
+            max([0, *made, *(one.largest_bytes for one in inner)]),
             any(name.startswith(("scatter", "select_and_scatter")) for name in names)
             or any(one.has_scatter for one in inner),
         )

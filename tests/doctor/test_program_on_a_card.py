@@ -50,7 +50,7 @@ def test_the_faults_are_found_at_their_lines_and_the_preset_cures_them(cuda, rel
     environment.write("presets: [deterministic]")
     report = Report(environment, *checks, *ROUTING)
     assert report.status("results", "determinism") == ["pass", "warn"]
-    assert "2 scatters kept the right result in 3 of 3 calls" in report.text("results")
+    assert "2 scatters kept the right result in 3 calls\n" in report.text("results")
     steps = 16 * 12 // (8 if ":8" in card else 1)
     assert {"origin": SPILL, "kind": "serial", "steps": steps} in report.program["scatters"]
     assert "unique_indices=True" in report.text("determinism")
@@ -93,6 +93,22 @@ def test_flags_that_the_program_sets_count_and_an_eager_line_is_named(cuda, tmp_
     assert report.origins("results") == [f"{program}:4"]
     assert cure["at_fault"][0] == "--xla_gpu_deterministic_ops=true (set by your program)"
     assert (cure["written_to"], "your program sets XLA_FLAGS" in cure["obstacle"]) == ("", True)
+
+
+def test_a_known_issue_of_the_programs_own_flags_is_a_warning_on_harmless_data(cuda, tmp_path):
+    program = written(
+        tmp_path,
+        """
+        os.environ["XLA_FLAGS"] = "--xla_gpu_deterministic_ops=true"
+        jnp.zeros(4).at[jnp.arange(4)].add(1)
+    """,
+    )
+    report = Report(cuda("0.10.2"), "program-results", "--", "python", program)
+    (problem,) = report.checks["results"]["problems"]
+    assert (problem["status"], problem["got"]) == (
+        "warn",
+        "--xla_gpu_deterministic_ops=true (set by your program)",
+    )
 
 
 def test_rounding_and_undefined_winners_are_no_fault_and_each_kind_is_listed(cuda, tmp_path):

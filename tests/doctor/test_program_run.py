@@ -102,6 +102,21 @@ def test_a_program_that_compiles_nothing_new_is_stopped_and_may_clean_up(jax_env
     ]
 
 
+def test_a_loop_of_single_operations_is_not_taken_for_the_training_loop(jax_env, tmp_path):
+    program = written(
+        tmp_path,
+        """
+        prepare = lambda: jnp.where(jnp.ones(4) > 0, 1.0, 2.0).sum()
+        prepare()
+        end = time.monotonic() + 3
+        while time.monotonic() < end: prepare()
+        jax.jit(lambda x: x * x + 1)(2.0)
+    """,
+    )
+    report = run_of(jax_env(), "python", program, options=["--timeout=24"])
+    assert report.program["exit_status"] == 0
+
+
 def test_compile_only_warns_first_gives_zeros_and_runs_no_handler(jax_env, tmp_path):
     written(
         tmp_path,
@@ -119,6 +134,19 @@ def test_compile_only_warns_first_gives_zeros_and_runs_no_handler(jax_env, tmp_p
     )
     assert report.status("run", "results") == ["pass", "skip"]
     assert not [*tmp_path.glob("*-handler")]
+
+
+def test_a_large_value_that_the_cpus_compiler_does_not_count_still_stops_the_program(
+    jax_env, tmp_path
+):
+    program = written(
+        tmp_path,
+        """
+        jax.jit(lambda x: jax.nn.softmax(x @ x.T).sum())(np.ones((2**20, 2), "f")).block_until_ready()
+    """,
+    )
+    report = run_of(jax_env(), "python", program)
+    assert (report.status("run"), "GiB on this host" in report.text("run")) == (["warn"], True)
 
 
 def test_a_computation_that_outlasts_the_timeout_has_been_saved(jax_env, tmp_path):

@@ -1,13 +1,14 @@
 import argparse
+import shlex
 import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from conda_xla_env.cli import doctor_report, output
 from conda_xla_env.cli.call import (
     Call,
-    add_card_option,
     add_job_options,
     add_preset_option,
     add_strict_option,
@@ -18,6 +19,7 @@ from conda_xla_env.common import files, processes
 from conda_xla_env.common.errors import UsageError
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.locations import ENVIRONMENT
+from conda_xla_env.common.masking import masked_command
 from conda_xla_env.diagnosis.results import WARN, Result
 from conda_xla_env.doctor import views
 from conda_xla_env.doctor.checks import CHECKS, check_id, is_static, program_checks_among
@@ -26,6 +28,7 @@ from conda_xla_env.doctor.fix import Examination, fix
 from conda_xla_env.doctor.program.document import program_document
 from conda_xla_env.doctor.program.watching import Recordings, Watch, recorded
 from conda_xla_env.effective.context import CHECK_SECONDS, Context
+from conda_xla_env.environment.cards import DEFAULT_CARD, cards
 from conda_xla_env.environment.description import describe
 
 
@@ -43,8 +46,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "your own program",
         "Put a command after --, as in `-- python train.py`. The doctor runs it once on the CPU, "
         "and judges its memory, its results and its scatters for the GPU that --card names. The "
-        "program really runs, and writes its files as usual. It is stopped once it compiles "
-        "nothing new, or after --timeout seconds.",
+        "program really runs, and writes its files as usual. It is stopped after --timeout "
+        "seconds, or once it has computed for a twelfth of that time and compiled nothing new. "
+        "To learn whether two runs give equal results, name the check program-repeats.",
     )
     own_program.add_argument(
         "--compile-only",
@@ -106,7 +110,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "environment uses a project's policy.",
     )
     add_job_options(parser)
-    add_card_option(parser)
+    add(
+        "--card",
+        metavar="NAME[:COUNT]",
+        help=f"Act as if this machine had COUNT GPUs of the model NAME: {', '.join(cards())}. "
+        f"By default, the doctor compiles for the visible GPUs, or else for one {DEFAULT_CARD}.",
+    )
     add_strict_option(parser)
     cluster = parser.add_argument_group(
         "jobs with several processes",
@@ -159,6 +168,8 @@ def execute(call: Call) -> int:
                 call.policy_path,
                 lambda: _examine(_context(call), ids, recordings),
             )
+    if recordings and not call.wants_json:
+        print()  # a program that was stopped may have left its line unfinished
     program = {"program": program_document(recordings, results)} if recordings else {}
     return _conclude(call, context, results, start, program)
 
@@ -269,6 +280,18 @@ def _on_every_rank(call: Call, ids: list[str]) -> int:
     return status
 
 
+def _with_command(result: Result, call: Call) -> Result:
+    """The command repeats the options, since a failure may need that profile, card or program."""
+    if (cure := result.diagnosed.cure) is None:
+        return result
+    if result.observed.is_bad:
+        command = f"doctor --fix {shlex.join(masked_command(call.arguments))}".rstrip()
+    else:  # --fix leaves a warning alone
+        words = [f"{k.name}={'null' if v is None else v}" for k, v in cure.settings.items()]
+        command = f"set {call.target_option}{shlex.join(words)}"
+    return result.with_cure(replace(cure, command=f"{call.program} {command}"))
+
+
 def _conclude(
     call: Call,
     context: Context,
@@ -276,6 +299,7 @@ def _conclude(
     start: float,
     more_json: dict[str, Any],
 ) -> int:
+    results = [_with_command(result, call) for result in results]
     options, description = call.options, describe(context.facts, context.environ)
     if not call.wants_json:
         doctor_report.print_results(

@@ -42,7 +42,7 @@ class Scatter(NamedTuple):
 def program_determinism(judge: Judge) -> tuple[Observation, Diagnosis]:
     if why := judge.obstacle():
         return skipped(why), Diagnosis()
-    found: dict[tuple[str, str], Scatter] = {}
+    found: list[Scatter] = []
     left_out, is_asked_for = [], False
     for computation in [c for c in judge.computations if c.compiled.has_scatter]:
         seen = judge.compiled(computation)
@@ -54,12 +54,11 @@ def program_determinism(judge: Judge) -> tuple[Observation, Diagnosis]:
         for scatter in (Scatter(*fields) for fields in seen.measured["scatters"]):
             # An operation outside jit is compiled once for all the lines that use it.
             is_shared = scatter.origin in ("", computation.compiled.origin) and computation.lines
-            for origin in computation.lines if is_shared else [scatter.origin]:
-                earlier = found.get((origin, scatter.kind))
-                if earlier is None or (scatter.steps or 0) > (earlier.steps or 0):
-                    found[origin, scatter.kind] = scatter._replace(origin=origin)
+            origins = computation.lines if is_shared else [scatter.origin]
+            found += [scatter._replace(origin=origin) for origin in origins]
 
-    scatters = sorted(found.values(), key=_gravest_first)
+    by_line = {s.origin: s for s in sorted(found, key=_gravest_first, reverse=True)}
+    scatters = sorted(by_line.values(), key=_gravest_first)  # the gravest scatter of each line
     serial, atomic = ([s for s in scatters if s.kind == kind] for kind in KINDS[:2])
     doubtful = serial + atomic if is_asked_for else serial
     notes = [*_table(scatters), *left_out_notes(left_out)]
@@ -83,7 +82,7 @@ def program_determinism(judge: Judge) -> tuple[Observation, Diagnosis]:
 def _summary(scatters: list[Scatter], doubtful: list[Scatter], left_out: int) -> str:
     if doubtful:
         more = len(doubtful) - 1
-        return _problem(doubtful[0]) + (f"; {more} more are listed below" if more else "")
+        return _problem(doubtful[0]) + (f"; the list below has {more} more" if more else "")
     if left_out:
         return f"{wording.counted(left_out, 'computation')} could not be compiled"
     counts = Counter(scatter.kind for scatter in scatters)

@@ -50,8 +50,12 @@ def program_memory(judge: Judge) -> tuple[Observation, Diagnosis]:
     peak = max(needs, key=lambda need: need.peak_bytes / judge.pool_of(need.computation))
     pool, card = judge.pool_of(peak.computation), judge.context.card
     on_each = " on each card" if peak.computation.compiled.devices > 1 else ""
+    call, title = peak.computation.fullest_call, peak.computation.title
+    origin = call.origin if call else peak.computation.compiled.origin
+    if peak.computation.compiled.is_operation:  # its name alone is in no file of the user's
+        title = f"{title} at {wording.line(origin)}"
     summary = (
-        f"{peak.computation.title} needs at least {wording.size(peak.peak_bytes)}{on_each}, and "
+        f"{title} needs at least {wording.size(peak.peak_bytes)}{on_each}, and "
         f"the pool of one {card.title} is {wording.size(pool)}"
     )
     measured = {
@@ -71,10 +75,8 @@ def program_memory(judge: Judge) -> tuple[Observation, Diagnosis]:
         return seen, Diagnosis()
 
     too_large = [n for n in needs if n.peak_bytes > judge.pool_of(n.computation)]
-    if others := [need.computation.title for need in too_large if need is not peak]:
+    if others := [n.computation.title for n in too_large if n is not peak and n.own_bytes > pool]:
         notes.append(f"The pool is also too small for {wording.listed(others)}.")
-    call = peak.computation.fullest_call
-    origin = call.origin if call else peak.computation.compiled.origin
     found = finding(FAIL, summary)._replace(origin=_largest_line(peak) or origin)
     notes += _what_would_help(peak, judge)
     seen = Observation(
@@ -120,7 +122,7 @@ def _bars(need: Need) -> list[str]:
         arguments, constants, _, _, shares = need.memory
         rows = [
             (
-                wording.line(origin),
+                wording.line(origin) if origin else "no single line",
                 size,
                 shape + (f" and {buffers - 1} more" if buffers > 1 else ""),
             )
@@ -128,9 +130,9 @@ def _bars(need: Need) -> list[str]:
             if size >= SMALLEST_SHARE * need.peak_bytes
         ]
         rest = need.own_bytes - arguments - constants - sum(size for _, size, _ in rows)
-        rows += [("other buffers", rest, ""), ("constants", constants, "")]
+        rows += [("other lines", rest, ""), ("constants", constants, "")]
         rows.append(("arguments", arguments + min(other, 0), ""))
-    rows.append(("other arrays", other, ""))
+    rows.append(("other arrays", other, "the program holds them during the call"))
     rows = [row for row in rows if row[1] > SMALLEST_SHARE / 2 * need.peak_bytes]
     if not rows:
         return []

@@ -113,6 +113,8 @@ class Recording:
         if self.exit.was_interrupted:
             raise KeyboardInterrupt
         self._read_events()
+        if self.log[-1:] not in (b"", b"\n"):  # such as a progress bar
+            pass_on(b"\n")
 
     def _stop_signal(self) -> int | None:
         self._read_events()

@@ -8,9 +8,11 @@ from conda_xla_env.diagnosis.results import (
     FAIL,
     PASS,
     SKIP,
+    WARN,
     Diagnosis,
     Observation,
     Result,
+    finding,
     skipped,
 )
 from conda_xla_env.doctor.declarations import Reproducer
@@ -18,6 +20,7 @@ from conda_xla_env.doctor.program import wording
 from conda_xla_env.doctor.program.judge import Judge, LeftOut, judging_environment, left_out_notes
 from conda_xla_env.doctor.program.recording import Computation
 from conda_xla_env.doctor.remedies import RemedySearch
+from conda_xla_env.flags.issues import ISSUES, known_issues
 
 ID, MODULE = "program-results", "saved_results"
 ONLY_SCATTERS = "Only scatters are judged, and only on the data of those calls."
@@ -60,18 +63,35 @@ def program_results(judge: Judge) -> tuple[Observation, Diagnosis]:
         observed = Observation(FAIL, summary, findings, judge.device, notes=notes)
         return observed, _diagnosis(judge, *wrong[0])
     if scatters:
-        covered = f"{calls} of {wording.counted(all_calls, 'call')}"
-        summary = f"{wording.counted(scatters, 'scatter')} kept the right result in {covered}"
+        judged = wording.counted(calls, "call")
+        summary = f"{wording.counted(scatters, 'scatter')} kept the right result in {judged}"
+        if calls < all_calls:
+            summary += f", a sample of {all_calls:,}"
         notes.append(ONLY_SCATTERS)
     elif left_out:
         summary = "no scatter was judged"
+    elif with_scatters:
+        summary = "each scatter has unique indices, so the faulty pass leaves it alone"
     else:
-        summary = "the program has no scatter that the GPU compiler may rewrite"
+        summary = "the program has no scatter"
     if left_out:
         summary = f"{wording.counted(len(left_out), 'computation')} could not be judged; {summary}"
-    return Observation(
-        SKIP if left_out else PASS, summary, (), judge.device, notes=notes
-    ), Diagnosis()
+    warnings = _known_faults_of_own_flags(judge)
+    status = WARN if warnings else SKIP if left_out else PASS
+    return Observation(status, summary, warnings, judge.device, notes=notes), Diagnosis()
+
+
+def _known_faults_of_own_flags(judge: Judge) -> list[Finding]:
+    """The check known-issues cannot see the flags that the program sets itself."""
+    found = []
+    for computation in {c.compiled.pid: c for c in judge.computations}.values():
+        own, in_effect = judge.own_flags(computation), judge.context_of(computation).in_effect
+        for issue in known_issues(ISSUES) if own else ():
+            if in_effect.triggers(issue) and not judge.context.in_effect.triggers(issue):
+                problem = f"Other data may meet a known issue: {issue.summary}"
+                got = f"{' '.join(own)} (set by your program)"
+                found.append(finding(WARN, problem, "", got, issue.remedy, issue.link))
+    return [*dict.fromkeys(found)]
 
 
 def _options(judge: Judge, computation: Computation, *, finds_the_pass: bool) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def _ending(recording: Recording) -> tuple[str, str, str]:
         return WARN, f"stopped at the --timeout of {recording.seconds:g} s", LATER
     ending = f"stopped before {stop.name} at {wording.line(stop.origin)}, which "
     if stop.reason == events.TOO_LARGE:
-        ending += f"would take {wording.size(stop.bytes)} on this host"
+        ending += f"may take {wording.size(stop.bytes)} on this host"
     else:
         ending += "only a card can run"
     missed = "The rest of the program was not examined."

@@ -7,10 +7,10 @@ MOST_NAMED = 3
 
 
 def size(count: float) -> str:
-    unit, name = next(
-        (pair for pair in ((2**30, "GiB"), (2**20, "MiB")) if count >= pair[0]), (2**10, "KiB")
-    )
-    return f"{count / unit:,.1f} {name}"
+    for unit, name in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
+        if count >= unit:
+            return f"{count / unit:,.1f} {name}"
+    return f"{count:.0f} bytes"
 
 
 def counted(number: int, noun: str) -> str:
