@@ -1,27 +1,24 @@
 """Hides secrets in what is printed or saved for others to read."""
 
 import hashlib
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
 
-_SECRET_ANYWHERE = re.compile(
-    r"token(?!s|iz)|secret|passw|passphrase|credential|(api|access|auth|private)[_-]?key"
-    r"|(?<![a-z])(auth|authorization|cookie|creds?)(?![a-z])"
+from conda_xla_env.common.secret_search import (
+    Span,
+    names_a_secret,
+    secrets_by_shape,
+    values_of_secret_names,
 )
-_SECRET_AT_THE_END = re.compile(r"(?<![a-z])(?<!prng_)(keys?|pass|pwd|pat|sig|signature)[\d_]*$")
+
 _NUMBER_OR_SWITCH = re.compile(
-    r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|0x[\da-f]{1,8}|true|false|yes|no|on|off|[tfyn]|",
+    r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|0x[\da-f]{1,8}|true|false|yes|no|on|off|[tfyn]"
+    r"|none|null|",
     re.IGNORECASE,
 )
-_HIDDEN = re.compile(r"<hidden:\w{4}>")
-_NAMED_VALUE = re.compile(r"(?<![\w-])([\w-]{1,99})=")
-_VALUE_OF_NAME = re.compile(r""""[^"\n]*"|'[^'\n]*'|[^\s"'&;]+""")
-_BY_SHAPE = re.compile(
-    r"(://[^\s/:@]{0,256}:)([^\s/]{1,512}|[^\s@]{1,512})(?=@)"  # a URL's password
-    r"|(\b[Bb]earer +)([\w.~+/=-]{8,})"
-    r"|(?<![\w-])()((?:hf|gh[pousr]|github_pat|wandb_v1)_\w{16,}|(?:sk|glpat|xox[abp]|nvapi)-[\w-]{16,}"
-    r"|A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w.-]{16,})"
-)
+_HIDDEN_OR_REFERENCE = re.compile(r"<hidden:\w{4}>|\$\{\w+\}")
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -29,7 +26,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def masked(name: str, value: str) -> str:
-    return _hidden(value) if _names_a_secret(name) else masked_text(value)
+    return _hidden(value) if names_a_secret(name) else masked_text(value)
 
 
 def masked_variables(variables: Mapping[str, str]) -> dict[str, str]:
@@ -38,47 +35,54 @@ def masked_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 def masked_command(words: Sequence[str]) -> list[str]:
     shown = []
-    for before, word in zip(["", *words], words, strict=False):
+    for at, word in enumerate(words):
         name, equals, value = word.partition("=")
-        if re.fullmatch(r"--?[\w-]+", before) and _names_a_secret(before) and word[:2] != "--":
+        option = words[at - 1] if at else ""
+        if re.fullmatch(r"--?[\w-]+", option) and names_a_secret(option) and word[:2] != "--":
             shown.append(_hidden(word))
-        elif equals and re.fullmatch(r"[\w.+-]+", name):
-            shown.append(f"{name}={masked(name, value)}")
+        elif equals and re.fullmatch(r"[\w.+-]+", name) and names_a_secret(name):
+            shown.append(f"{name}={_hidden(value)}")
         else:
-            shown.append(masked_text(word))
+            # Plain words give the context, as in `wandb login KEY`.
+            plain = [one for one in words[max(at - 8, 0) : at] if re.fullmatch(r"[\w./-]+", one)]
+            before = " ".join([*plain, ""]) if plain[-1:] == [option] else ""
+            shown.append(masked_text(word, before=before))
     return shown
 
 
-def masked_text(text: str, environ: Mapping[str, str] | None = None) -> str:
-    """With `environ`, it also hides the values of secret variables wherever they occur."""
-    for name, value in (environ or {}).items():
-        if (
-            len(value) >= 6
-            and value in text
-            and not value.startswith("/")
-            and _names_a_secret(name)
-        ):
-            text = text.replace(value, _hidden(value))
-    text = _BY_SHAPE.sub(_hide_last_group, text)
-    parts, at = [], 0
-    for named in _NAMED_VALUE.finditer(text):
-        is_named = named.start() >= at and _names_a_secret(named[1])
-        if is_named and (secret := _VALUE_OF_NAME.match(text, named.end())):
-            parts += [text[at : named.end()], _hidden(secret[0].strip("'\""))]
-            at = secret.end()
-    return "".join(parts) + text[at:]
+def masked_text(text: str, environ: Mapping[str, str] | None = None, *, before: str = "") -> str:
+    """With `environ`, it also hides the values of secret variables wherever they occur.
+
+    If `text` was cut from a longer text, `before` is the part in front of it. That part may hold
+    the name or the start of a secret.
+    """
+    whole = before + text
+    named = [*values_of_secret_names(whole), *_values_of_variables(whole, environ or {})]
+    spans = [span for span in named if not _NUMBER_OR_SWITCH.fullmatch(whole[slice(*span)])]
+    parts, at = [], len(before)
+    for start, end in _joined([*spans, *secrets_by_shape(whole)]):
+        if end > at:
+            parts += [whole[at:start], _digest(whole[start:end])]
+            at = end
+    return "".join(parts) + whole[at:]
 
 
-def _hide_last_group(found: re.Match[str]) -> str:
-    before, secret = (group for group in found.groups() if group is not None)
-    return before + _digest(secret)
+def _values_of_variables(text: str, environ: Mapping[str, str]) -> Iterator[Span]:
+    for name, value in environ.items():
+        if len(value) >= 6 and not value.startswith("/") and names_a_secret(name):
+            in_a_url = quote(value, safe="", errors="replace")
+            for spelling in {value, json.dumps(value)[1:-1], repr(value)[1:-1], in_a_url}:
+                yield from (found.span() for found in re.finditer(re.escape(spelling), text))
 
 
-def _names_a_secret(name: str) -> bool:
-    """Some XLA flags have "pass" or "key" in their name, but no XLA flag takes a secret."""
-    name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    is_flag = name.startswith(("--xla_", "xla_gpu_", "xla_cpu_", "xla_dump_", "xla_tpu_"))
-    return not is_flag and bool(_SECRET_ANYWHERE.search(name) or _SECRET_AT_THE_END.search(name))
+def _joined(spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _hidden(value: str) -> str:
@@ -87,6 +91,6 @@ def _hidden(value: str) -> str:
 
 def _digest(value: str) -> str:
     """Four digits tell two ranks' values apart, and are too few to confirm a guess."""
-    if _HIDDEN.fullmatch(value) or re.fullmatch(r"\$\{\w+\}", value):
+    if _HIDDEN_OR_REFERENCE.fullmatch(value):
         return value
     return f"<hidden:{hashlib.sha256(value.encode(errors='backslashreplace')).hexdigest()[:4]}>"

@@ -50,7 +50,7 @@ def cause_of(sighting: Sighting, context: Context, static: StaticResults) -> Cau
         issue.id,
         issue.summary,
         sighting.line_number,
-        masked_text(sighting.line.strip(), context.environ)[:MAX_LINE],
+        masked_text(sighting.line, context.environ, before=sighting.before).strip()[:MAX_LINE],
         any(verdicts) if verdicts else None,
         [masked_text(text, context.environ) for text in texts],
         remedy_of(issue, context),

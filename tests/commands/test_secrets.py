@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from conda_xla_env.common.masking import masked, masked_command
+from conda_xla_env.common.masking import masked, masked_command, masked_text
 
 SECRETS = {
     "NCCL_AUTH_KEY": "hunter2a",
@@ -29,6 +29,101 @@ SECRETS = {
 )
 def test_what_is_no_secret_is_shown(name, value):
     assert masked(name, value) == value
+
+
+# Each @ stands for the secret, and ~ stands for a real @.
+WRITTEN_SECRETS = [
+    "train.py --wandb-api-key @ --steps 5",
+    "train.py --password '@' -token @ --hf_token \\\n  @",
+    "['train.py', '--api-key', '@', '--auth', '--fast']",
+    '{"hf_token": "@", "steps": 5, "apiKey":"@"}',
+    "{'password': '@', b'secret': b'@', 'token': SecretStr('@')}",
+    r'{"log": "{\"hf_token\": \"@\", \"steps\": 5}"}',
+    r'"{\\\"hf_token\\\": \\\"@\\\"}"',
+    r"'{\'token\': \'@\'}'",
+    r'"step 1\nkey=@ \tpass=@"',
+    """sh -c 'f({'"'"'token'"'"': '"'"'@'"'"'})'""",
+    '"{""token"": ""@""}"',
+    "{&quot;token&quot;: &quot;@&quot;}",
+    "https://host/a?next=%2Fb%3Fsig%3D@",
+    "https://host/a?sig=@&x=1",
+    r'"https:\/\/me:@~host"',
+    "wandb:\n  api_key: @\n  project: a",
+    "password: |\n  @\nuser: me",
+    "[rank 0] cfg: {token: @, steps: 5}",
+    "Config(token=@, steps=5)",
+    "aws_secret_access_key = @",
+    'os.environ["HF_TOKEN"] = "@"; os.putenv("HF_TOKEN", "@")',
+    '[{"name": "HF_TOKEN", "value": "@"}]',
+    "- name: HF_TOKEN\n  value: @",
+    "curl -H 'Authorization: Basic @' -H 'X-Api-Key:@' -u me:@ host",
+    "> Cookie: @",
+    "+ setenv HF_TOKEN @; set -gx HF_TOKEN @; wandb login @",
+    "Using the API key: @",
+    "<password>@</password>",
+    "\x1b[32m'token'\x1b[0m: \x1b[32m'@'\x1b[0m",
+    '{"token": "@',
+]
+
+
+@pytest.mark.parametrize("form", WRITTEN_SECRETS)
+def test_a_secret_is_hidden_in_any_syntax_and_the_rest_is_kept(form):
+    hidden = masked("TOKEN", "hunter2")
+    text, wanted = (form.replace("@", word).replace("~", "@") for word in ("hunter2", hidden))
+    assert masked_text(text) == wanted
+    assert masked_text(wanted) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r'{"password": "a\" hunter2"}',
+        r'"{\"password\": \"a\\\" hunter2\"}"',
+        "password: a hunter2",
+        "password: 'it''s hunter2'",
+        "--password=a&hunter2 --token a\\ hunter2",
+        '{"api_keys": ["a", "hunter2"], "secrets": {"a": {"b": 1}, "c": "hunter2"}}',
+        "api_keys:\n- a\n- hunter2",
+        "Cookie: a=b; session=hunter2",
+        r'"a\nhf_hunter2hunter2hunter2"',
+        "https://hunter2hunter2hunter2hunter2@host/a.git",
+        "-----BEGIN PRIVATE KEY-----\nabc\nhunter2\n-----END PRIVATE KEY-----",
+        "the login with a%22hunter2 failed",
+    ],
+)
+def test_no_part_of_a_secret_is_left(text):
+    assert "hunter2" not in masked_text(text, {"DB_PASSWORD": 'a"hunter2'})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GetKeyValue() timed out with key: cuda:local_topology/cuda/1",
+        "the result is wrong after the pass: layout-assignment",
+        "hub.LocalTokenNotFoundError: Token is required",
+        "KeyError: 'params' in auth::Client at /srv/secrets: Permission denied",
+        "--max-tokens many --tokenizer bpe --use-auth --xla_gpu_a_pass b",
+        '{"token": null, "pad_token": 0, "auth": false}',
+        "set HF_TOKEN, or ['HF_TOKEN', 'HF_HOME']",
+    ],
+)
+def test_a_sentence_about_keys_or_passes_stays_readable(text):
+    assert masked_text(text) == text
+
+
+@pytest.mark.parametrize("padding", [0, 145, 900])
+def test_the_report_of_a_log_holds_none_wherever_its_line_is_cut(env, padding):
+    secrets = f'{{"hf_token": "hunter2"}} --wandb-api-key {"x" * padding}hunter2'
+    log = f"train.py {secrets} failed: Unknown flag in XLA_FLAGS: --xla_a\n"
+    (cause,) = env.json("explain", "--log", "-", input=log)["causes"]
+    assert "hunter2" not in cause["message"]
+    assert cause["message"].endswith("> failed: Unknown flag in XLA_FLAGS: --xla_a")
+
+
+def test_a_secret_that_only_the_earlier_words_of_a_command_reveal():
+    hidden = masked("TOKEN", "hunter2")
+    assert masked_command(["wandb", "login", "hunter2"]) == ["wandb", "login", hidden]
+    assert masked_command(["curl", "-u", "me:hunter2", "a"]) == ["curl", "-u", f"me:{hidden}", "a"]
 
 
 def test_ranks_can_still_be_compared():
