@@ -180,17 +180,14 @@ def awkward(env):
 
 @pytest.mark.parametrize(
     ("shell", "name"),
-    [("dash", "sh"), ("fish", "fish"), ("tcsh", "csh"), ("pwsh", "powershell"), ("dash", "dotenv")],
+    [("dash", "sh"), ("fish", "fish"), ("tcsh", "csh"), ("pwsh", "powershell")],
 )
 @pytest.mark.integration
 def test_export_for_a_shell(awkward, shell, name, tmp_path):
     script = Script(shell, tmp_path)
-    script.add(
-        "set -a" * (name == "dotenv"),
-        awkward.cli("export", "--format", name, env={"XLA_FLAGS": "--xla_dump_to=a"}).stdout,
-    )
+    script.add(awkward.cli("export", "--format", name, env={"XLA_FLAGS": "--xla_dump_to=a"}).stdout)
     script.report("after")
-    flags = "--xla_gpu_autotune_level=0" + " --xla_dump_to=a" * (name != "dotenv")
+    flags = "--xla_gpu_autotune_level=0 --xla_dump_to=a"
     assert without_state(script.run()[0]["after"]) == {"XLA_FLAGS": flags, "NCCL_A": AWKWARD}
 
 

@@ -39,13 +39,16 @@ def execute(call: Call) -> int:
             if name not in addressed
         }
         effective = call.effective(others)
-    if output.exit_status(call, effective.findings):
+    findings = [*effective.findings]
+    if format_name == "dotenv":
+        findings += variable_formats.dotenv_warnings(effective.variables())
+    if output.exit_status(call, findings):
         # `eval "$(...)"` ignores our exit status, so the printed code itself must fail.
         if format_name in shells.DIALECTS and not call.wants_json:
             output.say(
                 "throw 'conda-xla export failed'" if format_name == "powershell" else "false"
             )
-        return output.finish(call, {}, [], effective.findings)
+        return output.finish(call, {}, [], findings)
 
     variables = effective.variables()
     # With the record, the next activation or `run` can tell these values from the user's own.
@@ -62,7 +65,7 @@ def execute(call: Call) -> int:
             format_name, variables | (record if format_name == "github" else {})
         )
     if call.wants_json and format_name != "json":
-        return output.finish(call, {"text": text}, [], effective.findings)
+        return output.finish(call, {"text": text}, [], findings)
     output.write_exactly(text)
-    output.print_findings(effective.findings)
+    output.print_findings(findings)
     return 0
