@@ -23,6 +23,7 @@ from conda_xla_env.flags.fold import fold
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.importer.found import (
     NOWHERE,
+    TEMPLATE_MARK,
     UNKNOWABLE,
     Found,
     FoundValue,
@@ -42,6 +43,8 @@ class Converter:
     def __init__(self, found: Found, jaxlib: Knowledge, jax: Knowledge) -> None:
         self.found, self.jaxlib, self.jax = found, jaxlib, jax
         self.settings: list[Imported] = []
+        # The imported text of each variable that holds flags, such as LIBTPU_INIT_ARGS.
+        self.flag_texts: dict[str, str] = {}
         foreign = {}
         for name, (value, where) in self._outside_and_in_containers().items():
             if name == XLA_FLAGS or (name in FLAG_VARIABLES and " ${" not in f" {value}"):
@@ -108,7 +111,8 @@ class Converter:
         if path and grammar.names_a_file(path, variable):
             text = template.escape(grammar.inlined(path))
         repeats: dict[SettingKey, list[str]] = {}
-        for token in grammar.tokenize(text, variable):
+        tokens, kept = grammar.tokenize(text, variable), []
+        for token in tokens:
             if UNKNOWABLE in token.raw or token.raw.startswith("${"):
                 what = f"--{token.name}" if token.name else f"part of {variable}"
                 self._needs_running(where, what, token.name)
@@ -133,6 +137,9 @@ class Converter:
                 remedy = "if you mean your home folder, delete the $ before the ~ in the policy"
                 self.found.remark(where, problem, remedy, key.name)
             repeats.setdefault(key, []).append(with_literal_tilde(value))
+            kept.append(token.raw)
+        if kept:
+            self.flag_texts[variable] = text.strip() if len(kept) == len(tokens) else " ".join(kept)
         for key, written in repeats.items():
             folded = fold(self.jaxlib.spec(key.name), written) if key.is_xla_flag else written[-1:]
             self.settings.append(Imported(names.Name(section, key), folded))
@@ -159,6 +166,8 @@ def _objection_to(name: str, value: str) -> tuple[str, str] | None:
         return "it looks like a secret", "keep it out of the policy, which others may read"
     if any(mark in value for mark in "“”‘’\xa0\u200b"):
         return "it holds a curly quote or an invisible character", "retype it in the file"
+    if TEMPLATE_MARK.search(value):
+        return "it holds a placeholder of a template", "render the file, and import the result"
     try:
         template.parse(value)
     except Mistake as mistake:

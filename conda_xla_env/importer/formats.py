@@ -89,6 +89,8 @@ def _by_structure(text: str) -> str:
     first = statements[0]
     if re.match(r'\{\s*["}]|\[\s*[{"\]]', " ".join(statements[:2])):
         return "notebook" if '"nbformat"' in text and '"cells"' in text else "json"
+    if first.startswith(("{{", "{%")):  # the YAML reader explains that this is a template
+        return "yaml"
     if first == "---" or (re.match(r"[\w-]+:( |$)", first) and not first.startswith("Bootstrap:")):
         return "yaml"
     if first[:1] in "-" + DASH_LOOKALIKES:

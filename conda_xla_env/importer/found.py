@@ -1,10 +1,11 @@
 """What a reader found in a file: variables, and remarks on what it could not import."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from conda_xla_env.common.errors import Error
+from conda_xla_env.common.errors import Error, sentence
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.masking import masked_text
 from conda_xla_env.flags import FLAG_VARIABLES, template
@@ -13,6 +14,8 @@ from conda_xla_env.flags.variables import is_allowed
 UNKNOWABLE = "\0"  # stands for the output of a command, or an expansion that a policy lacks
 CONTAINER_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")
 NOWHERE = range(0)
+# Helm and Jinja start their placeholders in this way. ${{ belongs to GitHub, and {%d} to printf.
+TEMPLATE_MARK = re.compile(r"(?<!\$)\{\{|\{%[-+\s]")
 # Readers start with the flag variables unset. A line such as XLA_FLAGS="$XLA_FLAGS --x" then
 # imports only --x, and none of the user's own flags.
 NO_FLAGS_YET: Mapping[str, None] = dict.fromkeys(FLAG_VARIABLES)
@@ -44,18 +47,24 @@ class Found:
         self.place_of: Callable[[int], str] = lambda line: f"{label}:{line}"
         self.variables: dict[str, FoundValue] = {}
         self.local: set[str] = set()  # a script's own variables, which no program sees
-        self.remarks: list[Finding] = []
+        self._remarks: dict[int | Finding, list[Finding]] = defaultdict(list)
         # mentions.py uses these two to find the lines that no reader handled.
         self.assignments: list[tuple[str, FoundValue]] = []
         self.explained: dict[str, set[range]] = defaultdict(set)
         self._expanded = 0
+
+    @property
+    def remarks(self) -> list[Finding]:
+        """A line of the file gets at most one remark, which says everything about that line."""
+        return [_combined(remarks) for remarks in self._remarks.values()]
 
     def origin(self, where: range) -> str:
         return self.place_of(where.start) if where else self.label
 
     def remark(self, where: range, problem: str, remedy: str = "", setting: str = "") -> None:
         problem, remedy, origin = masked_text(problem), masked_text(remedy), self.origin(where)
-        self.remarks.append(Finding("not-imported", "warning", problem, remedy, setting, origin))
+        remark = Finding("not-imported", "warning", problem, remedy, setting, origin)
+        self._remarks[where.start or remark].append(remark)
         self.explained[setting].add(where)
 
     def only_reads(self, name: str, where: range) -> None:
@@ -92,12 +101,25 @@ class Found:
 
     def passed_over(self, name: str, lost: FoundValue, why: str) -> None:
         if is_of_the_stack(name):
-            problem = f"this value of {name} is left out, as {why}"
+            flags = ", ".join(re.findall(r"--\w+", lost.value)) if name in FLAG_VARIABLES else ""
+            what = f"{name} ({flags})" if flags else name
+            problem = f"this value of {what} is left out, as {why}"
             self.remark(lost.lines, problem, "put it in a rule or a profile if it matters", name)
 
     def add_literals(self, variables: Mapping[str, object], where: range = NOWHERE) -> None:
         for name, value in variables.items():
             self.assign(name, template.escape(str(value)), where)
+
+
+def _combined(remarks: list[Finding]) -> Finding:
+    """Problems that have the same remedy are listed together, before that remedy."""
+    problems: dict[str, dict[str, None]] = defaultdict(dict)
+    for remark in remarks:
+        problems[remark.remedy][remark.problem] = None
+    *earlier, (last, remedy) = (("; ".join(texts), remedy) for remedy, texts in problems.items())
+    problem = ". Also, ".join([*(sentence("", *pair) for pair in earlier), last])
+    setting = next((remark.setting for remark in remarks if remark.setting), "")
+    return remarks[0]._replace(problem=problem, remedy=remedy, setting=setting)
 
 
 def builds_on(new: str, old: str) -> bool:

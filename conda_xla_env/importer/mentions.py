@@ -25,10 +25,11 @@ def report_unhandled_mentions(found: Found, is_setting: Callable[[str], bool]) -
     }
     accounted = _accounted(found, by_line)
     for number, names in by_line.items():
-        for name in names:
-            if name not in accounted[number]:
-                problem = f"{name} is on this line, which is not carried over"
-                found.remark(lines(number), problem, f"use `{PROGRAM} set` if it matters", name)
+        if missed := [name for name in names if name not in accounted[number]]:
+            *others, last = missed
+            subject = f"{', '.join(others)} and {last} are" if others else f"{last} is"
+            problem = f"{subject} on this line, which is not carried over"
+            found.remark(lines(number), problem, f"use `{PROGRAM} set` if it matters", missed[0])
 
 
 def _mentions_in(line: str, is_setting: Callable[[str], bool]) -> Iterator[str]:

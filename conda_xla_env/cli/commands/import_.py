@@ -12,6 +12,7 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import variables
 from conda_xla_env.importer import formats
+from conda_xla_env.importer.combine import Combined
 from conda_xla_env.importer.convert import Converter
 from conda_xla_env.importer.found import Found
 from conda_xla_env.policy import document
@@ -24,9 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "Read the settings from FILE. It can be a shell script, Python file, notebook, Dockerfile, "
         "dotenv file, environment.yml, Compose file, Kubernetes manifest or GitHub workflow, or "
         "the output of `docker inspect`, `skopeo inspect` or `conda env config vars list`. Give - "
-        "to read stdin. Without FILE, the variables of this shell are imported."
+        "to read stdin. If you give several files, a later file overrides an earlier file. Without "
+        "FILE, the variables of this shell are imported."
     )
-    parser.add_argument("file", nargs="?", metavar="FILE", help=summary)
+    parser.add_argument("files", nargs="*", default=[], metavar="FILE", help=summary)
     summary = (
         f"Read FILE in this format, which is one of {', '.join(formats.READERS)}. By default, the "
         "format is detected from the name and content of FILE."
@@ -55,8 +57,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(call: Call) -> int:
     options, path = call.options, edits.place(call)
     facts = Facts(call.prefix, call.environ)
-    converted = Converter(_find(call), facts.jaxlib.or_newest(), facts.jax.or_newest())
-    remarks = converted.found.remarks
+    jaxlib, jax = facts.jaxlib.or_newest(), facts.jax.or_newest()
+    converted = Combined([Converter(found, jaxlib, jax) for found in _find(call)])
+    remarks = converted.remarks
     if len(converted.settings) > MAX_SETTINGS:
         raise Error(f"that is more than the limit of {MAX_SETTINGS} settings", "import it in parts")
     if not converted.settings:
@@ -72,7 +75,6 @@ def execute(call: Call) -> int:
             editor.abandon()
     if is_refused:
         return _refuse(call, "not all of it can be carried over", remarks)
-    imported = {name.key.name: ",".join(values) for name, values in converted.settings}
     diff = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)
     lines = [line for line in list(diff)[2:] if not line.startswith("@@")]
     tally = output.count(len(converted.settings), "setting")
@@ -80,7 +82,7 @@ def execute(call: Call) -> int:
     # --strict applies only to the import, not to the policy's other warnings.
     options.strict = False
     return edits.conclude(
-        call, {"imported": imported}, lines, remarks, is_saved=not options.dry_run
+        call, {"imported": converted.as_json()}, lines, remarks, is_saved=not options.dry_run
     )
 
 
@@ -89,14 +91,13 @@ def _refuse(call: Call, why: str, remarks: list[Finding]) -> int:
     return output.finish(call, {"imported": {}}, [], [*remarks, refusal])
 
 
-def _find(call: Call) -> Found:
-    file, flags = call.options.file, call.options.flags
-    if file is not None and flags is not None:
+def _find(call: Call) -> list[Found]:
+    # Stdin can be read only once, so a file that is named twice counts at its last place.
+    files, flags = list(dict.fromkeys(reversed(call.options.files)))[::-1], call.options.flags
+    if files and flags is not None:
         raise UsageError("give FILE or --flags, not both", "import them one after the other")
-    if file is not None:
-        label = "stdin" if file == "-" else file
-        text = document.decode(label, _read(file)).content
-        return formats.read(label, text, call.options.format)
+    if files:
+        return [_found_in(file, call.options.format) for file in files]
     if call.options.format:
         raise UsageError("--format needs a FILE", "name a file, or - for stdin")
     if flags is not None:
@@ -105,7 +106,12 @@ def _find(call: Call) -> Found:
     else:
         found, own = Found("this shell"), Plan(call.environ).environ
         found.add_literals({name: own[name] for name in sorted(own) if variables.is_allowed(name)})
-    return found
+    return [found]
+
+
+def _found_in(file: str, format_name: str | None) -> Found:
+    label = "stdin" if file == "-" else file
+    return formats.read(label, document.decode(label, _read(file)).content, format_name)
 
 
 def _read(file: str) -> bytes:

@@ -22,30 +22,38 @@ _HEREDOC = re.compile(r"""(?:^|[\s\d])<<(-?)(["']?)([A-Za-z_][\w.-]*)\2""")
 class _Stage(NamedTuple):
     base: "_Stage | None"
     own: dict[str, FoundValue]
+    arguments: Known  # a stage inherits the ARGs of the stage that it is built on
 
 
 def read_dockerfile(found: Found) -> None:
     stages: dict[str, _Stage] = {}
     expanded = set(re.findall(r"\$\{?(\w+)", found.text))
     global_arguments: Known = {}
-    arguments = global_arguments
+    # Outside its scope, an ARG is empty or has the base image's value. It never has the user's.
+    out_of_scope: Known = {}
     values: Known = {}
-    stage = _Stage(None, {})
+    stage = _Stage(None, {}, global_arguments)
     every_stage = [stage]
     for where, instruction in _instructions(found.text):
         keyword, rest = [*instruction.split(None, 1), ""][:2]
         keyword = keyword.upper()
-        known = ChainMap[str, str | None](values, arguments, {**NO_FLAGS_YET})
+        known = ChainMap[str, str | None](values, stage.arguments, {**NO_FLAGS_YET}, out_of_scope)
         if keyword == "FROM":
-            words = [word.lower() for word in rest.split() if not word.startswith("--")] or [""]
-            stage = stages[words[-1]] = _Stage(stages.get(words[0]), {})
+            written = Scanner(rest, global_arguments, IMAGE).all_words()
+            image, *naming = [word.lower() for word in written if not word.startswith("--")] or [""]
+            base = stages.get(image)
+            stage = _Stage(base, {}, dict(base.arguments) if base else {})
+            if naming[:1] == ["as"]:
+                stages[naming[-1]] = stage
             every_stage.append(stage)
             found.variables = {n: v for one in _lineage(stage) for n, v in one.own.items()}
-            arguments, values = {}, {name: one.value for name, one in found.variables.items()}
+            values = {name: one.value for name, one in found.variables.items()}
         elif keyword == "ARG":
             for word in Scanner(rest, known, IMAGE).all_words():
                 name, equals, value = word.partition("=")
-                arguments[name] = value if equals else global_arguments.get(name, UNKNOWABLE)
+                earlier = global_arguments.get(name, stage.arguments.get(name, UNKNOWABLE))
+                stage.arguments[name] = value if equals else earlier
+                out_of_scope[name] = UNKNOWABLE
                 found.saw(f"ARG {name}", FoundValue(value, where))
                 if name in expanded:
                     found.only_reads(name, where)

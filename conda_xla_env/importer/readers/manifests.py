@@ -9,6 +9,7 @@ from conda_xla_env.flags import MAX_VARIABLE_BYTES
 from conda_xla_env.importer.found import (
     NO_FLAGS_YET,
     NOWHERE,
+    TEMPLATE_MARK,
     UNKNOWABLE,
     Found,
     lines,
@@ -16,13 +17,21 @@ from conda_xla_env.importer.found import (
 )
 from conda_xla_env.importer.readers.shell_words import IMAGE, Scanner
 from conda_xla_env.policy import document
+from conda_xla_env.policy.model import PolicyError
 
 Entries = dict[str, tuple[Node, Node]]  # the key's node and the value's
 
 
 def read_yaml(found: Found) -> None:
     reader = ManifestReader(found)
-    roots = document.compose_all(found.label, found.text)
+    try:
+        roots = document.compose_all(found.label, found.text)
+    except PolicyError:
+        if not TEMPLATE_MARK.search(found.text):
+            raise
+        problem = "this file is a template, which becomes YAML only when it is rendered"
+        remedy = "render it first, as with `helm template`, and import the result"
+        return found.remark(NOWHERE, problem, remedy)
     tops = [{key.lower(): pair for key, pair in reader.entries(root).items()} for root in roots]
     if any("apiversion" in top or "containers" in top for top in tops):
         return reader.kubernetes(roots)

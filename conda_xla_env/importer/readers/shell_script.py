@@ -62,6 +62,7 @@ class _Script:
         # Values from before a block, which were kept instead of the value of a branch.
         self.defaults: set[tuple[str, FoundValue]] = set()
         self.may_change_later: set[str] = set()  # variables that a function may change at any call
+        self.converted: set[str] = set()  # variables whose every value the shell converts
         self.exported: set[str] = set()
         self.perhaps_exported: set[str] = set()
         self.shell_only: set[str] = set()
@@ -168,11 +169,14 @@ class _Script:
             self.exports_some |= bool(effect.exported)
         for name in effect.exported:
             self.found.only_reads(name, where)
+        if effect.converts_later_values:
+            self.converted.update(effect.values)
         for name, value in effect.values.items():
             if value is None:
                 self._unset(name, where)
                 continue
-            new = FoundValue(value if len(value) <= MAX_VARIABLE_BYTES else UNKNOWABLE, where)
+            is_known = len(value) <= MAX_VARIABLE_BYTES and name not in self.converted
+            new = FoundValue(value if is_known else UNKNOWABLE, where)
             if effect.is_for_one_command:
                 self.one_command.append((name, new))
                 continue

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from conda_xla_env.importer.found import UNKNOWABLE
-from conda_xla_env.importer.readers.shell_words import Known
+from conda_xla_env.importer.readers.shell_words import Known, changed_by_arithmetic
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 _DECLARERS = ("export", "declare", "typeset", "readonly", "local")
@@ -33,6 +33,8 @@ class Effect(NamedTuple):
     # True for csh's `set`, and for fish's `set` without -x. No program sees such a variable.
     is_shell_only: bool = False
     is_list: bool = False
+    # After `declare -i`, `-l` or `-u`, the shell also converts every later value of the variable.
+    converts_later_values: bool = False
 
 
 def effect_of(words: list[str], known: Known) -> Effect | None:
@@ -46,11 +48,11 @@ def effect_of(words: list[str], known: Known) -> Effect | None:
         return _fish_set(rest, known) if _is_fish(rest) else _csh_set(rest)
     if verb in _COMMANDS_THAT_COMPUTE_VALUES or words[:2] == ["printf", "-v"]:
         text = " ".join(rest[: {"printf": 2, "for": 1, "foreach": 1, "@": 1}.get(verb)])
-        pattern = r"\b([A-Za-z_]\w*) *(?:[-+*/%&|^]?=(?!=)|<<=|>>=|\+\+|--)|(?:\+\+|--)(\w+)"
-        is_arithmetic = verb == "let" or rest[:1] == ["let"]
-        pairs = re.findall(pattern, " ".join(rest)) if is_arithmetic else []
-        names = map("".join, pairs) if is_arithmetic else re.findall(r"(?<![\w{-])\w+", text)
-        return Effect(dict.fromkeys(names, UNKNOWABLE))
+        if verb == "let" or rest[:1] == ["let"]:
+            return Effect(dict.fromkeys(changed_by_arithmetic(" ".join(rest)), UNKNOWABLE))
+        return Effect(dict.fromkeys(re.findall(r"(?<![\w{-])\w+", text), UNKNOWABLE))
+    if item := re.match(r"(\w+)\[[^]]*\]\+?=", verb):  # NAME[0]=value also changes $NAME
+        return Effect({item[1]: UNKNOWABLE})
     return _sh_assignments(words, known)
 
 
@@ -76,7 +78,8 @@ def _sh_assignments(words: list[str], known: Known) -> Effect | None:
     if set(options) & set("iaAlun"):  # these change the value, or take the export back
         values = dict.fromkeys(names, UNKNOWABLE)
     is_exported = verb == "export" or "x" in options or is_for_one_command
-    return Effect(values, names if is_exported else [], is_for_one_command)
+    exported, converts = names if is_exported else [], bool(set(options) & set("ilu"))
+    return Effect(values, exported, is_for_one_command, converts_later_values=converts)
 
 
 def _is_fish(rest: list[str]) -> bool:

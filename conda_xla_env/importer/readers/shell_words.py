@@ -29,11 +29,27 @@ _REDIRECTION = re.compile(r"\d?(?:<<<|>>|>\||>&|<&|<>|[<>])[ \t]*|&>>?[ \t]*")
 _PLAIN_TEXT = re.compile(r"[\w/.,:+-]+")
 _WITHIN_BRACKETS = re.compile(r"""\\.|'[^'\n]*'|"(?:\\.|[^"\\\n])*"|[(){}\[\]]""", re.DOTALL)
 _ASSIGNED = re.compile(rf"{_NAME}\+?=")
+_CHANGED_BY_ARITHMETIC = re.compile(
+    rf"\b({_NAME}) *(?:[-+*/%&|^:]?=(?!=)|<<=|>>=|\+\+|--)|(?:\+\+|--) ?({_NAME})"
+)
+_QUOTED = re.compile(r"""\\.|'[^']*'?|"(?:\\.|[^"\\])*"?|\$\{\w+\}""", re.DOTALL)
+# What each shell expands outside quotes, and this reader does not: lists in braces, wildcards, and
+# a ~ after a colon. sh leaves the braces of an assignment alone, unless it follows a command name.
+_TILDE_IN_A_LIST = re.compile(":~")
+_NOT_FOLLOWED = {
+    SH: re.compile(r"=[^=]*?:~|(?<!\$)\{[^{}]*(?:,|\.\.)"),
+    CSH: re.compile(r":~|(?<!\$)\{[^{}]+\}|[*?]|\[[^][]+\]"),
+    FISH: re.compile(r"\*"),
+}
 # Shells set these themselves, and so they mean something else, or nothing, at activation.
 _SET_BY_THE_SHELL = (
     *("PWD", "OLDPWD", "RANDOM", "SECONDS", "LINENO", "PPID", "UID", "EUID", "HOSTNAME", "OSTYPE"),
     *("BASH_SOURCE", "OPTARG", "REPLY", "argv", "status", "cwd", "hostname", "fish_pid"),
 )
+
+
+def changed_by_arithmetic(text: str) -> list[str]:
+    return ["".join(pair) for pair in _CHANGED_BY_ARITHMETIC.findall(text)]
 
 
 class Command(NamedTuple):
@@ -42,7 +58,7 @@ class Command(NamedTuple):
     ending: str  # the operator after it
     is_redirected: bool
     reads: set[str]  # the variables that its words expand
-    defaults: dict[str, str]  # what ${NAME:=value} assigns
+    defaults: dict[str, str]  # what its expansions assign, as ${NAME:=value} and $((NAME++)) do
 
 
 class Scanner:
@@ -55,6 +71,9 @@ class Scanner:
         self.lists: set[str] = set()  # fish repeats a word for each item of these
         self._reads: set[str] = set()
         self._defaults: dict[str, str] = {}
+        # In `A=1 B=$A`, B gets the new value of A, which `known` does not have yet.
+        self._just_assigned: set[str] = set()
+        self._has_command_name = False
         self._line = 1
         self._counted = 0
 
@@ -86,11 +105,17 @@ class Scanner:
                     )
                 words, first, is_redirected = [], 0, False
                 self._reads, self._defaults = set(), {}
+                self._just_assigned, self._has_command_name = set(), False
                 while operator[0] == "\n" and heredocs:
                     self._skip_heredoc(*heredocs.pop(0))
             else:
                 first = first or self._line_at()
+                assigned = _ASSIGNED.match(text, self.at)
                 words.append(self._word(stops))
+                if assigned and not self._has_command_name:
+                    self._just_assigned.add(assigned[0].rstrip("+="))
+                elif words[-1] not in ("then", "else", "do", "{"):
+                    self._just_assigned, self._has_command_name = set(), True
         if words:  # a quote was never closed
             yield Command(lines(first), words, "\n", is_redirected, self._reads, self._defaults)
 
@@ -123,6 +148,11 @@ class Scanner:
             if (line.lstrip("\t") if drops_tabs else line) == last_line:
                 return
             self.known.update(dict.fromkeys(re.findall(r"\$\{(\w+):?=", line), UNKNOWABLE))
+            self._forget_changed(line.partition("$((")[2])
+
+    def _forget_changed(self, arithmetic: str) -> None:
+        for name in changed_by_arithmetic(arithmetic):
+            self._defaults[name] = self.known[name] = UNKNOWABLE
 
     def _bracketed(self) -> list[str]:
         """In sh, the brackets hold arithmetic, which becomes a `let` command. In csh, they hold a
@@ -139,18 +169,26 @@ class Scanner:
         start, head = self.at, assigned[0] if assigned else ""
         if assigned and self.text[start] == "(":  # an array
             self._skip_brackets()
+            self._forget_changed(self.text[start : self.at].partition("$((")[2])
             return head + UNKNOWABLE
-        if self.text[start] == "~":
-            self.at += 1
-            is_home = self.text[self.at] in "/" + stops
-            head += (self.known.get("HOME") or "${HOME}") if is_home else UNKNOWABLE
-        word = self._read(stops)
+        word = self._tilde(stops) + self._read(stops)
         written = self.text[start : self.at]
+        is_plain_assignment = assigned and not self._has_command_name
+        not_followed = _TILDE_IN_A_LIST if is_plain_assignment else _NOT_FOLLOWED[self.dialect]
+        if not_followed.search(head + _QUOTED.sub("_", written)):
+            return head + UNKNOWABLE
         if self.dialect == FISH and not re.fullmatch(r'\$\w+|"[^"]*"', written):
             expands_a_list = self.lists.intersection(re.findall(r"\$(\w+)", written))
             if expands_a_list:
                 word += UNKNOWABLE
         return head + word
+
+    def _tilde(self, stops: str) -> str:
+        if not self.text.startswith("~", self.at):
+            return ""
+        self.at += 1
+        is_home = self.text[self.at] in "/" + stops
+        return (self.known.get("HOME") or "${HOME}") if is_home else UNKNOWABLE
 
     def _read(self, stops: str, in_quotes: bool = False, depth: int = 0) -> str:
         text, parts, size = self.text, [], 0
@@ -219,6 +257,8 @@ class Scanner:
 
     def _value_of(self, name: str) -> str | None:
         self._reads.add(name)
+        if name in self._just_assigned:
+            return UNKNOWABLE
         return self.known.get(name, UNKNOWABLE if name in _SET_BY_THE_SHELL else f"${{{name}}}")
 
     def _expansion(self, in_quotes: bool, depth: int) -> str:
@@ -231,12 +271,17 @@ class Scanner:
                 return UNKNOWABLE
             return self._value_of(name) or ""
         if depth < MAX_DEPTH and (start := self._take(_WITH_DEFAULT)):
-            other = self._read("}", in_quotes, depth + 1)
+            home = self._tilde("}") if self.dialect == SH and not in_quotes else ""
+            other = home + self._read("}", in_quotes, depth + 1)
             self.at += 1
             return self._with_default(start[1], bool(start[2]), start[3], other)
         following = self.text[self.at : self.at + 1]
         if following == "{" or (following in ("(", "[") and self.dialect != IMAGE):
+            first = self.at
             self._skip_brackets()
+            # A command in $(...) runs in a subshell, so it cannot change the script's variables.
+            if self.dialect == SH and (following != "(" or self.text.startswith("((", first)):
+                self._forget_changed(self.text[first : self.at])
             return UNKNOWABLE
         if following == "'" and (not in_quotes or depth > 1) and self.dialect == SH:
             self._take(re.compile(r"'(?:\\.|[^'\\])*'", re.DOTALL))
