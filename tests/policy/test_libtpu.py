@@ -85,6 +85,7 @@ def test_import(env):
     assert env.json("import", "--strict", "-", input=script)["imported"] == {
         "xla_tpu_a": "2",
         "xla_enable_b": "true",
+        NAME: "--xla_tpu_a=1 --xla_enable_b --xla_tpu_a 2",
     }
     assert "libtpu_flags:" in env.policy.read_text()
 
