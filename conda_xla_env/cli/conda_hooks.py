@@ -2,6 +2,7 @@
 conda command fail."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,9 @@ _RELEASE_CODES = (
     "bad-value",
     "unknown-variable",
     "ignored-variable",
+    "known-issue",
+    "lapsed-fix",
+    "lost-hook",
 )
 
 
@@ -50,7 +54,8 @@ def link_project(prefix: str, environment_files: list[str]) -> None:
             wiring.wire(prefix, startup_hook=None, project_file=path)
         print(printable(f"conda-xla: this environment runs under {path}"), file=sys.stderr)
     except Exception as error:
-        remedy = f"run `{PROGRAM} init --project`"
+        options = shlex.join(["-p", prefix, "--project", os.path.dirname(path)])
+        remedy = f"run `{PROGRAM} init {options}`"
         warn_on_stderr([Finding("not-wired", "warning", f"cannot link {path} ({error})", remedy)])
 
 
@@ -59,31 +64,34 @@ def warn_of_losses(prefix: str) -> None:
         if _has_policy(prefix):
             from conda_xla_env.cli.output import print_findings
             from conda_xla_env.effective.policy import EffectivePolicy
-            from conda_xla_env.lint.unused import check_hook
+            from conda_xla_env.lint.verdict import Verdict
 
             effective = EffectivePolicy(
                 prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS}
             )
-            print_findings(f for f in effective.resolution.findings if f.code in _RELEASE_CODES)
-            print_findings(check_hook(prefix))
+            verdict = Verdict(effective, for_a_job=True)
+            findings = verdict.policy + verdict.known_issues
+            print_findings(found for found in findings if found.code in _RELEASE_CODES)
 
 
 def print_health(prefix: str) -> None:
     from conda_xla_env.cli.output import say
     from conda_xla_env.effective.policy import EffectivePolicy
-    from conda_xla_env.lint.environment import check_environment
+    from conda_xla_env.lint.verdict import Verdict
 
+    target = f"-p {shlex.quote(prefix)}"
     try:
         effective = EffectivePolicy(prefix, {**os.environ, "CONDA_XLA_ASK_TIMEOUT": ASK_SECONDS})
-        if not effective.resolution.used:
-            say("✅ The environment has no XLA policy.", "")
-        elif findings := check_environment(effective):
+        # The shell's variables mean nothing to an environment that has no policy and no jaxlib.
+        is_concerned = effective.resolution.used or effective.facts.version("jaxlib")
+        if is_concerned and (findings := Verdict(effective).findings):
             details = (f"  {finding.severity}: {finding.message}" for finding in findings)
             say("❌ The XLA policy or variables need attention:", *details, "")
+        elif not effective.resolution.used:
+            say("✅ The environment has no XLA policy.", "")
         else:
-            say(
-                "✅ The XLA policy is valid; `conda xla doctor` tests that JAX computes correctly.",
-                "",
-            )
+            command = f"conda xla doctor {target}"
+            say(f"✅ The XLA policy is valid; `{command}` tests that JAX computes correctly.", "")
     except Exception as error:
-        say(f"❌ The XLA policy could not be checked ({error!r}); run `conda xla check`.", "")
+        command = f"conda xla check {target}"
+        say(f"❌ The XLA policy could not be checked ({error!r}); run `{command}`.", "")

@@ -4,30 +4,40 @@ from collections.abc import Mapping, Sequence
 
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
-from conda_xla_env.common.findings import USERS_OWN, Finding
+from conda_xla_env.common import locations
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.environment.target import activation_command
-from conda_xla_env.flags import advice
 from conda_xla_env.lint import shell_state
-from conda_xla_env.lint.environment import check_settings
-from conda_xla_env.lint.jax_variables import check_memory_settings
+from conda_xla_env.lint.verdict import Verdict
+
+_LAYER_OPTIONS = {
+    locations.ENVIRONMENT: "--local",
+    locations.USER: "--user",
+    locations.SITE: "--site",
+}
 
 
 def place(call: Call) -> str:
     return f"the profile {call.profile} of {call.policy_path}" if call.profile else call.policy_path
 
 
+def place_options(call: Call) -> list[str]:
+    """The options that make another edit go to the same place."""
+    layer = [_LAYER_OPTIONS[call.options.layer]] if call.options.layer else []
+    return layer + (["--profile", call.profile] if call.profile else [])
+
+
 def doubts(call: Call) -> list[Finding]:
     """Warnings about the edited policy. They are never errors, because the edit succeeded."""
-    effective = call.edited
-    keys, jaxlib = effective.plan.words, effective.facts.jaxlib
-    ours = {key.name for key in keys}
-    findings = [f for f in check_settings(effective) if f.setting in ours or f.code == "cancelled"]
-    flags = [key.name for key in keys if key.is_xla_flag and key.name in (jaxlib.entries or {})]
-    findings += filter(None, (advice.for_dead_flag(name, jaxlib) for name in flags))
+    verdict = Verdict(call.edited)
+    # The edit has nothing to do with a fault in a variable that only the user's shell sets.
+    ours = {key.name for key in call.edited.plan.words}
+    of_variables = verdict.variables + verdict.platforms
+    findings = [f for f in of_variables if f.setting in ours or f.code == "cancelled"]
     return [
         finding._replace(severity="warning")
-        for finding in effective.findings + findings + check_memory_settings(effective.plan.environ)
-        if finding.code not in (USERS_OWN, "unknown-profile")
+        for finding in verdict.policy + findings + verdict.memory + verdict.known_issues
+        if finding.code != "unknown-profile"
     ]
 
 

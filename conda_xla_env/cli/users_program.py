@@ -31,10 +31,15 @@ def pass_on_stderr(data: bytes) -> None:
 
 
 def require_usable_policy(
-    effective: EffectivePolicy, what: str, more: Sequence[Finding] = (), *, strict: bool = False
+    effective: EffectivePolicy,
+    what: str,
+    findings: Sequence[Finding] | None = None,
+    *,
+    strict: bool = False,
 ) -> None:
-    """Prints the policy's warnings, or raises if `what` must not start under that policy."""
-    findings = [*effective.findings, *more]
+    """Prints the findings, which by default are the policy's own, or raises if `what` must not
+    start under that policy."""
+    findings = effective.findings if findings is None else findings
     if effective.refuses_jobs or any(finding.is_error or strict for finding in findings):
         raise output.RefusalError(what, findings)
     output.print_findings(findings)

@@ -55,6 +55,7 @@ class Cure:
     written_to: str = ""
     command: str = ""  # applies it; only the command line knows how the doctor was called
     when: Mapping[str, str] | None = None  # the conditions of its rule, if not this jaxlib
+    issue: str = ""  # the id of the known issue that it comes from
 
 
 @dataclass(frozen=True)

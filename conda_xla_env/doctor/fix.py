@@ -1,15 +1,19 @@
 """`doctor --fix`: writes the cures into the policy, then checks again under the saved policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from conda_xla_env.common.errors import Error
-from conda_xla_env.common.releases import release_of
+from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis.results import WARN, Cure, Result
 from conda_xla_env.doctor.checks import reproducers_among
-from conda_xla_env.effective.context import Context
+from conda_xla_env.doctor.remedies import Fix
+from conda_xla_env.effective.context import Context, keyed
+from conda_xla_env.flags.issues import known_issues
 from conda_xla_env.policy.edit import editing
+from conda_xla_env.policy.fix_rules import reason_for
 
+Conditions = Mapping[str, str | Sequence[str]]
 Examination = tuple[Context, list[Result]]
 
 
@@ -41,16 +45,27 @@ def fix(
 
 
 def _written(context: Context, check_id: str, cure: Cure, path: str) -> Cure:
-    release = ".".join(map(str, release_of(context.facts.version("jaxlib") or "")))
-    reason = f"{cure.reason}. Without this, `doctor {check_id}` fails"
-    if cure.link:
-        reason += f"; see {cure.link}"
+    reason = reason_for(check_id, cure.reason, cure.link)
     try:
         with editing(path) as editor:
-            settings = {
-                k: context.effective.values_for_a_rule(k, v) for k, v in cure.settings.items()
-            }
-            editor.add_rule(dict(cure.when or {"jaxlib": f"=={release}"}), reason, settings)
+            for when, settings in _rules_for(cure, context.facts.version("jaxlib") or ""):
+                values = {k: context.effective.values_for_a_rule(k, v) for k, v in settings.items()}
+                editor.add_rule(when, reason, values)
     except Error as error:
         return replace(cure, obstacle=str(error))
     return replace(cure, written_to=path)
+
+
+def _rules_for(cure: Cure, jaxlib: str) -> list[tuple[Conditions, Fix]]:
+    """The fix of a known issue covers all the releases that have the issue. Any other fix was seen
+    to work on this release only, and `check` says when it has lapsed."""
+    if cure.when:
+        return [(cure.when, cure.settings)]
+    ranges = [one for issue in known_issues() if issue.id == cure.issue for one in issue.fix_ranges]
+    ours = [one for one in ranges if any(in_range(jaxlib, clauses) for clauses in one.jaxlib)]
+    if not ours:
+        return [({"jaxlib": "==" + ".".join(map(str, release_of(jaxlib)))}, cure.settings)]
+    return [
+        ({"jaxlib": one.jaxlib}, cure.settings if one in ours else keyed(one.settings))
+        for one in ranges
+    ]

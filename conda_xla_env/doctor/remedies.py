@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from conda_xla_env.bisection.culprits import Bisection, find_culprits
 from conda_xla_env.common import locations
-from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.diagnosis.results import FAIL, PASS, WARN, Cure, Observation, Result
 from conda_xla_env.doctor.check_trial import CheckTrial
 from conda_xla_env.doctor.declarations import Reproducer
@@ -58,9 +57,10 @@ class RemedySearch:
             self.culprits += found.culprits
             return result.with_cure(cure)
         if found.outcome == "out-of-time":
+            command = context.effective.command_with_options("bisect", "--check", result.id)
             advice = (
-                f"The budget of {self.budget:g} s for finding a setting is spent. `{PROGRAM} "
-                f"bisect --check {result.id}` continues the search among {_listed(found.suspects)}."
+                f"The budget of {self.budget:g} s for finding a setting is spent. `{command}` "
+                f"continues the search among {_listed(found.suspects)}."
             )
         elif check.needs_a_culprit and not seen.failed_to_start:
             return _allowing_for_no_card(result, _at_fault(found.culprits, context, runner))
@@ -131,6 +131,7 @@ def _candidates(context: Context, result: Result) -> list[Cure]:
             issue.link,
             context.in_effect.triggers(issue),
             obstacle_to(context, fix),
+            issue=issue.id,
         )
         for issue in known_issues()
         if result.id in issue.checks

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from conda_xla_env.effective.in_effect import COMMAND_BUFFERS as COMMAND_BUFFERS
 from conda_xla_env.effective.in_effect import InEffect
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import packages
@@ -13,11 +14,10 @@ from conda_xla_env.environment.cards import DEFAULT_CARD, Card, card_like, cards
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.gpus import Gpu
 from conda_xla_env.environment.stack import Stack
-from conda_xla_env.flags import SettingKey, flag_key
+from conda_xla_env.flags import SettingKey
 from conda_xla_env.policy import names
 
 CHECK_SECONDS = 120.0
-COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
 
 
 def keyed(settings: Mapping[str, str]) -> dict[SettingKey, str]:
@@ -74,11 +74,11 @@ class Context:
 
     @cached_property
     def in_effect(self) -> InEffect:
-        return InEffect(self.effective, self.environ)
+        return InEffect(self.facts, self.environ, self.effective.origin_of)
 
     @property
     def has_dali(self) -> bool:
-        return any(name.startswith("nvidia-dali") for name in self.facts.packages)
+        return self.in_effect.has_dali
 
     @property
     def capture_rival(self) -> str:
@@ -87,15 +87,11 @@ class Context:
 
     @property
     def other_accelerator(self) -> str:
-        if any("rocm" in plugin.name for plugin in self.plugins):
-            return "ROCm"
-        return "a TPU" if any(name.startswith("libtpu") for name in self.facts.packages) else ""
+        return self.in_effect.other_accelerator
 
     @property
     def uses_graphs(self) -> bool:
-        text = self.in_effect.flags_text
-        level_0_is_last = text.rfind("--xla_gpu_graph_level=0") > text.rfind(COMMAND_BUFFERS.name)
-        return self.in_effect.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
+        return self.in_effect.uses_graphs
 
     @property
     def wants_cpu(self) -> bool:

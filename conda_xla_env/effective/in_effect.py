@@ -1,22 +1,26 @@
 """The values that XLA and JAX end up with, and the known issues that those values trigger."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range
-from conda_xla_env.effective.policy import EffectivePolicy
-from conda_xla_env.flags import XLA_FLAGS, SettingKey, values
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.flags import XLA_FLAGS, SettingKey, flag_key, values
 from conda_xla_env.flags.fold import final_value
-from conda_xla_env.flags.grammar import inlined
+from conda_xla_env.flags.grammar import inlined, live_tokens
 from conda_xla_env.flags.issues import CONFLICTS, Issue, known_issues
 from conda_xla_env.policy import conditions, names
 
+COMMAND_BUFFERS = flag_key("xla_gpu_enable_command_buffer")
+
 
 class InEffect:
-    def __init__(self, effective: EffectivePolicy, environ: Mapping[str, str]) -> None:
-        self.effective, self.facts, self.environ = effective, effective.facts, environ
+    def __init__(
+        self, facts: Facts, environ: Mapping[str, str], origin_of: Callable[[SettingKey], str]
+    ) -> None:
+        self.facts, self.environ, self.origin_of = facts, environ, origin_of
 
     @cached_property
     def flags_text(self) -> str:
@@ -30,6 +34,29 @@ class InEffect:
 
     def is_on(self, key: SettingKey) -> bool:
         return values.respell(values.SWITCH, self.value_of(key) or "") == "true"
+
+    def is_written(self, key: SettingKey) -> bool:
+        """Whether the variables give the setting a value, so that it does not have its default."""
+        if not key.is_flag:
+            return key.name in self.environ
+        return any(token.name == key.name for token in live_tokens(self.flags_text))
+
+    @property
+    def uses_graphs(self) -> bool:
+        text = self.flags_text
+        level_0_is_last = text.rfind("--xla_gpu_graph_level=0") > text.rfind(COMMAND_BUFFERS.name)
+        return self.value_of(COMMAND_BUFFERS) != "" and not level_0_is_last
+
+    @property
+    def has_dali(self) -> bool:
+        return any(name.startswith("nvidia-dali") for name in self.facts.packages)
+
+    @property
+    def other_accelerator(self) -> str:
+        packages = self.facts.packages
+        if any(name.startswith("jax-rocm") for name in packages):
+            return "ROCm"
+        return "a TPU" if any(name.startswith("libtpu") for name in packages) else ""
 
     def triggers(self, issue: Issue) -> list[str]:
         """The settings (with origins) and packages that trigger the issue. Empty if none do."""
@@ -56,7 +83,7 @@ class InEffect:
         for key in (names.classify(name).key for name in alternatives.split(" or ")):
             if (value := self.value_of(key)) is not None and re.fullmatch(pattern, value):
                 written = value if key.is_flag else self.environ[key.name]
-                return f"{key.name}={written} ({self.effective.origin_of(key)})"
+                return f"{key.name}={written} ({self.origin_of(key)})"
         return ""
 
     def conflicts(self) -> list[Finding]:

@@ -13,7 +13,8 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import SettingKey, grammar, template
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.policy.model import Policy
-from conda_xla_env.policy.resolve import resolve
+from conda_xla_env.policy.printed_commands import command_for
+from conda_xla_env.policy.resolve import Resolution, resolve
 
 if TYPE_CHECKING:
     from conda_xla_env.environment.cards import Card
@@ -33,17 +34,23 @@ class EffectivePolicy:
         pinned: bool = False,
         folders: locations.ConfigFolders | None = None,
         drafts: Mapping[str, bytes] | None = None,
+        like: "EffectivePolicy | None" = None,
     ) -> None:
         """`extra` is the strongest layer, which comes from a command's options. `drafts` maps
-        the paths of policy files to content that is used in place of theirs."""
+        the paths of policy files to content that is used in place of theirs. With `like`, the files
+        and the facts that it has read are not read again."""
         self.prefix, self.extra = prefix, extra
         self.plan = Plan(environ)
         self.own = dict(self.plan.environ)  # the user's variables, without the policy's changes
-        self.facts = Facts(prefix, self.own, assume, card)
-        sources = locations.policy_sources(prefix, self.own, folders)
+        self.facts: Facts = Facts(prefix, self.own, assume, card)
+        if like:
+            vars(self.facts).update(vars(like.facts), environ=self.own)
+            sources: list[locations.Source] = like.resolution.sources
+        else:
+            sources = locations.policy_sources(prefix, self.own, folders)
         if drafts:
             sources = [s._replace(content=drafts.get(s.path, s.content)) for s in sources]
-        self.resolution = resolve(self.facts, sources, extra)
+        self.resolution: Resolution = resolve(self.facts, sources, extra)
         self.compiled = compile_policy(self.resolution)
         if not is_disabled(environ):
             self.plan.apply(self.compiled, prefix, os.uname().nodename, pinned=pinned)
@@ -77,6 +84,20 @@ class EffectivePolicy:
 
     def on_card(self, card: "Card | None") -> "EffectivePolicy":
         return EffectivePolicy(self.prefix, self.plan.original, extra=self.extra, card=card)
+
+    def command_with_options(self, verb: str, *words: str) -> str:
+        """A command to print, with the options that give it the same settings and card."""
+        options = []
+        if self.extra:
+            if profile := self.own.get(locations.PROFILE):
+                options += ["--profile", profile]
+            for path in filter(None, self.own.get(locations.JOB_POLICY, "").split(os.pathsep)):
+                options += ["--policy", path]
+            for preset in self.extra.presets:
+                options += ["--preset", preset]
+        if card := self.facts.card:
+            options += ["--card", card.id if card.number == 1 else f"{card.id}:{card.number}"]
+        return command_for(self.facts, verb, *words, *options)
 
     def child_environ(self) -> dict[str, str]:
         return child_environment(self.prefix, self.plan.environ)

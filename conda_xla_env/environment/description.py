@@ -35,3 +35,15 @@ def describe(facts: Facts, environ: Mapping[str, str]) -> dict[str, Any]:
             for gpu in (driver.gpus if driver else ())
         ],
     }
+
+
+def describe_with_libraries(facts: Facts, environ: Mapping[str, str]) -> dict[str, Any]:
+    """Adds the versions of the packages that build on JAX. To find them, it reads the metadata of
+    every package."""
+    from conda_xla_env.environment.stack import Stack  # `run` needs it only for --record
+
+    described, stack = describe(facts, environ), Stack(facts)
+    described["versions"] |= {
+        name: stack.installed[name].version for name in stack.dependents if name in stack.installed
+    }
+    return described

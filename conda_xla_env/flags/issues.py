@@ -17,6 +17,11 @@ class Exposure(NamedTuple):
     unless_equal: bool = False
 
 
+class FixRange(NamedTuple):
+    jaxlib: Sequence[str]
+    settings: Mapping[str, str] = {}
+
+
 class Issue(NamedTuple):
     id: str
     summary: str
@@ -30,6 +35,7 @@ class Issue(NamedTuple):
     is_certain: bool = False
     checks: Sequence[str] = ()
     fixes: Sequence[dict[str, str]] = ()
+    fix_ranges: Sequence[FixRange] = ()
     install: Sequence[str] = ()
     messages: Sequence[str] = ()
     judged_by: Sequence[str] = ()
@@ -50,7 +56,10 @@ class Issue(NamedTuple):
 @functools.cache
 def known_issues(*files: str) -> list[Issue]:
     return [
-        Issue(**record)._replace(exposed=[Exposure(**one) for one in record.get("exposed", ())])
+        Issue(**record)._replace(
+            exposed=[Exposure(**one) for one in record.get("exposed", ())],
+            fix_ranges=[FixRange(**one) for one in record.get("fix_ranges", ())],
+        )
         for file in files or (ISSUES, CONFLICTS, ERRORS)
         for record in read_data(file)
     ]

@@ -4,6 +4,7 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.flags import SettingKey
 from conda_xla_env.policy import names
+from conda_xla_env.policy.printed_commands import command_for
 
 
 def check_written(
@@ -27,12 +28,16 @@ def check_written(
     return findings
 
 
-def check_taken_out(effective: EffectivePolicy, key: SettingKey) -> Finding | None:
+def check_taken_out(
+    effective: EffectivePolicy, key: SettingKey, options: list[str]
+) -> Finding | None:
+    """`options` choose the file and the profile that were edited."""
     settings = [r.setting for r in effective.resolution.settings if r.words]
     places = [f"the preset {s.preset}" if s.preset else s.origin for s in settings if s.key == key]
     places += [part.origin for part in effective.plan.settings if part.key == key]
     if not places:
         return None
     problem = f"{key.name} is still set by {places[0]}"
-    remedy = f"change that, or withdraw it with `set {names.unambiguous(key)}=null`"
+    command = command_for(effective.facts, "set", *options, f"{names.unambiguous(key)}=null")
+    remedy = f"change that, or withdraw it with `{command}`"
     return Finding("still-set", "warning", problem, remedy, key.name)

@@ -1,24 +1,18 @@
-"""All that `check` looks at in an environment."""
+"""Checks of the policy and of the flags in an environment. verdict.py puts them together."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from conda_xla_env.common.findings import PROGRAM, USERS_OWN, Finding
-from conda_xla_env.effective.in_effect import InEffect
+from conda_xla_env.common.findings import USERS_OWN, Finding
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import config_vars
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import XLA_FLAGS, advice, variable_key
-from conda_xla_env.lint import shell_state
 from conda_xla_env.lint.flag_text import check_flags
-from conda_xla_env.lint.jax_variables import (
-    check_jax_variables,
-    check_memory_settings,
-    check_variables,
-)
-from conda_xla_env.lint.paths import check_paths
-from conda_xla_env.lint.tpu_flags import check_tpu_flags
 from conda_xla_env.lint.unused import check_hook, check_project
+from conda_xla_env.policy.fix_rules import lapsed_fixes
 from conda_xla_env.policy.layers import stale_tunings
+from conda_xla_env.policy.printed_commands import command_for
 
 OTHER_XLAS = {"tensorflow": "TensorFlow", "tf-nightly": "TensorFlow", "torch-xla": "torch_xla"}
 
@@ -29,27 +23,13 @@ class DefaultChange(NamedTuple):
     new: str
 
 
-def check_environment(effective: EffectivePolicy) -> list[Finding]:
-    findings = check_policy(effective) + check_live_flags(effective) + check_settings(effective)
-    findings += check_jax_variables(effective.plan.environ, effective.facts.jax.or_newest())
-    findings += check_memory_settings(effective.plan.environ)
-    return findings + check_other_xlas(effective) + shell_state.check_shell(effective)
-
-
-def check_settings(effective: EffectivePolicy) -> list[Finding]:
-    """Checks what the jaxlib and jax catalogs do not cover, in both the policy's settings and the
-    user's own settings."""
-    environ = effective.plan.environ
-    findings = check_variables(environ, effective.facts) + check_tpu_flags(effective)
-    return findings + check_paths(effective) + InEffect(effective, environ).conflicts()
-
-
 def check_policy(effective: EffectivePolicy) -> list[Finding]:
     findings = [finding for finding in effective.findings if finding.code != USERS_OWN]
     stale = stale_tunings(effective.resolution.tuned, effective.facts)
     findings += [finding for finding in stale if finding not in findings]
+    findings += lapsed_fixes(effective.resolution.rules, effective.facts)
     findings += _config_vars_in_the_way(effective)
-    findings += check_hook(effective.prefix) + check_project(effective.prefix)
+    findings += check_hook(effective.facts) + check_project(effective.facts)
     jaxlib = effective.facts.jaxlib.or_newest()
     for setting in effective.compiled.settings:
         name, words = setting.key.name, effective.plan.words.get(setting.key)
@@ -72,29 +52,27 @@ def _config_vars_in_the_way(effective: EffectivePolicy) -> list[Finding]:
                 f"`conda env config vars unset` has left {name} behind, so conda sets it to an "
                 "empty text at each deactivation"
             )
-            remedy = f"run `{PROGRAM} init`, then open a new shell"
+            remedy = f"run `{command_for(effective.facts, 'init')}`, then open a new shell"
         elif variable_key(name) in effective.plan.words:
             problem = (
                 f"`conda env config vars` sets {name} as your own value, which overrides the policy"
             )
-            remedy = f"unset it there, then run `{PROGRAM} init`"
+            remedy = f"unset it there, then run `{command_for(effective.facts, 'init')}`"
         else:
             continue
         findings.append(Finding("conda-config-vars", "warning", problem, remedy, name))
     return findings
 
 
-def check_live_flags(effective: EffectivePolicy) -> list[Finding]:
+def check_live_flags(effective: EffectivePolicy, environ: Mapping[str, str]) -> list[Finding]:
     """A shell that was activated earlier may still hold a flag from the policy that makes the
     current jaxlib abort."""
-    environ = (
-        effective.plan.original if shell_state.sees_the_shell_as_it_is(effective) else effective.own
-    )
     findings = check_flags(environ.get(XLA_FLAGS, ""), effective.facts.jaxlib.or_newest())
     ours = {key.name for key in effective.plan.words if not effective.is_users_own(key)}
     # check_policy already reports the warnings about the policy's own flags.
     findings = [f for f in findings if f.is_error or f.setting not in ours]
-    if effective.facts.jaxlib.version is None:  # without jaxlib, no flag can cause a failure yet
+    # Without jaxlib, no flag can cause a failure yet.
+    if effective.facts.jaxlib.version is None:
         return [finding._replace(severity="warning") for finding in findings]
     return findings
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range
 from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import SYNONYMS, advice, values, variables
 from conda_xla_env.flags.knowledge import Knowledge
-from conda_xla_env.lint.platforms import check_platforms
+from conda_xla_env.policy.printed_commands import command_for
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 FRACTION, OLD_FRACTION = SYNONYMS
@@ -21,8 +21,8 @@ def check_memory_settings(environ: Mapping[str, str]) -> list[Finding]:
 
 
 def check_variables(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
-    """Checks every variable except JAX's own options and the memory fraction."""
-    findings = check_platforms(environ, facts)
+    """Checks every variable except JAX's own options, its platforms and the memory fraction."""
+    findings: list[Finding] = []
     for name in filter(variables.is_allowed, sorted(environ)):
         if variable := variables.described(name):
             findings += _described_variable(name, environ[name], variable, facts)
@@ -47,7 +47,7 @@ def _described_variable(
 ) -> Iterator[Finding]:
     if variable.is_tensorflows:
         if not any(package.startswith(("tensorflow", "tf-nightly")) for package in facts.packages):
-            remedy = f"`{PROGRAM} explain {name}` says what to set"
+            remedy = f"`{command_for(facts, 'explain', name)}` says what to set"
             yield Finding("ignored-variable", "warning", f"JAX does not read {name}", remedy, name)
         return
     if name in (PREALLOCATE, *SYNONYMS) or not (value or (variable.members and variable.is_fatal)):

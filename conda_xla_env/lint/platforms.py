@@ -13,10 +13,15 @@ _PLUGINS = {"cuda": r"jax-cuda\d*-p.*", "rocm": r"jax-rocm\d*-p.*", "tpu": "libt
 _EXTRAS = {"cuda": "cuda12", "rocm": "rocm", "tpu": "tpu"}
 
 
-def check_platforms(environ: Mapping[str, str], facts: Facts) -> list[Finding]:
+def check_platforms(
+    environ: Mapping[str, str], facts: Facts, *, only_names: bool = False
+) -> list[Finding]:
+    """With `only_names`, a plugin that is not installed is no fault."""
     wanted = environ[NAME].split(",") if environ.get(NAME) else []
-    findings = _check_default(environ, facts) if facts.version("jax") else []
+    findings = _check_default(environ, facts) if facts.version("jax") and not only_names else []
     for name in wanted:
+        if only_names and name in _PLUGINS:
+            continue
         if found := _check_platform(name, wanted, facts, environ):
             severity = found.severity if facts.version("jax") else "warning"
             findings.append(found._replace(setting=NAME, severity=severity))

@@ -1,15 +1,17 @@
 """Whether the shell that started us holds the target's policy as it is now."""
 
 import os
+from collections.abc import Mapping
 
 from conda_xla_env.activation.hook import has_shims
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.state import State
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import target
-from conda_xla_env.flags import SettingKey
-from conda_xla_env.flags.grammar import tokenize
+from conda_xla_env.flags import SYNONYMS, SettingKey
+from conda_xla_env.flags.grammar import inlined, tokenize
 from conda_xla_env.installer import startup_files, venv
+from conda_xla_env.policy.printed_commands import command_for
 
 AGAIN = f"activate the environment again, or start the program with `{PROGRAM} run`"
 
@@ -33,6 +35,40 @@ def sees_the_shell_as_it_is(effective: EffectivePolicy) -> bool:
     )
 
 
+def with_overridden(findings: list[Finding], effective: EffectivePolicy) -> list[Finding]:
+    """Corrects the planner's warning that the user's value of an enforced setting is set aside.
+
+    That is true only of a value that was there at activation. Nothing in a shell can set aside a
+    value that was exported later.
+    """
+    plan, corrected = effective.plan, {}
+    for setting in plan.settings:
+        key = setting.key
+        live = _words_of(key, plan.original) if setting.enforced_at else []
+        if live and live != _words_of(key, plan.environ):
+            problem = (
+                f"{key.name} is enforced, but this shell has {' '.join(live)}, and a program that "
+                "you start here gets that value"
+            )
+            corrected[key.name] = Finding(
+                "enforced", "warning", problem, AGAIN, key.name, setting.enforced_at
+            )
+    # A warning of the compiled policy is about a line of a file, and not about this shell.
+    of_files = effective.compiled.findings
+    return [
+        corrected.get(f.setting, f) if f.code == "enforced" and f not in of_files else f
+        for f in findings
+    ]
+
+
+def _words_of(key: SettingKey, environ: Mapping[str, str]) -> list[str]:
+    if key.is_flag:
+        tokens = tokenize(inlined(environ.get(key.variable, "")), key.variable)
+        return [token.raw for token in tokens if token.live and token.name == key.name]
+    names = {key.name, SYNONYMS.get(key.name, key.name)}
+    return [f"{name}={environ[name]}" for name in sorted(names) if name in environ]
+
+
 def check_shell(effective: EffectivePolicy) -> list[Finding]:
     prefix, recorded = effective.prefix, effective.plan.previous
     if effective.is_hypothetical or effective.plan.is_frozen or (recorded and recorded.pin):
@@ -51,7 +87,8 @@ def check_shell(effective: EffectivePolicy) -> list[Finding]:
         if not (target.is_conda(prefix) or target.is_venv(prefix)):
             return []
         problem = f"activating {prefix} does not apply its policy"
-        return [Finding("not-wired", "warning", problem, f"run `{PROGRAM} init`")]
+        remedy = f"run `{command_for(effective.facts, 'init')}`"
+        return [Finding("not-wired", "warning", problem, remedy)]
     if not is_active(effective):
         return []
     if recorded:

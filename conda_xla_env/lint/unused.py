@@ -4,30 +4,33 @@ import os
 import re
 from contextlib import suppress
 
-from conda_xla_env.common import project
-from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common import aliases, project
+from conda_xla_env.common.findings import Finding
+from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import listing
 from conda_xla_env.installer import startup_files
+from conda_xla_env.policy.printed_commands import command_for
 
 _TABLE = re.compile(rb"^[ \t]*\[+[ \t]*tool\.[\"']?conda[-_]xla", re.MULTILINE)
 
 
-def check_hook(prefix: str) -> list[Finding]:
-    if startup_files.left_behind(prefix) and not startup_files.is_in_effect(prefix):
+def check_hook(facts: Facts) -> list[Finding]:
+    if startup_files.left_behind(facts.prefix) and not startup_files.is_in_effect(facts.prefix):
         problem = "an upgrade of Python has left the start-up hook behind"
-        return [Finding("lost-hook", "warning", problem, f"run `{PROGRAM} init`")]
+        return [Finding("lost-hook", "warning", problem, f"run `{command_for(facts, 'init')}`")]
     return []
 
 
-def check_project(prefix: str) -> list[Finding]:
-    found, findings = project.find_project(prefix), []
+def check_project(facts: Facts) -> list[Finding]:
+    prefix = facts.prefix
+    prefix = project.owner_of(prefix)
+    found, findings = project.find_project(prefix), aliases.choose(prefix, {}).findings()
     for folder in [os.path.dirname(found.path)] if found.path else project.folders_around(prefix):
         names = listing(folder)
         for name in [] if found.path else names:
             if name.lower() in project.FILE_NAMES:
-                remedy = (
-                    f"put a pyproject.toml beside it, or run `{PROGRAM} init --project {folder}`"
-                )
+                command = command_for(facts, "init", "--project", folder)
+                remedy = f"put a pyproject.toml beside it, or run `{command}`"
                 remedy = remedy if name in project.FILE_NAMES else "rename it to xla.yaml"
                 findings.append(_unread("this file is not read", remedy, f"{folder}/{name}:1:1"))
         with suppress(OSError), open(path := f"{folder}/pyproject.toml", "rb") as file:

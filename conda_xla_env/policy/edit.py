@@ -166,13 +166,16 @@ class Editor:
 
     def add_rule(
         self,
-        when: dict[str, str],
+        when: Mapping[str, str | Sequence[str]],
         reason: str,
         settings: Mapping[SettingKey, Values],
         *,
         is_tuned: bool = False,
     ) -> None:
-        written = ", ".join(f"{key}: {splice.scalar(value)}" for key, value in when.items())
+        written = ", ".join(
+            f"{key}: {_yaml([wanted] if isinstance(wanted, str) else wanted)}"
+            for key, wanted in when.items()
+        )
         parts = [f"when: {{{written}}}", f"reason: {splice.scalar(reason)}"]
         if is_tuned:
             parts.append("tuned: true")

@@ -1,10 +1,11 @@
 """Folds the layers, their presets and their rules into one winner for each setting."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from conda_xla_env.common import locations
-from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.locations import Source
 from conda_xla_env.common.spelling import nearest
 from conda_xla_env.common.wildcards import Question
@@ -14,6 +15,10 @@ from conda_xla_env.flags.grammar import tokenize, without
 from conda_xla_env.flags.values import respell
 from conda_xla_env.policy import conditions, document, load
 from conda_xla_env.policy.model import Origin, Policy, PolicyError, Rule, Setting, Value
+from conda_xla_env.policy.printed_commands import command_for
+
+# `check` resolves the same files once for each profile.
+_load_once = functools.lru_cache(maxsize=32)(load.load)
 
 
 class Choice(NamedTuple):
@@ -45,6 +50,8 @@ class Layers:
         )
         self.known_profiles: set[str] = set()
         self.tuned: dict[str, list[Rule]] = {}  # by profile
+        # The rules of the files and of the chosen profiles, whether or not their conditions hold.
+        self.rules: list[Rule] = []
         self.questions: list[Question] = []
         # True if a rule could ask about GPUs on any host, even if it did not on this host.
         self.may_ask_about_gpus = False
@@ -52,7 +59,7 @@ class Layers:
 
     def add_file(self, source: Source) -> None:
         try:
-            policy = load.load(source.path, document.text_of(source).content)
+            policy = _load_once(source.path, document.text_of(source).content)
         except PolicyError as error:
             found = Finding.of(error)._replace(code=source.code)
             is_gone = source.code == locations.MISSING_PROJECT
@@ -81,10 +88,11 @@ class Layers:
 
     def add(self, layer: str, policy: Policy, profile: str = "") -> None:
         self.program_flags = policy.program_flags or self.program_flags
-        for preset, origin in policy.presets.items():
-            rules = load.load_preset(preset)
-            self._add_rules(rules, layer=layer, profile=profile, preset=preset, origin=origin)
-        self._add_rules(policy, layer=layer, profile=profile)
+        self._add_rule(Rule({}, [], presets=policy.presets), layer=layer, profile=profile)
+        for rule in policy.rules:
+            settings = [s._replace(layer=layer, profile=profile) for s in rule.settings]
+            self.rules.append(rule._replace(settings=settings))
+            self._add_rule(rule, layer=layer, profile=profile)
         for enforced, origin in policy.enforce.items():
             key, name = enforced.identity, enforced.name
             if key in self.choices:
@@ -98,16 +106,21 @@ class Layers:
                     Finding("nothing-enforced", "warning", problem, remedy, name, str(origin))
                 )
 
-    def _add_rules(self, policy: Policy, **provenance: str | Origin) -> None:
-        for rule in policy.rules:
-            self.findings += rule.findings
-            self._mentioned.update(setting.key.identity for setting in rule.settings)
-            if questions := conditions.questions_in(rule.when):
-                self.questions += questions
-                self.may_ask_about_gpus |= bool(conditions.HARDWARE_CONDITIONS & rule.when.keys())
-            if conditions.hold(rule.when, self.facts):
-                for setting in rule.settings:
-                    self._choose(setting._replace(**provenance))  # type: ignore[arg-type]
+    def _add_rule(self, rule: Rule, **provenance: str | Origin) -> None:
+        self.findings += rule.findings
+        with_presets = [rule, *(r for name in rule.presets for r in load.load_preset(name).rules)]
+        self._mentioned.update(s.key.identity for one in with_presets for s in one.settings)
+        if questions := conditions.questions_in(rule.when):
+            self.questions += questions
+            asked = {name for one in with_presets for name in one.when}
+            self.may_ask_about_gpus |= bool(conditions.HARDWARE_CONDITIONS & asked)
+        if not conditions.hold(rule.when, self.facts):
+            return
+        for preset, origin in rule.presets.items():
+            for inner in load.load_preset(preset).rules:
+                self._add_rule(inner, **provenance, preset=preset, origin=origin)
+        for setting in rule.settings:
+            self._choose(setting._replace(**provenance))  # type: ignore[arg-type]
 
     def _choose(self, setting: Setting) -> None:
         key = setting.key.identity
@@ -173,7 +186,8 @@ def stale_tunings(tuned: Mapping[str, list[Rule]], facts: Facts) -> list[Finding
             problem = (
                 f"the profile {name} no longer applies: it is for {conditions.describe(unmet)}"
             )
-            remedy = f"run `{PROGRAM} tune --save {name}` again, or delete the rule"
+            command = command_for(facts, "tune", "--save", name, "--", "YOUR_PROGRAM")
+            remedy = f"run `{command}` again, or delete the rule"
             findings.append(Finding("stale-tuning", "warning", problem, remedy, origin=origin))
     return findings
 

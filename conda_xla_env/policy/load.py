@@ -1,5 +1,6 @@
 """From a file's text to a Policy. The first mistake raises PolicyError."""
 
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -27,7 +28,7 @@ _PROFILE_KEYS = (
 )
 _TOP_KEYS = ("version", *_PROFILE_KEYS, "profiles")
 PROGRAM_FLAGS = ("warn", "merge", "allow")
-_RULE_KEYS = ("when", "reason", "source", "tuned", *_SETTING_KEYS)
+_RULE_KEYS = ("when", "reason", "source", "tuned", "presets", *_SETTING_KEYS)
 T = TypeVar("T")
 Entries = dict[str, tuple[Node, Node]]  # the key's node and the value's
 
@@ -86,8 +87,13 @@ def _policy(top: Entries) -> Policy:
         _checked(node, lambda name: key_among(settings, name), word): node.origin
         for word, node in _words(top, "enforce")
     }
-    presets = {_checked(node, preset_name, w): node.origin for w, node in _words(top, "presets")}
-    return Policy(presets, rules, enforce, _text(top, "summary"), program_flags=_program_flags(top))
+    summary = _text(top, "summary")
+    return Policy(_presets(top), rules, enforce, summary, program_flags=_program_flags(top))
+
+
+def _presets(entries: Entries) -> dict[str, Origin]:
+    words = _words(entries, "presets")
+    return {_checked(node, preset_name, word): node.origin for word, node in words}
 
 
 def preset_names() -> list[str]:
@@ -101,6 +107,7 @@ def preset_name(written: str) -> str:
     return name
 
 
+@functools.cache
 def load_preset(name: str) -> Policy:
     path = os.path.join(PRESETS, f"{name}.yaml")
     with open(path, encoding="utf-8") as file:
@@ -215,13 +222,13 @@ def _rule(node: Node) -> Rule:
         setting._replace(in_rule=True, is_tuned=is_tuned, reason=reason, source=source)
         for setting in _settings(entries)
     ]
-    if when and not entries.keys() & _SETTING_KEYS:
+    if when and not entries.keys() & {"presets", *_SETTING_KEYS}:
         problem = "this rule sets nothing, so its conditions have no effect"
         remedy = "delete the dash before the settings that belong to it, or delete the rule"
         return Rule(
             when, [], (Finding("empty-rule", "warning", problem, remedy, "", str(node.origin)),)
         )
-    return _without_curly_quotes(Rule(when, settings))
+    return _without_curly_quotes(Rule(when, settings, presets=_presets(entries)))
 
 
 def _without_curly_quotes(rule: Rule) -> Rule:
@@ -234,7 +241,7 @@ def _without_curly_quotes(rule: Rule) -> Rule:
         if any(v.pasted.partition("=")[2].startswith(document.CURLY_QUOTES) for v in s.values or ())
     }
     settings = [setting for setting in rule.settings if setting.key not in findings]
-    return Rule(rule.when, settings, tuple(findings.values()))
+    return rule._replace(settings=settings, findings=tuple(findings.values()))
 
 
 def _settings(entries: Entries) -> list[Setting]:

@@ -51,6 +51,7 @@ class Rule(NamedTuple):
     settings: list[Setting]
     # Small mistakes that do not make the rest of the file invalid.
     findings: tuple[Finding, ...] = ()
+    presets: Mapping[str, Origin] = {}  # they apply before the rule's own settings
 
     @property
     def is_tuned(self) -> bool:

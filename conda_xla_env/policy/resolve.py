@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from conda_xla_env.common import locations
 from conda_xla_env.common.errors import Mistake
-from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.locations import Source
 from conda_xla_env.common.wildcards import Question
 from conda_xla_env.environment.facts import Facts
@@ -12,7 +12,9 @@ from conda_xla_env.flags import Spec, advice, grammar, template, values, variabl
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.template import Template
 from conda_xla_env.policy.layers import Choice, Layers, applicable
+from conda_xla_env.policy.loaders import check_loader
 from conda_xla_env.policy.model import Policy, Rule, Setting, Value
+from conda_xla_env.policy.printed_commands import command_for
 
 
 class Resolved(NamedTuple):
@@ -49,6 +51,8 @@ class Resolution(NamedTuple):
     questions: list[Question]  # every condition that rules have on the host name and on variables
     asks_about_gpus: bool
     tuned: dict[str, list[Rule]]  # by profile, chosen or not
+    chosen_profiles: list[str]
+    rules: list[Rule]  # of the files and the chosen profiles, whether or not their conditions hold
 
 
 def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) -> Resolution:
@@ -65,6 +69,7 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
     )
 
     findings = layers.findings + [r.withheld for r in settings if r.withheld]
+    findings += filter(None, (check_loader(r.setting) for r in settings if r.words))
     for loser, winner in layers.blocked:
         if resolve_choice(Choice(loser), facts).words != resolve_choice(winner, facts).words:
             problem = f"{loser.name} is enforced by {winner.enforced_at}, so this value is not used"
@@ -84,6 +89,8 @@ def resolve(facts: Facts, sources: list[Source], extra: Policy | None = None) ->
         layers.questions,
         layers.may_ask_about_gpus or facts.was_used("driver"),
         layers.tuned,
+        layers.chosen_profiles,
+        layers.rules,
     )
 
 
@@ -129,7 +136,8 @@ def confirmed(settings: list[Resolved], facts: Facts) -> list[Resolved]:
     for (index, word), starts in zip(doubtful, answers or (), strict=False):
         if not starts:
             problem = f"{facts.jaxlib} refuses {word}"
-            remedy = f"`{PROGRAM} explain` shows which values it accepts"
+            command = command_for(facts, "explain", settings[index].setting.name)
+            remedy = f"`{command}` shows which values it accepts"
             settings[index] = _withhold(settings[index], "bad-value", problem, remedy)
     return settings
 

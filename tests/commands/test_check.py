@@ -41,10 +41,10 @@ def codes(report):
         (" ", "not-a-file", "error", "unset it"),
         ("--xla_dump_to=/a b --xla_a", "dropped-tail", "warning", 'write --xla_dump_to="/a b"'),
         (
-            "--xla_gpu_deterministic_ops false",
+            "--xla_dump_hlo_as_text false",
             "dropped-tail",
             "warning",
-            "write --xla_gpu_deterministic_ops=false",
+            "write --xla_dump_hlo_as_text=false",
         ),
         (
             "--xla_gpu_autotune_level=1 --xla_gpu_autotune_level=2",
@@ -65,7 +65,7 @@ def test_a_fault_has_a_code_a_position_and_what_to_write(env, text, code, severi
 
 
 def test_modifiers_that_an_old_release_drops_are_named(env):
-    flags = "--flags=--xla_gpu_enable_command_buffer=+WHILE,-CUDNN"
+    flags = "--flags=--xla_gpu_enable_command_buffer=+CUBLASLT,-CUDNN"
     assert codes(env.json("check", "--jaxlib", "0.5.3", flags)) == [("lost-modifier", "warning")]
     assert codes(env.json("check", "--jaxlib", "0.7.1", flags)) == []
 

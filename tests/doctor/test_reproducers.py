@@ -165,7 +165,7 @@ def test_fix_mends_fast_math_that_comes_from_the_policy(jax_env):
     assert examine(environment, "precision", "--fix")["precision"]["status"] == "pass"
     text = environment.policy.read_text()
     assert text.startswith(
-        f'{FAST_MATH}rules:\n  - when: {{jaxlib: "==0.10.2"}}\n    reason: "NaNs go unseen'
+        f'{FAST_MATH}rules:\n  - when: {{jaxlib: ">=0.4.35"}}\n    reason: "NaNs go unseen'
     )
     assert text.endswith("xla_flags: {xla_cpu_fast_math_honor_nans: true}\n")
 

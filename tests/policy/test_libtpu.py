@@ -149,6 +149,6 @@ def test_a_library_with_no_symbols_judges_nothing(env, tmp_path, content):
 
 def test_one_flag_can_be_withdrawn_from_the_whole_text(env):
     env.write(SPELLINGS[3])
-    assert "withdraw it with `set xla_tpu_a=null`" in env.cli("unset", "xla_tpu_a").stderr
+    assert f"with `conda-xla set -p {env} xla_tpu_a=null`" in env.cli("unset", "xla_tpu_a").stderr
     env.cli("set", "xla_tpu_a=null")
     assert env.json("show")["variables"][NAME] == "--xla_enable_b=true"

@@ -4,11 +4,16 @@ import sys
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
 from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.locations import remembered_config_folders
+from conda_xla_env.effective.in_effect import InEffect
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.flags import XLA_FLAGS, SettingKey
 from conda_xla_env.flags.catalog import catalog
-from conda_xla_env.lint.environment import changed_defaults, check_environment
+from conda_xla_env.lint.environment import changed_defaults
 from conda_xla_env.lint.flag_text import check_flags
+from conda_xla_env.lint.known_issues import check_known_issues
+from conda_xla_env.lint.verdict import Verdict
 from conda_xla_env.policy.resolve import troubles
 
 
@@ -46,11 +51,10 @@ def execute(call: Call) -> int:
     if call.options.flags is None:
         folders = remembered_config_folders()
         effective = call.effective(assume=assume, folders=folders)
-        facts, findings = effective.facts, check_environment(effective)
+        facts, findings = effective.facts, Verdict(effective).findings
     else:
         facts = Facts(call.prefix, call.environ, assume, call.card)
-        findings = check_flags(call.options.flags, facts.jaxlib.or_newest(), "--flags")
-    findings = list(dict.fromkeys(findings + troubles(facts)))
+        findings = _check_text(call.options.flags, facts)
     jaxlib = facts.jaxlib.or_newest()
     defaults = changed_defaults(installed, facts) if assume else []
 
@@ -69,3 +73,14 @@ def execute(call: Call) -> int:
     guessed = "" if facts.jaxlib.version else " (the newest known; none is installed)"
     output.say(output.Prose(f"{tally if findings else 'No problems'} on {jaxlib}{guessed}."))
     return output.exit_status(call, findings)
+
+
+def _check_text(text: str, facts: Facts) -> list[Finding]:
+    def origin_of(key: SettingKey) -> str:
+        return "--flags" if in_effect.is_written(key) else "the default"
+
+    in_effect = InEffect(facts, {XLA_FLAGS: text}, origin_of)
+    findings = check_flags(text, facts.jaxlib.or_newest(), "--flags")
+    # An issue that names no setting comes from the packages, and not from this text.
+    findings += [found for found in check_known_issues(in_effect) if found.setting]
+    return list(dict.fromkeys(findings + troubles(facts)))

@@ -53,7 +53,16 @@ def _edit(call: Call, action: str, names: list[str]) -> int:
         absent = [name for name in names if action == "remove" and not editor.remove_preset(name)]
         for name in names if action == "add" else ():
             editor.add_preset(name)
-    remarks = [Finding("not-set", "warning", f"{path} has no preset {name}") for name in absent]
+    in_rules = {n: origin for rule in editor.policy.rules for n, origin in rule.presets.items()}
+    remarks = []
+    for name in names if action == "remove" else ():
+        if name in in_rules:
+            problem, origin = f"a rule still chooses the preset {name}", str(in_rules[name])
+            remedy = "delete the preset from that rule"
+            remarks.append(Finding("still-set", "warning", problem, remedy, origin=origin))
+        elif name in absent:
+            problem = f"{edits.place(call)} has no preset {name}"
+            remarks.append(Finding("not-set", "warning", problem))
     now = list(editor.policy.presets)
     line = f"Presets in {edits.place(call)}: {', '.join(now) or 'none'}"
     return edits.conclude(call, {"presets": now}, [line], remarks)
@@ -76,7 +85,7 @@ def _describe(name: str, preset: Policy, in_full: bool) -> dict[str, object]:
 
 def _print(name: str, preset: Policy) -> None:
     output.say(f"{name}: {preset.summary}")
-    for when, settings, _ in preset.rules:
+    for when, settings, *_ in preset.rules:
         for setting in settings:
             value = tables.written_value(setting)
             condition = f"  (when {conditions.describe(when)})" if when else ""
@@ -89,7 +98,7 @@ def _print(name: str, preset: Policy) -> None:
 def _markdown(name: str, preset: Policy) -> str:
     rows = [
         [*tables.setting_cells(setting), markdown.code(conditions.describe(when)) or "always"]
-        for when, settings, _ in preset.rules
+        for when, settings, *_ in preset.rules
         for setting in settings
     ]
     table = markdown.table(["Setting", "Value", "Why", "When"], rows)

@@ -14,8 +14,9 @@ from conda_xla_env.cli.users_program import require_usable_policy
 from conda_xla_env.common import files
 from conda_xla_env.common.masking import masked_command
 from conda_xla_env.effective.policy import EffectivePolicy
-from conda_xla_env.environment.description import describe
+from conda_xla_env.environment.description import describe_with_libraries
 from conda_xla_env.lint.edited import check_written
+from conda_xla_env.lint.verdict import Verdict, with_errors_of_the_policy_only
 from conda_xla_env.trials.program import Program
 
 
@@ -31,13 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_job_options(parser)
     add_strict_option(
         parser,
-        "Do not start the program if there is a warning, such as a setting that cannot be applied.",
+        "Do not start the program if `check` has a warning about the settings, such as a known "
+        "issue or a setting that cannot be applied.",
     )
     parser.add_argument(
         "--record",
         metavar="FILE",
-        help="Before the program starts, save its command, variables, package versions and GPUs "
-        "to FILE as JSON.",
+        help="Before the program starts, save its command, profile, variables, package versions "
+        "and GPUs to FILE as JSON.",
     )
     add_command_argument(parser)
 
@@ -48,8 +50,12 @@ def execute(call: Call) -> int:
     asked = (
         [setting.key for setting in effective.extra.rules[0].settings] if effective.extra else []
     )
-    doubts = check_written(effective, asked, "--set", "")
-    require_usable_policy(effective, command[0], doubts, strict=call.options.strict)
+    verdict = Verdict(effective, for_a_job=True)
+    # Without --strict, a job's log gets only the warnings about that job.
+    findings = verdict.findings if call.options.strict else verdict.of_this_run
+    findings = with_errors_of_the_policy_only(findings, effective)
+    findings += check_written(effective, asked, "--set", "")
+    require_usable_policy(effective, command[0], findings, strict=call.options.strict)
     if call.options.record:
         _record(call.options.record, command, effective)
     Program(command, effective).replace_this_process()
@@ -60,6 +66,7 @@ def _record(path: str, command: list[str], effective: EffectivePolicy) -> None:
         "conda_xla_env": __version__,
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "command": masked_command(command),
-        **describe(effective.facts, effective.plan.environ),
+        "profile": ",".join(effective.resolution.chosen_profiles) or None,
+        **describe_with_libraries(effective.facts, effective.plan.environ),
     }
     files.save(path, json.dumps(record, indent=2) + "\n")

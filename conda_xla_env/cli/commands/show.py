@@ -5,11 +5,11 @@ from typing import Any
 from conda_xla_env.cli import output, tables
 from conda_xla_env.cli.call import Call, add_card_option, add_job_options, add_strict_option
 from conda_xla_env.cli.output import Prose
-from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.common.locations import Source
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.exporter import markdown
 from conda_xla_env.flags import grammar
+from conda_xla_env.lint.verdict import Verdict, with_errors_of_the_policy_only
 from conda_xla_env.policy.model import Setting
 from conda_xla_env.policy.resolve import Resolved
 
@@ -24,8 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(call: Call) -> int:
     as_markdown = tables.wants_markdown(call)
     effective = call.effective()
+    # An environment that is used only through `run` or `export` needs no wiring.
+    findings = [found for found in Verdict(effective).findings if found.code != "not-wired"]
+    findings = with_errors_of_the_policy_only(findings, effective)
     if as_markdown:
-        return tables.deliver(call, _markdown(effective), effective.findings)
+        return tables.deliver(call, _markdown(effective), findings)
     document: dict[str, Any] = {
         "prefix": effective.prefix,
         "jaxlib": effective.facts.version("jaxlib"),
@@ -39,8 +42,8 @@ def execute(call: Call) -> int:
         ],
     }
     if not call.wants_json:
-        _print(document)
-    return output.finish(call, document, [], effective.findings)
+        _print(document, call)
+    return output.finish(call, document, [], findings)
 
 
 def _file_status(source: Source, effective: EffectivePolicy) -> str:
@@ -93,7 +96,7 @@ def _shown(value: str | None) -> str:
     return "null" if value is None else value.replace("\n", "\\n") or '""'
 
 
-def _print(document: dict[str, Any]) -> None:
+def _print(document: dict[str, Any], call: Call) -> None:
     prefix, jaxlib = document["prefix"], document["jaxlib"]
     output.say(f"{prefix} ({f'jaxlib {jaxlib}' if jaxlib else 'no jaxlib'})", "")
     for setting in document["settings"]:
@@ -115,9 +118,9 @@ def _print(document: dict[str, Any]) -> None:
         if status:
             output.say(Prose(f"    {status}"))
     if not document["settings"]:
-        output.say(
-            Prose(f"No settings. `{PROGRAM} set NAME=VALUE` or `{PROGRAM} preset add P` adds one.")
-        )
+        one = f"{call.program} set {call.target_option}NAME=VALUE"
+        several = f"{call.program} preset add {call.target_option}P"
+        output.say(Prose(f"No settings. `{one}` or `{several}` adds one."))
     if document["variables"]:
         output.say("", "Variables:", *(f"  {n}={v}" for n, v in document["variables"].items()))
     if document["profiles"]:

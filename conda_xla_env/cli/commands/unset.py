@@ -31,7 +31,7 @@ def execute(call: Call) -> int:
 
     remarks = []
     for key in wanted:
-        if still_set := check_taken_out(call.edited, key):
+        if still_set := check_taken_out(call.edited, key, edits.place_options(call)):
             remarks.append(still_set)
         elif key.name not in removed:
             close = nearest(key.name, present)

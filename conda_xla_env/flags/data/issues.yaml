@@ -1,4 +1,4 @@
-# Known issues. The doctor warns in every environment that is exposed to one. Adding one needs no code.
+# Known issues. Every verb that judges settings warns if they are exposed to one. Adding one needs no code.
 # conflicts.yaml and errors.yaml have the same fields.
 #
 #   settings    the flags and variables for which `explain` shows the issue
@@ -14,6 +14,9 @@
 #   is_certain  every exposed environment is known to be affected, so exposure counts as a failure
 #   checks      the doctor's reproducers for it
 #   fixes       settings to try, each group on its own, when one of the `checks` fails
+#   fix_ranges  the rules that `doctor --fix` writes, so that the fix lasts through an upgrade. Each has
+#               ranges of `jaxlib`, and the `settings` that work there. The rule for the installed release
+#               gets the fix that made the check pass. With no range, the fix is for that release only.
 #   install     requirements that cure it, for the environment's installer
 #   messages    how it shows in a log, within one line and in any letter case; * is any text
 #   judged_by   the static checks that would find its cause
@@ -48,8 +51,13 @@
     to 0.12. Deterministic scatter is far slower without the pass.
   checks: [indexing, gpu-passes, program-results]
   fixes: &scatter-fixes
-    - {xla_gpu_enable_scatter_determinism_expander: "false"}
-    - {xla_disable_hlo_passes: scatter_determinism_expander}
+    - &switch-off {xla_gpu_enable_scatter_determinism_expander: "false"}
+    - &disable-pass {xla_disable_hlo_passes: scatter_determinism_expander}
+  # The same pass causes batched-scatter, so one fix covers both issues. jaxlib 0.4.35 lacks the pass's
+  # own flag, and from 0.10.2 on the flag is ignored. Disabling the pass works on every release.
+  fix_ranges: &scatter-ranges
+    - {jaxlib: [">=0.4.36,<0.10.2"], settings: *switch-off}
+    - {jaxlib: ["==0.4.35", ">=0.10.2,<0.12"], settings: *disable-pass}
   links:
     - https://github.com/jax-ml/jax/issues/27796
     - https://github.com/openxla/xla/issues/31063
@@ -75,6 +83,7 @@
   remedy: *scatter-remedy
   checks: [indexing, gpu-passes, program-results]
   fixes: *scatter-fixes
+  fix_ranges: *scatter-ranges
   links:
     - https://github.com/openxla/xla/issues/34870
     - https://github.com/openxla/xla/issues/47330
@@ -99,6 +108,7 @@
   remedy: This is as designed. Set --xla_cpu_fast_math_honor_nans=true if the program tests for NaNs.
   checks: [precision]
   fixes: [{xla_cpu_fast_math_honor_nans: "true"}, {xla_cpu_enable_fast_math: "false"}]
+  fix_ranges: &every-release [{jaxlib: [">=0.4.35"]}]
   links: [https://llvm.org/docs/LangRef.html#fast-math-flags]
 - id: tf32
   summary: Float32 matrix products run in TF32, and training diverges on newer cards only
@@ -107,6 +117,7 @@
   remedy: Use the full-float32 preset, which sets JAX_DEFAULT_MATMUL_PRECISION=highest.
   checks: [precision]
   fixes: [{JAX_DEFAULT_MATMUL_PRECISION: highest}]
+  fix_ranges: *every-release
   links: [https://github.com/google-deepmind/mujoco_playground/issues/86]
 - id: dali-capture
   summary: CUDA graph capture fails at random beside DALI
@@ -118,6 +129,7 @@
   remedy: Use the dali preset, which sets --xla_gpu_enable_command_buffer= before JAX starts.
   checks: [graph-capture, gpu-graphs]
   fixes: [{xla_gpu_enable_command_buffer: ""}]
+  fix_ranges: *every-release
   links: [https://github.com/NVIDIA/DALI/pull/6449]
 - id: ffi-capture
   summary: CUDA_ERROR_STREAM_CAPTURE_INVALIDATED from Warp or FFI calls during capture
@@ -130,6 +142,7 @@
   remedy: Others report that --xla_gpu_enable_command_buffer= helps.
   checks: [graph-capture, gpu-graphs]
   fixes: [{xla_gpu_enable_command_buffer: ""}]
+  fix_ranges: *every-release
   links: [https://github.com/jax-ml/jax/issues/25141]
 - id: collectives-in-graphs
   summary: A job on several nodes hangs with COLLECTIVES among the command buffer types
@@ -166,6 +179,7 @@
   remedy: The report gives no remedy. The doctor tries the determinism flag, and then switches autotuning off.
   checks: [determinism]
   fixes: [{xla_gpu_deterministic_ops: "true"}, {xla_gpu_autotune_level: "0"}]
+  # It has no fix_ranges, because on some releases the determinism flag causes the scatter issues.
   links: [https://github.com/openxla/xla/issues/37902]
 - id: sharded-autotuning
   summary: Autotuning across processes fails or hangs
