@@ -38,7 +38,7 @@ def masked_command(words: Sequence[str]) -> list[str]:
     for at, word in enumerate(words):
         name, equals, value = word.partition("=")
         option = words[at - 1] if at else ""
-        if re.fullmatch(r"--?[\w-]+", option) and names_a_secret(option) and word[:2] != "--":
+        if re.fullmatch(r"--?[\w.-]+", option) and names_a_secret(option) and word[:2] != "--":
             shown.append(_hidden(word))
         elif equals and re.fullmatch(r"[\w.+-]+", name) and names_a_secret(name):
             shown.append(f"{name}={_hidden(value)}")

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 Span = tuple[int, int]
 
 _SECRET_ANYWHERE = re.compile(
-    r"token(?!s|iz)|secret|passw|passphrase|credential|(api|access|auth|private)[_-]?key"
+    r"token(?!s|iz)|secret|passw|passphrase|credential|(api|access|auth|private)[_-]?(key|token)"
     r"|(?<![a-z])(auth|authorization|cookies?|creds?)(?![a-z])"
 )
 _SECRET_AT_THE_END = re.compile(r"(?<![a-z])(?<!prng_)(keys?|pass|pwd|pat|sig|signature)[\d_]*$")
 
 # A word starts after any other character, or after an escape such as \n, %20 or a colour code.
-_WORD_START = r"(?:(?<![\w\\%-])|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=\[\dm)|(?<=\[\d\dm))"
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=\[\dm)|(?<=\[\d\dm))"
 _COLOURS = r"(?:\x1b\[[\d;]{0,16}m){0,4}"
 # A quote as JSON, Python, a shell, HTML or a URL writes it inside other text.
 _QUOTE = r"""(?:'"'"'|'\\''|\\{0,15}(?:["']|\\u002[27])|&quot;|&#(?:39|x27|34);|%2[27])"""
@@ -37,6 +37,7 @@ _REST_OF_HEADER = re.compile(r"""(?:="[^"\n]*"|[^\n"'])*""")
 _BRACKET = re.compile(r"[][{}\n]")
 _BLOCK_MARK = re.compile(r"(?:[|>][-+]?)?[ \t]*\n")
 _LINE = re.compile(r"([ \t]*)(.*)\n?")
+_START_OF_A_DOTTED_OPTION = re.compile(r"--[\w.-]+\.$")  # as in --config.hf_token
 _SETS_A_VARIABLE = re.compile(r"\b(?:setenv|ENV|env|set(?: -[\w-]+){0,3}) +$")
 
 # In each pattern, the only group is the secret.
@@ -74,7 +75,7 @@ def secrets_by_shape(text: str) -> Iterator[Span]:
 def values_of_secret_names(text: str) -> Iterator[Span]:
     at = 0
     while named := _NAME_AND_SEPARATOR.search(text, at):
-        at = named.end()
+        at = named.start() + 1  # in \nkey=, the name may also start after the escape
         if names_a_secret(named["name"]) and _introduces_a_value(named):
             start, at = _value_after(named)
             yield start, at
@@ -89,11 +90,12 @@ def _introduces_a_value(named: re.Match[str]) -> bool:
     """Sentences also use words such as "key" and "pass", and must stay readable."""
     name, before = named["name"], _text_before(named)
     following = named.string[named.end() : named.end() + 16]
+    is_option = name.startswith("-") or _START_OF_A_DOTTED_OPTION.search(before)
     if named["blank"]:
-        takes_a_value = name.startswith("-") or _SETS_A_VARIABLE.search(before)
+        takes_a_value = is_option or _SETS_A_VARIABLE.search(before)
         return bool(takes_a_value) and not following.startswith("--")
     if named["comma"]:
-        is_pair = name.startswith("-") or before.rstrip("\\\"'b").endswith("(")
+        is_pair = bool(is_option) or before.rstrip("\\\"'b").endswith("(")
         return is_pair and not following.lstrip("\\\"'").startswith("--")
     if named["tag"]:
         return before.endswith("<")
@@ -129,7 +131,8 @@ def _value_after(named: re.Match[str]) -> Span:
         and (named["colon"] or " " in (named["equals"] or ""))
     ):
         return start, _end_of(re.compile(".*"), text, start)
-    start = _end_of(_SCHEME, text, start)
+    if "auth" in named["name"].lower():
+        start = _end_of(_SCHEME, text, start)
     word = text[start : _end_of(_WORD, text, start)]
     return start, start + len(word.rstrip(",)]\\" if "{" in word else ",)]}\\"))
 

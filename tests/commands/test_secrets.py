@@ -51,6 +51,8 @@ WRITTEN_SECRETS = [
     "wandb:\n  api_key: @\n  project: a",
     "password: |\n  @\nuser: me",
     "[rank 0] cfg: {token: @, steps: 5}",
+    "train.py --config.hf_token @ --config.steps 5",
+    r'C:\token=@ {"access_tokens": "@"}',
     "Config(token=@, steps=5)",
     "aws_secret_access_key = @",
     'os.environ["HF_TOKEN"] = "@"; os.putenv("HF_TOKEN", "@")',
@@ -122,6 +124,7 @@ def test_the_report_of_a_log_holds_none_wherever_its_line_is_cut(env, padding):
 
 def test_a_secret_that_only_the_earlier_words_of_a_command_reveal():
     hidden = masked("TOKEN", "hunter2")
+    assert masked_command(["--a.api_key", "hunter2"]) == ["--a.api_key", hidden]
     assert masked_command(["wandb", "login", "hunter2"]) == ["wandb", "login", hidden]
     assert masked_command(["curl", "-u", "me:hunter2", "a"]) == ["curl", "-u", f"me:{hidden}", "a"]
 
