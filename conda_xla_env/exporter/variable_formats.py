@@ -12,6 +12,11 @@ def _escaped(value: str, special: str) -> str:
     return '"' + "".join("\\" + c if c in special else c for c in value) + '"'
 
 
+def _as_utf8(value: str) -> str:
+    """Under an ASCII locale, a value holds a surrogate for each byte of a letter such as é."""
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
 def _needs_double_quotes(value: str) -> bool:
     """Dotenv readers agree on a value in single quotes, unless it has one of these parts."""
     return any(part in value for part in ("'", "\\\\", "\r"))
@@ -22,7 +27,7 @@ def _obstacle_to_dotenv(value: str) -> str | None:
         return "python-dotenv expands ${...} even inside quotes"
     if value.endswith("\\"):
         return "some releases of python-dotenv misread a backslash at the end of a value"
-    if re.search("[\ud800-\udfff]", value):
+    if re.search("[\ud800-\udfff]", _as_utf8(value)):
         return "the value is not UTF-8 text"
     # python-dotenv has no escape for $ or for a backtick.
     if _needs_double_quotes(value) and re.search(r"`|\$[(\[]", value):
@@ -80,5 +85,5 @@ FORMATS = ("json", *_LINES)
 
 def write(format_name: str, variables: Mapping[str, str]) -> str:
     if format_name == "json":
-        return json.dumps(variables, indent=2) + "\n"
+        return json.dumps({name: _as_utf8(v) for name, v in variables.items()}, indent=2) + "\n"
     return "".join(_LINES[format_name](name, value) for name, value in variables.items())

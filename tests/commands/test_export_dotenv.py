@@ -64,3 +64,12 @@ def test_a_value_that_cannot_be_written_is_an_error(env, written, reason):
     assert done.stdout == ""
     assert "NCCL_A cannot be written to a dotenv file" in done.stderr
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"), [("dotenv", "NCCL_A='é'\n"), ("json", '{\n  "NCCL_A": "\\u00e9"\n}\n')]
+)
+def test_an_ascii_locale_does_not_change_an_accented_letter(env, name, wanted):
+    env.write("env: {NCCL_A: é}")
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert env.cli("export", "--format", name, env=ascii_locale).stdout == wanted

@@ -128,6 +128,13 @@ def test_several_files_are_imported_together_or_not_at_all(env, tmp_path):
     assert not env.policy.exists()
 
 
+@pytest.mark.parametrize("encodings", [("utf-8", "utf-16-le"), ("utf-16", "utf-8")])
+def test_a_line_that_was_appended_in_another_encoding_is_not_lost(env, tmp_path, encodings):
+    first, appended = "export NCCL_A=1\n", "export NCCL_B=2\n"
+    (tmp_path / "a.sh").write_bytes(first.encode(encodings[0]) + appended.encode(encodings[1]))
+    assert "different encodings" in env.cli("import", tmp_path / "a.sh", status=1).stderr
+
+
 def test_the_json_has_the_text_of_libtpus_variable_without_what_was_left_out(env):
     script = 'export LIBTPU_INIT_ARGS="--xla_tpu_a=1 --api_token=hunter2 --xla_tpu_b 2"'
     assert env.json("import", "-", input=script)["imported"] == {

@@ -1,6 +1,7 @@
 import argparse
 import difflib
 import os
+import re
 import sys
 
 from conda_xla_env.activation.plan import Plan
@@ -18,6 +19,7 @@ from conda_xla_env.importer.found import Found
 from conda_xla_env.policy import document
 
 MAX_SETTINGS = 500
+_SETTING_IN_UTF8 = re.compile(rb"(?:[A-Z]{2}|xla|jax)_\w{1,99}[=:\s'\"]")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +113,14 @@ def _find(call: Call) -> list[Found]:
 
 def _found_in(file: str, format_name: str | None) -> Found:
     label = "stdin" if file == "-" else file
-    return formats.read(label, document.decode(label, _read(file)).content, format_name)
+    data = _read(file)
+    text = document.decode(label, data)
+    # `>>` can append UTF-16 to UTF-8, or the reverse. No reader would see the appended settings.
+    has_utf8_part = text.encoding.startswith("utf-16") and _SETTING_IN_UTF8.search(data)
+    if has_utf8_part or "\0" in text.content:
+        problem = f"{label} is not text, or its parts have different encodings"
+        raise Error(problem, "save the whole file as UTF-8")
+    return formats.read(label, text.content, format_name)
 
 
 def _read(file: str) -> bytes:
