@@ -62,11 +62,8 @@ def examine(
     if recordings:
         with closing(Judge(context, recordings, static, watcher.on_step)) as judge:
             for name, program_check in program_checks_among(ids).items():
-                start = time.monotonic()
-                seen, diagnosed = program_check.run(judge)
-                seen = replace(seen, seconds=time.monotonic() - start)
-                results[name] = Result(name, seen, diagnosed)
-                watcher.on_result(name, seen)
+                results[name] = _run_timed(name, functools.partial(program_check.run, judge))
+                watcher.on_result(name, results[name].observed)
     return [_masked(results[name], context.environ) for name in ids]
 
 
@@ -109,10 +106,16 @@ def _with_passes_named(context: Context, finder: str, seen: Observation) -> Obse
 
 
 def _run_static(name: str, context: Context) -> Observation:
-    start, check = time.monotonic(), CHECKS[name]
+    check = CHECKS[name]
     assert isinstance(check, Static)
+    return _run_timed(name, lambda: (check.run(context), Diagnosis())).observed
+
+
+def _run_timed(name: str, run: Callable[[], tuple[Observation, Diagnosis]]) -> Result:
+    """A check that breaks is one result, so the other checks still report."""
+    start, diagnosed = time.monotonic(), Diagnosis()
     try:
-        seen = check.run(context)
+        seen, diagnosed = run()
     except Exception as error:
         seen = Observation(ERROR, f"the check itself broke: {error!r}", log=traceback.format_exc())
-    return replace(seen, seconds=time.monotonic() - start)
+    return Result(name, replace(seen, seconds=time.monotonic() - start), diagnosed)
