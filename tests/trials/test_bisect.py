@@ -144,6 +144,24 @@ def test_a_race_needs_repeats_and_the_gpu_set_is_never_widened(env, tmp_path):
     assert set((tmp_path / "runs").read_text().splitlines()) == {"5"}
 
 
+@pytest.mark.parametrize(
+    ("failing_runs", "suspects", "words"),
+    [("1", ["NCCL_A"], "failed too rarely"), ("1|3|4", [], "seems to fail at random")],
+)
+def test_a_failure_that_new_runs_do_not_confirm_blames_nothing(
+    env, tmp_path, failing_runs, suspects, words
+):
+    env.write("env: {NCCL_A: 1}")
+    runs = tmp_path / "runs"
+    script = f"echo x >>{runs}; case $(($(wc -l <{runs}))) in {failing_runs}) exit 1; esac"
+    command = ["bisect", "--logs", tmp_path, "--", "sh", "-c", script]
+    report = env.json(*command, status=1)
+    assert (report["outcome"], report["suspects"]) == ("unconfirmed", suspects)
+    assert report["culprits"] == report["removal"] == []
+    runs.unlink()
+    assert words in env.cli(*command, status=1).stdout
+
+
 def test_ctrl_c_leaves_no_process_and_says_what_is_known(env, tmp_path):
     env.write(POLICY)
     script = f'test -z "$NCCL_0" && exit; test -n "$NCCL_22" && exit 1; sleep 600 & echo $! > {tmp_path}/pid; wait'

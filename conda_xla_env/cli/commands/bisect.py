@@ -85,6 +85,7 @@ def execute(call: Call) -> int:
             runner,
             options.repeat,
             lambda count: show(f"run {runner.count + 1}, with {count} of {total} settings"),
+            must_confirm=True,
         )
     removal = removal_commands(effective, found.culprits, call.program, call.target_option)
     document = {
@@ -132,6 +133,8 @@ def _lines(
         return [
             Prose(f"It also fails with no settings ({found.failure}), so no setting is at fault.")
         ]
+    if found.outcome == "unconfirmed":
+        return [Prose(_why_unconfirmed(found))]
     if found.outcome == "interrupted":
         left = ", ".join(key.name for key in found.suspects)
         return [Prose(f"Interrupted. The culprits, if there are any, are among: {left}")]
@@ -149,8 +152,21 @@ def _lines(
     if found.has_second_cause:
         lines.append(
             Prose(
-                "It fails without them too, so there is a second cause. Take them out, then "
-                "bisect again."
+                "A run with all the other settings failed too, so there may be a second cause. "
+                "Take out the settings above, then bisect again."
             )
         )
     return [*lines, ""]
+
+
+def _why_unconfirmed(found: Bisection) -> str:
+    if not found.suspects:
+        return (
+            "No setting is shown to be at fault. With no settings, the command passed at first "
+            f"and failed later ({found.failure}), so it seems to fail at random."
+        )
+    names = ", ".join(key.name for key in found.suspects)
+    return (
+        f"No setting is shown to be at fault. The search led to {names}, but new runs failed too "
+        "rarely to confirm that. Try again with a higher --repeat N."
+    )
