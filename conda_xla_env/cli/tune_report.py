@@ -18,7 +18,14 @@ from conda_xla_env.tuning.timed_runs import Changes, TimedRuns
 from conda_xla_env.tuning.tuner import Tuner, Tuning
 
 BAR_WIDTH = 31
-_ENDINGS = {"budget": "The budget is spent.", "interrupted": "Interrupted."}
+USUAL_RUNS = 90  # a search of a built-in list, with its longest confirmation
+_ENDINGS = {
+    "budget": "The budget is too small for the whole search.",
+    "interrupted": "Interrupted.",
+    "run-limit": "The search stopped early, because too many candidates that seemed faster were "
+    "not kept after new runs. The machine's speed may have changed during the search.",
+    "results-vary": "The search stopped, because the results vary under your own settings.",
+}
 
 
 def progress(tuner: Tuner, changes: Changes) -> str:
@@ -27,6 +34,19 @@ def progress(tuner: Tuner, changes: Changes) -> str:
     what = ", ".join(change.key.name for change in changes) or "your own settings"
     stage = "confirming" if tuner.is_screened else "trying"
     return f"run {count + 1}, about {left} left: {stage} {what}" if count else "warming up"
+
+
+def small_budget(runs: TimedRuns, seconds_needed: float) -> Finding:
+    budget, needed = f"{runs.method.budget:g} s", math.ceil(seconds_needed)
+    problem = (
+        f"a run takes about {runs.seconds_per_run:.3g} s, so a whole search needs about "
+        f"{needed} s, but the budget is {budget}"
+    )
+    remedy = f"give --budget {needed}, or make the program's run shorter"
+    if not runs.has_finished_a_run:
+        problem = f"the budget of {budget} ended before the first run did"
+        remedy = f"give a budget for about {USUAL_RUNS} runs, or make the program's run shorter"
+    return Finding("small-budget", "warning", problem, remedy)
 
 
 def times(ratio: float) -> str:
@@ -56,6 +76,18 @@ class TuneReport:
 
     def findings(self) -> list[Finding]:
         found = []
+        if self.found.seconds_needed:
+            found.append(small_budget(self.runs, self.found.seconds_needed))
+        if self.found.varying_result:
+            problem = (
+                f"with your own settings, {self.found.varying_result}, so tune cannot tell "
+                "whether a setting changes the results"
+            )
+            remedy = (
+                "make every run start from the same state, with a fixed seed and no checkpoint to "
+                "resume from, or allow such a difference with --tolerance"
+            )
+            found.append(Finding("results-vary", "warning", problem, remedy))
         if failing := ", ".join(self.found.failing_anyway):
             problem = f"the doctor's {failing} fails with these changes and without them"
             found.append(Finding("fails-anyway", "warning", problem, f"run `{PROGRAM} doctor`"))
@@ -78,6 +110,8 @@ class TuneReport:
         if not method.results:
             return "but results were not compared"
         within = f" within {method.tolerance:g}" if method.tolerance else ""
+        if (spread := self.runs.result_spread) > method.tolerance:
+            return f"with the same results, which vary by {spread:.1e} of their value in any case"
         return f"with the same results{within}"
 
     def document(self) -> dict[str, Any]:
@@ -122,7 +156,7 @@ class TuneReport:
     def _winners(self) -> Iterator[str]:
         found = self.found
         if found.ending != "finished":
-            yield _ENDINGS[found.ending]
+            yield Prose(_ENDINGS[found.ending])
         if not found.changes:
             missed = ""
             if self._of_kind("no-effect", "undecided") and self.runs.runner.count > 3:
@@ -130,7 +164,7 @@ class TuneReport:
             if not found.verdicts:
                 yield Prose("There is nothing to try here; name a setting with --try NAME=VALUE.")
             elif not found.is_confirmed:
-                yield Prose(f"Unconfirmed: nothing was faster so far.{missed}")
+                yield Prose("Unconfirmed: the search has not shown whether any setting is faster.")
             else:
                 which = " with the same results" if self._of_kind("refused") else ""
                 yield Prose(f"Nothing is faster{which}.{missed}")
@@ -162,7 +196,8 @@ class TuneReport:
             yield f"Failed: with {self._change(candidate)} it {verdict.reason}; see {verdict.log}"
         for candidate in self._of_kind("slower"):
             if candidate.value is None and (speedup := verdicts[candidate].speedup):
-                yield f"Keep: {self._setting(candidate)} makes it {times(1 / speedup.ratio)} faster"
+                gain = times(1 / speedup.ratio)  # No confirmation has tested this estimate.
+                yield f"Keep: {self._setting(candidate)} seems to make the program {gain} faster"
         for label, kind in (("Slower", "slower"), ("Undecided", "undecided")):
             if count := sum(kind != "slower" or c.value is not None for c in self._of_kind(kind)):
                 yield f"{label}: {output.count(count, 'candidate')}"

@@ -12,6 +12,9 @@ _NUMBER = re.compile(
 # A few runs show only part of the real spread of a result. So a value may lie outside the observed
 # range by this many times the width of that range.
 BEYOND_THE_SPREAD = 1.5
+# A result repeats closely if its range is at most this fraction of its value. That leaves room for
+# sums that a GPU adds in a varying order. A wider range would hide real damage by a candidate.
+CLOSE_SPREAD = 0.05
 
 
 class PrintedResult(NamedTuple):
@@ -24,6 +27,38 @@ class PrintedResult(NamedTuple):
     def of(cls, texts: Sequence[str]) -> "PrintedResult":
         text = " ".join(texts)
         return cls(" ".join(_NUMBER.sub(" # ", text).split()), _NUMBER.findall(text))
+
+
+class Spread(NamedTuple):
+    """How much a result varies between runs with the same settings."""
+
+    size: float = 0.0  # as a fraction of the value; infinite if a text or a NaN comes and goes
+    one: str = ""
+    other: str = ""
+
+
+def widest_spread(baseline: Sequence[PrintedResult]) -> Spread:
+    first = baseline[0]
+    for later in baseline:
+        if len(later.numbers) != len(first.numbers):
+            return Spread(
+                math.inf, f"{len(first.numbers)} numbers", f"{len(later.numbers)} numbers"
+            )
+        if later.form != first.form:
+            return Spread(math.inf, first.form[-60:], later.form[-60:])
+    columns = zip(*(one.numbers for one in baseline), strict=True)
+    return max(map(_spread_of, columns), default=Spread())
+
+
+def _spread_of(written: Sequence[str]) -> Spread:
+    ordered = sorted(set(written), key=_value)
+    if special := [text for text in ordered if not math.isfinite(_value(text))]:
+        unlike = [text for text in ordered if str(_value(text)) != str(_value(special[0]))]
+        return Spread(math.inf, unlike[0], special[0]) if unlike else Spread()
+    low, high = _value(ordered[0]), _value(ordered[-1])
+    if low == high:
+        return Spread()
+    return Spread((high - low) / max(abs(low), abs(high)), ordered[0], ordered[-1])
 
 
 def difference(
@@ -60,5 +95,6 @@ def _is_among(value: float, usual: list[float], tolerance: float) -> bool:
     if not finite or not math.isfinite(value):
         return False
     low, high = min(finite), max(finite)
-    slack = max(BEYOND_THE_SPREAD * (high - low), tolerance * max(abs(low), abs(high)))
+    size = max(abs(low), abs(high))
+    slack = max(BEYOND_THE_SPREAD * min(high - low, CLOSE_SPREAD * size), tolerance * size)
     return max(low - value, value - high) <= slack

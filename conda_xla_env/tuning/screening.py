@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_high
 from typing import Generic, TypeVar
 
 from conda_xla_env.tuning.estimates import Run, Speedup, centre, deviation, usual_costs
@@ -20,6 +20,11 @@ LEAST_GAIN = math.log(1.02)
 # With this many candidates, the runs of those that have no effect also serve as baseline runs.
 LONG_LIST = 8
 FEWEST_BASELINES, RUNS_PER_CANDIDATE, ROUND = 5, 3.5, 5
+# The fewest and the most runs of candidates between two baseline runs. The gap is random, because
+# with a fixed gap every baseline run could fall on the same step of a cycle in the machine's speed.
+SHORT_LIST_GAP, LONG_LIST_GAP = (1, 3), (6, 10)
+# A difference of this many standard deviations comes from noise in about 1 of 200 cases.
+CLEAR_DIFFERENCE = 2.8
 # These are log odds. One run moves the odds by at most ONE_RUN, because it may be an outlier.
 TO_DROP, TO_KEEP, ONE_RUN = -2.6, 5.0, 3.0
 
@@ -39,15 +44,17 @@ class Screening(Generic[T]):
         self.allowance = max(round(RUNS_PER_CANDIDATE * len(candidates)), 40)
 
     def run(self, must_stop: Callable[[], bool] = lambda: False) -> None:
-        spacing = 8 if len(self.runs) >= LONG_LIST else 2
+        gap = LONG_LIST_GAP if len(self.runs) >= LONG_LIST else SHORT_LIST_GAP
+        next_baseline = 0
         try:
             while self.waiting:
                 self.order.shuffle(self.waiting)
                 while self.waiting:
                     if must_stop():
                         return
-                    if not self.baseline or self.count - self.baseline[-1].number > spacing:
+                    if self.count >= next_baseline:
                         self._run(None)
+                        next_baseline = self.count + self.order.randint(*gap)
                     self._run(self.waiting[0])
                     del self.waiting[0]
                 self.waiting = self._next_round()
@@ -108,7 +115,9 @@ class Screening(Generic[T]):
         return not self._stands_out(own) and self.noise < 2.5 * noise
 
     def _stands_out(self, gains: list[float]) -> bool:
-        return abs(centre(gains, self.noise)) * math.sqrt(len(gains)) > 2.8 * self.noise
+        return (
+            abs(centre(gains, self.noise)) * math.sqrt(len(gains)) > CLEAR_DIFFERENCE * self.noise
+        )
 
     @property
     def sought_gain(self) -> float:
@@ -134,11 +143,17 @@ class Screening(Generic[T]):
         return self._odds(candidate) >= TO_KEEP
 
     def is_dropped(self, candidate: T) -> bool:
+        if len(self.baseline) < FEWEST_BASELINES:  # The noise is not known yet.
+            return False
         return self._odds(candidate) <= (TO_DROP if self.waiting else 0)
 
     def is_slower(self, candidate: T) -> bool:
-        speedup = self.speedup(candidate)
-        return bool(speedup and speedup.high < 0.98 and self.gains[candidate][1:])
+        """Most of its runs must be slower, because any candidate can have one very slow run."""
+        gains = self.gains.get(candidate, [])
+        if len(gains) < 2:
+            return False
+        margin = CLEAR_DIFFERENCE * self.noise * math.sqrt(1 / len(gains) + 1 / len(self.baseline))
+        return median_high(gains) + margin < -LEAST_GAIN
 
     def discard(self, candidate: T) -> None:
         self.runs.pop(candidate, None)

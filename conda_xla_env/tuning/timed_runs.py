@@ -15,7 +15,7 @@ from conda_xla_env.trials.program import Exit, Program
 from conda_xla_env.trials.runner import Runner
 from conda_xla_env.tuning.candidates import Candidate, as_changes
 from conda_xla_env.tuning.printed import Printed, quantity
-from conda_xla_env.tuning.same_results import PrintedResult, difference
+from conda_xla_env.tuning.same_results import CLOSE_SPREAD, PrintedResult, difference, widest_spread
 
 Changes = tuple[Candidate, ...]
 # Without --timeout, a run counts as hung after TIMEOUT_FACTOR times the slowest baseline run, plus
@@ -42,6 +42,10 @@ class BudgetSpentError(Exception):
     pass
 
 
+class ResultsVaryError(Exception):
+    """The baseline's results do not repeat, so they cannot show what a candidate changes."""
+
+
 class BaselineError(Error):
     code = "baseline-failed"
 
@@ -65,14 +69,21 @@ class TimedRuns:
         self.rejections: dict[Changes, Rejection] = {}
         self._results: dict[Changes, list[tuple[list[PrintedResult], str]]] = defaultdict(list)
         self._slowest_baseline, self._unit = 0.0, ""
+        self._seconds_in_runs = 0.0
+        self.result_spread = 0.0  # the widest spread of any result of the baseline
 
     @property
     def seconds_per_run(self) -> float:
-        return (time.monotonic() - self.start) / max(self.runner.count, 1)
+        return self._seconds_in_runs / max(self.runner.count, 1)
+
+    @property
+    def has_finished_a_run(self) -> bool:
+        return bool(self._results[()])
 
     def cost(self, candidates: Sequence[Candidate]) -> float | None:
         """Runs the command once, and returns its cost. If the run fails, this adds an entry to
-        `rejections` and returns None. If a baseline run fails, this raises BaselineError."""
+        `rejections` and returns None. A baseline run can raise BaselineError or
+        ResultsVaryError."""
         changes, method = tuple(candidates), self.method
         self.before_each(changes)
         usual = self._default_timeout if changes else math.inf
@@ -81,18 +92,21 @@ class TimedRuns:
             raise BudgetSpentError
         self.program.seconds = min(limit, left)
         printed = Printed(method.metric, method.results)
+        start = time.monotonic()
         ended = self.runner.run(changes=as_changes(changes), output=printed.feed)
+        self._seconds_in_runs += time.monotonic() - start
         printed.close()
         if ended.failure and time.monotonic() >= self.deadline:
             raise BudgetSpentError
         if why := ended.failure or self._what_is_missing(printed):
             self._reject(changes, why, printed)
             return None
-        if not changes:
-            self._slowest_baseline = max(self._slowest_baseline, ended.seconds)
         self._results[changes].append(
             ([*map(PrintedResult.of, printed.results)], self.runner.last_log)
         )
+        if not changes:
+            self._slowest_baseline = max(self._slowest_baseline, ended.seconds)
+            self._require_repeating_results()
         return self._cost_of(ended, printed)
 
     def survives_a_fatal_flag(self) -> bool:
@@ -137,12 +151,28 @@ class TimedRuns:
             ending = f"its last line was {lines[-1]!r}" if lines else "it printed nothing"
             raise BaselineError(problem, f"{ending}, and its log is {log}", lines)
 
+    def _baseline_results(self, index: int) -> list[PrintedResult]:
+        return [results[index] for results, _ in self._results[()]]
+
+    def _require_repeating_results(self) -> None:
+        for index, pattern in enumerate(self.method.results):
+            spread = widest_spread(self._baseline_results(index))
+            self.result_spread = max(self.result_spread, spread.size)
+            if spread.size > max(CLOSE_SPREAD, self.method.tolerance):
+                what = (
+                    f"{_name_of(pattern)} was {spread.one} in one run and {spread.other} in another"
+                )
+                raise ResultsVaryError(masked_text(what, self.runner.settings.environ()))
+
     def changed_results(self, changes: Changes) -> Rejection | None:
         """Compares the results under `changes` with those of all baseline runs so far."""
         for found, log in self._results[changes]:
             for index, pattern in enumerate(self.method.results):
-                baseline = [results[index] for results, _ in self._results[()]]
-                name = re.split(r"[(\[\\]", pattern.pattern)[0].strip("^ =:") or "a result"
+                baseline, name = self._baseline_results(index), _name_of(pattern)
                 if why := difference(found[index], baseline, self.method.tolerance, name):
                     return Rejection(masked_text(why), log)
         return None
+
+
+def _name_of(pattern: re.Pattern[str]) -> str:
+    return re.split(r"[(\[\\]", pattern.pattern)[0].strip("^ =:") or "a result"

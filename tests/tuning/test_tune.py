@@ -181,7 +181,57 @@ def test_a_spent_budget_reports_what_is_known_and_saves_nothing(env, tmp_path, m
     assert not env.policy.exists()
 
 
-def test_ctrl_c_does_too(env, tmp_path, monkeypatch):
+def test_a_budget_that_ends_the_first_run_claims_nothing(env):
+    done = env.cli("tune", *tries("NCCL_A=1"), "--budget=0.5", "--", "sleep", "600")
+    assert "has not shown whether any setting is faster" in done.stdout
+    assert "ended before the first run did" in done.stderr
+
+
+def test_a_tight_budget_is_named_with_the_time_that_the_search_needs(env):
+    """The budget is below the time that is reserved for the doctor's checks."""
+    done = env.cli("tune", *METRIC, *tries("NCCL_A=1"), "--budget=14", "--", "sh", "-c", PROGRAM)
+    assert "so a whole search needs about" in done.stderr
+
+
+def counting_program(loss):
+    """`$n` in `loss` is the number of the run. NCCL_A makes the program twice as fast."""
+    return f'echo x >>runs; n=$(wc -l <runs); echo ms $((100 / ${{NCCL_A:-1}})); echo loss "{loss}"'
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "$((1000 * ${NCCL_A:-1} / n))",  # The program resumes from a checkpoint.
+        "$((1000 - 5 * n))",  # The loss falls so slowly that only the confirmation sees it.
+        "sum${n}x",
+    ],
+)
+def test_results_that_do_not_repeat_keep_nothing(env, tmp_path, monkeypatch, loss):
+    monkeypatch.chdir(tmp_path)
+    options = [*METRIC, *RESULT, *tries("NCCL_A=2"), "--save=a"]
+    found = tune(env, *options, program=counting_program(loss))
+    assert (found["changes"], found["rejected"], found["saved"]) == ([], [], None)
+    assert (found["ending"], found["confirmed"], found["speedup"]) == ("results-vary", False, 1)
+    assert [finding["code"] for finding in found["findings"]] == ["results-vary"]
+    assert not env.policy.exists()
+
+
+@pytest.mark.parametrize(
+    ("loss", "options", "words"),
+    [
+        ("$((999 + n % 2))", [], "which vary by 1.0e-03 of their value"),
+        ("$((9 + n % 2))", ["--tolerance=0.2"], "the same results within 0.2"),
+    ],
+)
+def test_results_may_vary_a_little_or_within_the_tolerance(
+    env, tmp_path, monkeypatch, loss, options, words
+):
+    monkeypatch.chdir(tmp_path)
+    options = [*METRIC, *RESULT, *tries("NCCL_A=2"), *options]
+    assert words in env.cli("tune", *options, "--", "sh", "-c", counting_program(loss)).stdout
+
+
+def test_ctrl_c_reports_what_is_known_and_saves_nothing(env, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ["-p", env, "--json", *METRIC, *tries("xla_cpu_prefer_vector_width=512"), "--save=a"]
     found = interrupt(

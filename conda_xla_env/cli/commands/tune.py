@@ -79,7 +79,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--budget",
         type=positive,
         metavar="SECONDS",
-        help="Stop the whole search after this many seconds (default: no limit).",
+        help="Stop the whole search after this many seconds (default: no limit). If the search "
+        "needs more time, tune says so after the first run.",
     )
     add(
         "--timeout",
@@ -179,10 +180,16 @@ def _profile_to_save(call: Call, context: Context) -> str:
 
 
 def _search(tuner: Tuner) -> Tuning:
+    def warn_of_small_budget(seconds_needed: float) -> None:
+        output.print_findings([tune_report.small_budget(tuner.runs, seconds_needed)])
+
     try:
         with output.status_line() as show:
             tuner.runs.before_each = lambda changes: show(tune_report.progress(tuner, changes))
-            return tuner.run(lambda: show("running the doctor's checks with the faster settings"))
+            return tuner.run(
+                lambda: show("running the doctor's checks with the faster settings"),
+                warn_of_small_budget,
+            )
     except BaselineError as error:
         for line in error.last_lines:
             print(f"  | {printable(line)}", file=sys.stderr)
