@@ -10,7 +10,7 @@ from conda_xla_env.activation.cache import CompiledSetting
 from conda_xla_env.activation.compile import compile_policy
 from conda_xla_env.activation.plan import Plan, is_disabled
 from conda_xla_env.activation.replan import recorded_settings
-from conda_xla_env.common import locations, state
+from conda_xla_env.common import aliases, locations, state
 from conda_xla_env.common.errors import Error, TooLateError
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import FLAG_VARIABLES, SettingKey
@@ -52,7 +52,8 @@ def apply(
     if profile is not None:
         plan.environ[locations.PROFILE] = profile
     own = dict(plan.environ)
-    resolution = resolve(Facts(sys.prefix, own), locations.policy_sources(sys.prefix, own), call)
+    prefix = aliases.choose(sys.prefix, own).prefix
+    resolution = resolve(Facts(prefix, own), locations.policy_sources(prefix, own), call)
     for resolved in resolution.settings:
         if (mistake := resolved.mistake) and resolved.setting.origin.file == CALL.file:
             problem = f"cannot set {mistake.setting}: {mistake.problem}"
@@ -65,7 +66,7 @@ def apply(
             r.setting.key.identity for r in resolution.settings if profile and r.setting.profile
         }
         policy = policy._replace(settings=_on_top_of(plan.previous, policy.settings, named))
-    plan.apply(policy, sys.prefix, os.uname().nodename, pinned=True)
+    plan.apply(policy, prefix, os.uname().nodename, pinned=True)
 
     for finding in plan.findings:
         if finding.is_error:
@@ -82,9 +83,12 @@ def apply(
             f"{key.name} keeps the value that was already set; unset it first to use the new value"
         )
         warnings.warn(message, stacklevel=2)
-    plan.carry_out()
     # The start-up hook must not treat these changes as the program's own edits.
     if watch := getattr(os.environ, "conda_xla_watch", None):
+        watch.is_paused = True
+    plan.carry_out()
+    if watch:
+        watch.is_paused = False
         watch.forget()
     names = (key.variable for key in plan.words)
     return {name: os.environ[name] for name in names if name in os.environ}

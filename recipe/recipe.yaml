@@ -8,6 +8,8 @@ package:
   name: conda-xla-env
   version: ${{ version }}
 
+# conda-forge needs three more things, which wait for a published release: `url` and `sha256` in
+# place of `path`, `about.homepage`, and `extra.recipe-maintainers`.
 source:
   path: ..
 

@@ -105,6 +105,15 @@ def hook(table: Table, folder: Path) -> None:
         )
         table.compare(f"python -c pass {title} / without", ours, bare, target, 400)
 
+    # A local suffix makes the release one that the catalog lacks.
+    (record,) = folder.glob("project/.venv/lib/*/site-packages/jaxlib-*.dist-info")
+    record.rename(record.with_name("jaxlib-0.10.2+local.dist-info"))
+    ours, bare = (
+        Command([folder / name / "bin/python", "-c", "pass"], {"XDG_CACHE_HOME": os.devnull})
+        for name in ("project/.venv", "plain")
+    )
+    table.compare("python -c pass, no cache, unknown jaxlib / without", ours, bare, 15, 40)
+
 
 def doctor(table: Table, folder: Path) -> None:
     prefix = make_venv(folder / "env")

@@ -8,6 +8,7 @@ import os
 import sys
 
 from conda_xla_env.activation.plan import Plan, is_disabled
+from conda_xla_env.common import state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,12 +17,20 @@ if TYPE_CHECKING:
     from conda_xla_env.activation.cache import CompiledPolicy
 
 SHIM, INIT_SHIM = "conda-xla-env", "conda-xla-env-init"
+# This ends the sourced shim with a failure, even though the shim ignores the status of `eval`. Only
+# the sh family has `set -e`, so the other shells get no such code.
+FAIL = "return 1\n"
 
 
 def main(arguments: list[str]) -> None:
     sys.stdout = sys.stderr  # nothing that is printed by accident may reach the shell as code
     try:
-        answer = _compiled_for(arguments[1]) if arguments[0] == "compile" else _code_for(*arguments)
+        if arguments[0] == "compile":
+            answer = _compiled_for(arguments[1])
+        else:
+            answer = (
+                _advice_for(*arguments[1:]) if arguments[0] == "advise" else _code_for(*arguments)
+            )
         with open(1, "wb", closefd=False) as output:
             output.write(answer)
     except (Exception, KeyboardInterrupt) as error:
@@ -29,6 +38,8 @@ def main(arguments: list[str]) -> None:
 
         problem = f"cannot {arguments[0]} ({error!r}), so nothing was changed"
         warn_on_stderr([Finding("crash", "error", problem, f"`{PROGRAM} check` may say more")])
+        if arguments[:2] == ["activate", "sh"] and state.is_on(os.environ, state.STRICT):
+            os.write(1, FAIL.encode())
     os._exit(0)  # tearing the interpreter down would take a tenth of the time
 
 
@@ -38,11 +49,17 @@ def _code_for(action: str, dialect: str, *given: str) -> bytes:
     environ = dict(os.environ)
     if "PIXI_PROJECT_ROOT" in environ:
         environ = _flags_on_one_line(environ) | _variables_from_pixi_manifest(environ)
-    plan = _plan_for(_prefix_to_apply(action, given, environ), environ)
+    prefix = _prefix_to_apply(action, given, environ)
+    plan = _plan_for(prefix, environ)
     code = render(dialect, plan.changes())
     if dialect == "csh" and max(code, default="") > "\uffff":
         problem = "tcsh can damage an emoji or other character past U+FFFF"
         plan.warn("shell-limit", problem, "take it out of the value")
+    if action == "activate" and prefix and state.STRICT in environ:
+        from conda_xla_env.activation.strict import fails_activation
+
+        if fails_activation(plan, prefix) and dialect == "sh":
+            code += FAIL
     plan.print_findings()
     return os.fsencode(code)
 
@@ -56,6 +73,18 @@ def _compiled_for(prefix: str) -> bytes:
 
     policy = _current_policy(prefix, os.environ)
     return marshal.dumps(policy and policy.flattened(), MARSHAL_VERSION)
+
+
+def _advice_for(prefix: str, *flags: str) -> bytes:
+    """What to write in place of each flag that jaxlib lacks. This runs in a child process too."""
+    import marshal
+
+    from conda_xla_env.common.cache_files import MARSHAL_VERSION
+
+    _make_dependencies_importable()
+    from conda_xla_env.activation.compile import remedies_for
+
+    return marshal.dumps(remedies_for(flags, prefix, os.environ), MARSHAL_VERSION)
 
 
 def _plan_for(prefix: str | None, environ: "Mapping[str, str]") -> Plan:

@@ -9,8 +9,9 @@ from typing import Protocol
 from conda_xla_env.flags import SettingKey
 
 Values = dict[str, str | None]  # None means that the variable is unset
-# The names of the variables that hold flags, and the names of the enforced variables.
-Watched = tuple[list[str], list[str]] | None
+# The prefix whose policy was applied, the names of the variables that hold flags, the names of the
+# enforced variables, and the names of the variables that choose the policy.
+Watched = tuple[str, list[str], list[str], list[str]] | None
 
 
 class PlanInProgress(Protocol):
@@ -32,5 +33,14 @@ class ProgramWatch(Protocol):
     prefix: str
     python: str
     flag_variables: list[str]
+    enforced: list[str]
+    choices: list[str]
     before: Values
     changed_at: dict[str, str]
+    was_applied: bool
+    is_guarded: bool
+    has_said_too_late: bool
+
+    def forget(self) -> None: ...
+
+    def on_import(self) -> None: ...

@@ -65,11 +65,15 @@ def merge(
 
     to_check = [token for token in tokens if token not in overruled and variable == XLA_FLAGS]
     for fault in faults_in(to_check, policy.specs_of(list(by_name)), f"jaxlib {policy.jaxlib}"):
+        from conda_xla_env.activation.shells import quote_sh
         from conda_xla_env.common.findings import PROGRAM, USERS_OWN
 
         effect = "" if fault.code == DROPPED_TAIL else ", so JAX will not start"
         problem = f"in your {variable}, {fault.problem}{effect}"
-        plan.warn(USERS_OWN, problem, f"`{PROGRAM} check` says what to write", fault.token.name)
+        # The command repeats the flag, because the user's shell may not hold this text.
+        faulty = quote_sh(fault.token.raw if fault.token.name and fault.token.live else text)
+        remedy = f"`{PROGRAM} check --flags={faulty}` says what to write"
+        plan.warn(USERS_OWN, problem, remedy, fault.token.name)
     if overruled:
         text = grammar.without(text, overruled)
         if not any(plan.words[flag.key] for flag in kept):

@@ -1,6 +1,7 @@
 """The planner computes the new values of the variables from a policy and their current values.
 
-Planning changes nothing. It reads only its arguments, and a flags file if XLA_FLAGS names one.
+Planning changes nothing. It reads only its arguments, a flags file if XLA_FLAGS names one, and
+pyvenv.cfg if a value uses $CONDA_PREFIX.
 """
 
 import os
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def is_disabled(environ: "Mapping[str, str]") -> bool:
-    return environ.get(state.DISABLE, "").lower() not in ("", "0", "false", "no", "off")
+    return state.is_on(environ, state.DISABLE)
 
 
 class Plan:
@@ -136,6 +137,10 @@ class Plan:
             from conda_xla_env.flags import grammar, values
             from conda_xla_env.flags.template import expand
 
+            if "CONDA_PREFIX" in repr(setting.words):
+                from conda_xla_env.common.project import owner_of
+
+                prefix = owner_of(prefix)
             scope = self.environ | {"CONDA_PREFIX": prefix}
             words = []
             try:

@@ -10,11 +10,12 @@ from conda_xla_env.activation.replan import (
     is_switched_off,
     with_enforced_put_back,
 )
-from conda_xla_env.activation.startup_plan import current_policy
+from conda_xla_env.activation.startup_plan import ask_a_child, current_policy
 from conda_xla_env.common import state
-from conda_xla_env.common.findings import Finding, warn_on_stderr
-from conda_xla_env.flags import flag_key, grammar
+from conda_xla_env.common.findings import USERS_OWN, Finding, warn_on_stderr
+from conda_xla_env.flags import XLA_FLAGS, flag_key, grammar
 from conda_xla_env.flags.catalog import accumulates
+from conda_xla_env.flags.values import DROPPED_TAIL, faults_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,12 @@ def at_backend_start(watch: "ProgramWatch") -> None:
     if not (found := _applied(watch)):
         return
     record, policy = found
-    _carry_out(after_edits(policy, record, watch.prefix, os.environ.copy()))
+    faults = _assigned_faults(watch, policy)
+    plan = after_edits(policy, record, watch.prefix, os.environ.copy())
+    named = {fault.setting for fault in faults}
+    plan.findings = [f for f in plan.findings if f.code != USERS_OWN or f.setting not in named]
+    plan.findings += faults
+    _carry_out(plan)
     for name in watch.flag_variables if policy.program_flags == "warn" else ():
         if name in watch.changed_at and (
             dropped := _dropped(name, watch.before[name], os.environ.get(name))
@@ -55,6 +61,34 @@ def after_backend_start(watch: "ProgramWatch", name: str) -> None:
             [Finding("too-late", "warning", problem, remedy, name, watch.changed_at[name])]
         )
     watch.flag_variables = []  # one warning is enough
+
+
+def _assigned_faults(watch: "ProgramWatch", policy: CompiledPolicy) -> list[Finding]:
+    """`check` cannot see what a program assigns, so these warnings carry the whole remedy."""
+    text = os.environ.get(XLA_FLAGS, "")
+    if XLA_FLAGS not in watch.changed_at or grammar.names_a_file(text, XLA_FLAGS):
+        return []
+    tokens = grammar.tokenize(text)
+    inherited = {token.raw for token in grammar.tokenize(watch.before.get(XLA_FLAGS) or "")}
+    specs = policy.specs_of([token.name for token in tokens])
+    faults = faults_in(tokens, specs, f"jaxlib {policy.jaxlib}")
+    # A word that XLA ignores may be meant for another reader, and it does not stop JAX.
+    faults = [f for f in faults if f.token.raw not in inherited and f.code != DROPPED_TAIL]
+    unknown = [fault.token.name for fault in faults if fault.code == "unknown-flag"]
+    remedies = {}
+    if unknown:
+        remedies = ask_a_child(watch.python, dict(os.environ), "advise", watch.prefix, *unknown)
+    return [
+        Finding(
+            USERS_OWN,
+            "warning",
+            f"in the {XLA_FLAGS} that the program assigned, {fault.problem}, so JAX will not start",
+            remedies.get(fault.token.name, "correct the value in the program"),
+            fault.token.name,
+            watch.changed_at[XLA_FLAGS],
+        )
+        for fault in faults
+    ]
 
 
 def _applied(watch: "ProgramWatch") -> tuple[state.State, CompiledPolicy] | None:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from conda_xla_env.common.cache_files import Stat
 
 SWITCHED_OFF = "etc/xla/no-startup-hook"  # within the prefix
+# The package's hook leaves its prefix here, so that a child also runs the hook after the project's
+# file has been deleted, and undoes the settings that it inherits.
+HOOKED = "CONDA_XLA_HOOKED"
 _has_run = False
 
 
@@ -27,36 +30,55 @@ def run(prefix: str, python: str) -> None:
     if _has_run:  # an environment may have both the package's hook and the hook from `init`
         return
     _has_run = True
-    changes, watched = _result(prefix, python)
-    for name, value in changes.items():
-        if value is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = value
-    if watched:
-        from conda_xla_env.activation.watch import Watch, install
+    watched = None
+    try:
+        changes, watched = _result(prefix, python)
+        for name, value in changes.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+    finally:  # a strict job must also fail if the hook itself has failed
+        if watched or "CONDA_XLA_STRICT" in os.environ:
+            from conda_xla_env.activation.watch import Watch, install
 
-        install(Watch(prefix, python, *watched))
+            install(Watch(python, *watched) if watched else Watch(python, prefix))
 
 
 def run_for_project() -> None:
     """What the package's own .pth and .start files call. It never stops Python from starting."""
     # The conda-xla command makes its own plan, and must see the shell's variables unchanged.
-    is_ours = any(a.endswith(("/conda-xla", "conda_xla_env")) for a in sys.orig_argv[1:3])
-    if _has_run or is_ours or sys.flags.no_site or os.path.exists(f"{sys.prefix}/{SWITCHED_OFF}"):
+    if _has_run or sys.flags.no_site or _is_our_command():
         return
     try:
+        if os.path.exists(__file__.rsplit("/", 3)[0] + "/conda-xla-env.pth"):
+            return  # the hook from `init` runs next, with or without a project
         from conda_xla_env.common.project import find_project
 
-        if find_project(sys.prefix).path:
-            run(sys.prefix, sys.executable)
+        project = find_project(sys.prefix)
+        if project.path and not os.path.exists(f"{project.owner}/{SWITCHED_OFF}"):
+            os.environ[HOOKED] = sys.prefix
+        else:
+            from conda_xla_env.activation.no_project import needs_hook
+
+            if not needs_hook(f"{project.owner}/{SWITCHED_OFF}", HOOKED):
+                return
+        run(sys.prefix, sys.executable)
     except Exception as error:
         if sys.stderr:
             print(f"conda-xla: warning: no policy is applied ({error!r})", file=sys.stderr)
 
 
+def _is_our_command() -> bool:
+    """Only the script or the module counts, and never one of its arguments. The template of
+    `init`'s hook repeats this test."""
+    if sys.argv[0] == "-m":
+        return sys.orig_argv[-len(sys.argv)] in ("conda_xla_env", "-mconda_xla_env")
+    return sys.argv[0].rpartition("/")[2] == "conda-xla" and os.path.isfile(sys.argv[0])
+
+
 def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
-    identity = (__version__, __file__, prefix, os.uname().nodename)
+    identity = (__version__, __file__, prefix, sys.prefix, os.uname().nodename)
     path = entry_path("startup", identity, os.environ)
     stored_identity, *results = read_entry(path) or [None]
     results = results if stored_identity == identity else []

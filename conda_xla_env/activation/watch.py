@@ -1,7 +1,7 @@
 """Notes what a program assigns to the policy's variables, and acts on it when JAX starts.
 
 Every Python under the start-up hook imports this module. To keep that fast, the real work is in
-restore.py, which is imported only when it is needed.
+restore.py and before_jax.py, which are imported only when they are needed.
 """
 
 import os
@@ -9,18 +9,28 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import ModuleType
+    from collections.abc import Sequence
+    from typing import Any
 
 HOME = __file__.rsplit("/", 3)[0]
+OFF = ("", "0", "false", "no", "off")  # repeats state.is_on, whose module is not on the warm path
 
 
 class Watch:
-    def __init__(self, prefix: str, python: str, flag_variables: list[str], enforced: list[str]):
-        self.prefix, self.python = prefix, python
-        self.flag_variables, self.enforced = flag_variables, enforced
-        self.before = {name: os.environ.get(name) for name in (*flag_variables, *enforced)}
-        self.changed_at: dict[str, str] = {}  # the program's file and line, for each variable
-        self.has_started = self.is_paused = False
+    has_started = is_paused = is_guarded = has_said_too_late = False
+
+    def __init__(
+        self,
+        python: str,
+        prefix: str,
+        flag_variables: "Sequence[str]" = (),
+        enforced: "Sequence[str]" = (),
+        choices: "Sequence[str]" = (),
+    ) -> None:
+        """`choices` are the variables that choose the policy, such as CONDA_XLA_PROFILE."""
+        self.prefix, self.python, self.was_applied = prefix, python, bool(flag_variables)
+        self.flag_variables, self.enforced, self.choices = flag_variables, enforced, choices
+        self.forget()
 
     def note(self, name: str) -> None:
         if self.is_paused or os.environ.get(name) == self.before[name]:
@@ -31,32 +41,43 @@ class Watch:
         self.changed_at[name] = f"{frame.f_code.co_filename}:{frame.f_lineno}"
         if name in self.flag_variables:
             if self.has_started and name in os.environ:
-                self._call("after_backend_start", name)
+                self._call("restore", "after_backend_start", name)
+        elif name in self.choices:
+            self._call("before_jax", "after_choice", name)
         elif name in self.enforced and name in os.environ:
             # Restore the value at once, because `import jax` reads some variables. A deleted
             # variable is restored only later, because os.environ.clear() would otherwise never end.
-            self._call("put_back_enforced")
+            self._call("restore", "put_back_enforced")
 
     def forget(self) -> None:
-        self.before, self.changed_at = {name: os.environ.get(name) for name in self.before}, {}
+        names = (*self.flag_variables, *self.enforced, *self.choices)
+        self.before = {name: os.environ.get(name) for name in names}
+        self.changed_at: dict[str, str] = {}  # the program's file and line, for each variable
+
+    def on_import(self) -> None:
+        error = self._call("before_jax", "on_import")
+        if error and os.environ.get("CONDA_XLA_STRICT", "").lower() not in OFF:
+            raise error
 
     def on_backend_start(self) -> None:
         if self.changed_at and not self.has_started:
-            self._call("at_backend_start")
+            self._call("restore", "at_backend_start")
         self.before |= {name: os.environ.get(name) for name in self.flag_variables}
         self.has_started = True
 
-    def _call(self, function: str, *arguments: str) -> None:
-        """Calls a function of restore.py. If the environment does not have this package, the
-        package is hidden again afterwards, so that the program cannot import it."""
+    def _call(self, module: str, function: str, *arguments: str) -> "Any":
+        """Returns the function's result, or the exception that it raised. If the environment does
+        not have this package, the package is hidden again afterwards, so that the program cannot
+        import it."""
         path, self.is_paused = sys.path[:], True
         sys.path.append(HOME)
         try:
-            restore: ModuleType = __import__("conda_xla_env.activation.restore", fromlist=["*"])
-            getattr(restore, function)(self, *arguments)
+            loaded = __import__(f"conda_xla_env.activation.{module}", fromlist=["*"])
+            return getattr(loaded, function)(self, *arguments)
         except Exception as error:
             if sys.stderr:
-                print(f"conda-xla: warning: cannot compare the flags ({error!r})", file=sys.stderr)
+                print(f"conda-xla: warning: cannot check the settings ({error!r})", file=sys.stderr)
+            return error
         finally:
             sys.path[:], self.is_paused = path, False
             if HOME not in path:
@@ -82,3 +103,8 @@ def install(watch: Watch) -> None:
 
     if type(os.environ) is os._Environ:
         os.environ.__class__ = WatchedEnviron
+    if "CONDA_XLA_STRICT" in os.environ:
+        from conda_xla_env.activation.import_guard import ImportGuard
+
+        sys.meta_path.insert(0, ImportGuard(watch.on_import))
+        watch.is_guarded = True

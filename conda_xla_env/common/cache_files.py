@@ -87,6 +87,19 @@ def write_entry(path: str, payload: "Any") -> None:
             os.unlink(draft)
 
 
+def can_keep(environ: "Mapping[str, str]") -> bool:
+    """Whether an entry that is written now can be read again. Only an attempt shows that, because
+    the disk may be full, or NFS may give the file to another user."""
+    path = entry_path("attempt", os.urandom(8), environ)
+    write_entry(path, True)
+    is_kept = bool(read_entry(path))
+    try:
+        os.unlink(path)
+    except OSError:
+        pass
+    return is_kept
+
+
 def _prune(folder: str) -> None:
     """Deletes the entries that nothing has read for KEPT_DAYS. It looks at most once a day."""
     import time

@@ -4,7 +4,7 @@ import os
 
 from conda_xla_env.common import Record
 from conda_xla_env.common.cache_files import APP, entry_path, read_entry, stat, write_entry
-from conda_xla_env.common.project import FILE_NAMES, LINK, find_project, is_strangers
+from conda_xla_env.common.project import FILE_NAMES, LINK, find_project, is_strangers, owner_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def policy_sources(
 
 def specific_sources(prefix: str, environ: "Mapping[str, str]") -> list[Source]:
     """The layers that are meant for this environment or job alone."""
+    prefix = owner_of(prefix)
     sources = _read_drop_ins(f"{prefix}/etc/xla/policy.d")
     sources += _read_project(prefix)
     sources += _read_policy_in(ENVIRONMENT, f"{prefix}/etc/xla")
@@ -119,7 +120,7 @@ def read_policy(layer: str, path: str) -> Source:
 
 
 def _read_project(prefix: str) -> list[Source]:
-    path, is_linked, _ = find_project(prefix)
+    path, is_linked, *_ = find_project(prefix)
     if not path:
         return []
     if is_linked and not os.path.lexists(path):

@@ -23,6 +23,7 @@ class Project(Record):
     path: str  # the project's policy file, or "" if there is none
     is_linked: bool
     probed: list[str]  # the paths that the answer depends on
+    owner: str  # the environment from which the search started; see `owner_of`
 
 
 def folders_around(prefix: str) -> list[str]:
@@ -36,12 +37,27 @@ def folders_around(prefix: str) -> list[str]:
     return folders
 
 
+def owner_of(prefix: str) -> str:
+    """The environment whose policy this prefix runs under.
+
+    `uv run --with` lays a temporary venv over an environment, and names that environment in
+    pyvenv.cfg. Every other prefix is its own owner.
+    """
+    try:
+        with open(f"{prefix}/pyvenv.cfg", "rb", buffering=0) as file:
+            rest = file.read().partition(b"\nextends-environment = ")[2]
+    except OSError:
+        return prefix
+    return os.fsdecode(rest.partition(b"\n")[0]) if rest else prefix
+
+
 def find_project(prefix: str) -> Project:
+    prefix = owner_of(prefix)
     probed = [f"{prefix}/{LINK}"]
     try:
         with open(probed[0], "rb") as link:
             if linked := os.fsdecode(link.read()).removeprefix("\ufeff").strip():
-                return Project(os.path.normpath(os.path.join(prefix, linked)), True, probed)
+                return Project(os.path.normpath(os.path.join(prefix, linked)), True, probed, prefix)
     except OSError:
         pass
 
@@ -54,8 +70,8 @@ def find_project(prefix: str) -> Project:
 
     for folder in folders_around(prefix):
         if first_in(folder, SIGNS):  # the nearest project counts, even if it has no policy
-            return Project(first_in(folder, FILE_NAMES), False, probed)
-    return Project("", False, probed)
+            return Project(first_in(folder, FILE_NAMES), False, probed, prefix)
+    return Project("", False, probed, prefix)
 
 
 def file_in(folder: str) -> str:

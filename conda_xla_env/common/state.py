@@ -6,11 +6,11 @@ upgraded, so every later release must read version 1.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import MutableMapping
+    from collections.abc import Mapping, MutableMapping
 
 VARIABLE = "CONDA_XLA_STATE"
 VERSION = 1
-DISABLE = "CONDA_XLA_DISABLE"
+DISABLE, STRICT = "CONDA_XLA_DISABLE", "CONDA_XLA_STRICT"
 # A command pins the record when it has chosen the settings itself, so that no hook replaces them.
 # A trial's record is pinned too, and it is never undone.
 PINNED, TRIAL = "pinned", "trial"
@@ -32,6 +32,10 @@ class Change:
 
     def __init__(self, name: str, before: str | None, after: str | None, ours: int = 0) -> None:
         self.name, self.before, self.after, self.ours = name, before, after, ours
+
+
+def is_on(environ: "Mapping[str, str]", switch: str) -> bool:
+    return environ.get(switch, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def assign(environ: "MutableMapping[str, str]", name: str, value: str | None) -> None:

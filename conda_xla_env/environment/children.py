@@ -48,4 +48,5 @@ def child_environment(
     if settings is not Settings.POLICY:
         child[state.VARIABLE] = state.State(prefix, "", "", "", state.TRIAL, [*guarded]).encode()
         child[state.DISABLE] = "1"
+        child.pop(state.STRICT, None)  # such a child runs without the policy on purpose
     return child

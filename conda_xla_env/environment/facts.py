@@ -23,10 +23,13 @@ class Facts:
         environ: Mapping[str, str],
         assume: str | None = None,
         card: "Card | None" = None,
+        *,
+        is_starting: bool = False,
     ) -> None:
         """With `assume`, the facts are as they would be with that release of jax and jaxlib.
-        With `card`, rules see that card instead of the GPUs that are installed."""
-        self.card = card
+        With `card`, rules see that card instead of the GPUs that are installed.
+        `is_starting` says that a shell or a Python is waiting to start."""
+        self.card, self.is_starting = card, is_starting
         self.prefix, self.environ, self.assumed = prefix, environ, assume
         self.python = packages.python_of(prefix)
         self.import_folders = packages.import_folders(prefix, environ)
@@ -108,4 +111,5 @@ class Facts:
         if package is None or package.version != version:
             return Knowledge(name, version)
         environ = child_environment(self.prefix, self.environ, Settings.NONE)
-        return Knowledge(name, version, Installation(self.python, package.metadata, environ))
+        installation = Installation(self.python, package.metadata, environ)
+        return Knowledge(name, version, installation, is_starting=self.is_starting)

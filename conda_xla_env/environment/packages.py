@@ -7,6 +7,7 @@ import os
 
 from conda_xla_env.common import Record
 from conda_xla_env.common.cache_files import stat
+from conda_xla_env.common.project import owner_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +62,26 @@ def site_packages(prefix: str) -> str | None:
     return library and f"{prefix}/lib/{library}/site-packages"
 
 
+def folders_under_overlay(prefix: str) -> list[str]:
+    """The folders that the temporary venv of `uv run --with` imports from: first the folder of the
+    added packages, and then the folder of the environment that it extends."""
+    owner = owner_of(prefix)
+    if owner == prefix:
+        return []
+    import ast
+
+    try:
+        with open(f"{site_packages(prefix)}/_uv_ephemeral_overlay.pth", "rb") as file:
+            nodes = [*ast.walk(ast.parse(file.read()))]
+    except (OSError, SyntaxError):
+        nodes = []
+    constants = sorted(
+        (n for n in nodes if isinstance(n, ast.Constant)), key=lambda n: n.col_offset
+    )
+    texts = [os.fsdecode(n.value) for n in constants if isinstance(n.value, str | bytes)]
+    return [text for text in [*texts, site_packages(owner) or ""] if text.startswith("/")]
+
+
 def import_folders(prefix: str, environ: "Mapping[str, str]") -> list[str]:
     """The folders that Python imports packages from, in the order of sys.path."""
     library = library_name(prefix)
@@ -69,7 +90,7 @@ def import_folders(prefix: str, environ: "Mapping[str, str]") -> list[str]:
     folders = [path for path in environ.get("PYTHONPATH", "").split(":") if path.startswith("/")]
     venv = venv_config(prefix)
     if venv is not None:
-        folders.append(f"{prefix}/lib/{library}/site-packages")
+        folders += [f"{prefix}/lib/{library}/site-packages", *folders_under_overlay(prefix)]
         if venv.get("include-system-site-packages", "").lower() != "true":
             return folders
         prefix = os.path.dirname(venv.get("home", ""))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from conda_xla_env.common import aliases
 from conda_xla_env.common.errors import UsageError
 from conda_xla_env.common.spelling import nearest
 from conda_xla_env.environment.packages import listing, python_of
@@ -68,7 +69,7 @@ def find(
     name: str | None, prefix: str | None, environ: Mapping[str, str], layout: CondaLayout | None
 ) -> str:
     if name is not None:
-        return _by_name(name, environ, layout)
+        return aliases.choose(_by_name(name, environ, layout), environ).prefix
     if prefix == "":
         raise UsageError("the prefix is empty", "give -p the folder of an environment")
     found = os.path.abspath(os.path.expanduser(prefix or active(environ) or sys.prefix))
@@ -77,7 +78,7 @@ def find(
             f"{found} is not an environment: it has no conda-meta, pyvenv.cfg or bin/python",
             "name an environment with -n NAME or -p PREFIX",
         )
-    return found
+    return aliases.choose(found, environ).prefix
 
 
 def _by_name(name: str, environ: Mapping[str, str], layout: CondaLayout | None) -> str:

@@ -50,7 +50,7 @@ def ask(python: str, package: str, environ: Mapping[str, str], *arguments: str) 
 
 def ask_once(python: str, package: str, environ: Mapping[str, str], saved_at: str) -> Any:
     """Many shells may start together, so one shell asks, and the others wait for the answer."""
-    answer = _saved(saved_at)
+    answer = saved(saved_at)
     if answer is not None:
         return answer
     with ExitStack() as cleanup:
@@ -60,7 +60,7 @@ def ask_once(python: str, package: str, environ: Mapping[str, str], saved_at: st
             raise NoAnswerError("it did not answer another process either") from None
         except OSError:
             pass  # a read-only cache only costs time
-        answer = _saved(saved_at)
+        answer = saved(saved_at)
         if answer is None:
             answer = ask(python, package, environ)
             with suppress(OSError):
@@ -68,7 +68,7 @@ def ask_once(python: str, package: str, environ: Mapping[str, str], saved_at: st
         return answer
 
 
-def _saved(path: str) -> Any:
+def saved(path: str) -> Any:
     with suppress(OSError, ValueError, AttributeError, TypeError), open(path, "rb") as file:
         answer = json.load(file)
         trusted = os.fstat(file.fileno()).st_uid == os.geteuid()

@@ -21,11 +21,21 @@ class Installation(NamedTuple):
 class Knowledge:
     """`version` is None where the package is not installed."""
 
-    def __init__(self, package: str, version: str | None, where: Installation | None = None):
+    def __init__(
+        self,
+        package: str,
+        version: str | None,
+        where: Installation | None = None,
+        *,
+        is_starting: bool = False,
+    ):
+        """`is_starting` says that a shell or a Python is waiting to start."""
+        self.is_starting = is_starting
         self.package, self.version, self.installation = package, version, where
         self.catalog = catalog(package)
         self.trouble: Finding | None = None
         self.answer_path: str | None = None
+        self.was_not_asked = False  # an answer was needed, but it could not have been kept
 
     def __str__(self) -> str:
         return f"{self.package} {self.version}" if self.version else self.package
@@ -48,8 +58,11 @@ class Knowledge:
         name = f"{self.package}-{cache_files.digest(os.fsencode(build)):x}.json"
         folder = cache_files.cache_dir(environ)
         self.answer_path = f"{folder if cache_files.may_write_in(folder) else os.devnull}/{name}"
+        answer = ask.saved(self.answer_path)
+        if not answer and not self._may_ask(self.installation):
+            return None
         try:
-            answer = ask.ask_once(python, self.package, environ, self.answer_path)
+            answer = answer or ask.ask_once(python, self.package, environ, self.answer_path)
         except ask.NoAnswerError as error:
             self._note_trouble(error)
             return None
@@ -77,7 +90,7 @@ class Knowledge:
         None if jaxlib cannot be asked."""
         if not texts:
             return []
-        if self.installation is None or self.trouble:
+        if self.installation is None or self.trouble or not self._may_ask(self.installation):
             return None
         try:
             python, _, environ = self.installation
@@ -86,7 +99,20 @@ class Knowledge:
             self._note_trouble(error)
             return None
 
+    def _may_ask(self, installation: Installation) -> bool:
+        """Asking takes seconds. If the answer cannot be kept, every start would take that long."""
+        if self.is_starting and not cache_files.can_keep(installation.environ):
+            self.was_not_asked = True
+        return not self.was_not_asked
+
     def _note_trouble(self, error: ask.NoAnswerError) -> None:
+        import shlex
+
         problem = f"cannot ask {self} what it accepts ({error}), so the settings are not checked"
-        remedy = f"fix what `{PROGRAM} doctor imports` finds, then run `{PROGRAM} check`"
+        assert self.installation, "only an installed package is asked"
+        target = "-p " + shlex.quote(os.path.dirname(os.path.dirname(self.installation.python)))
+        remedy = (
+            f"fix what `{PROGRAM} doctor imports {target}` finds, then run "
+            f"`{PROGRAM} check {target}`"
+        )
         self.trouble = Finding("no-answer", "warning", problem, remedy)

@@ -79,6 +79,7 @@ def shim(dialect: str, action: str, root_variable: str, copy: PackageCopy) -> by
         "PYTHON": quote(copy.python),
         "LAUNCHER": quote(copy.launcher),
         "ACTION": action,
+        "STATUS": "1" if action == "activate" else "0",  # only activation fails in a strict job
         "LOSS": _NOT_APPLIED if action == "activate" else _NOT_UNDONE,
     }
     return fill(f"shim.{extension}", fields)

@@ -4,7 +4,7 @@ import os
 
 from conda_xla_env import jax_plugin
 from conda_xla_env.activation.startup import SWITCHED_OFF
-from conda_xla_env.common.project import find_project
+from conda_xla_env.common.project import find_project, owner_of
 from conda_xla_env.environment import packages
 from conda_xla_env.installer.shims import Files, PackageCopy, fill
 
@@ -40,16 +40,21 @@ def _compiled(source: str) -> list[str]:
 
 def is_installed(prefix: str) -> bool:
     """Whether `init` has installed the start-up hook."""
-    return os.path.exists(f"{packages.site_packages(prefix)}/{PTH}")
+    return _has_file(prefix, PTH)
 
 
 def has_packages_hook(prefix: str) -> bool:
     """Whether the hook that comes with the package is there. That hook runs only for a project."""
-    return os.path.exists(f"{packages.site_packages(prefix)}/{PACKAGES_PTH}")
+    return _has_file(prefix, PACKAGES_PTH)
+
+
+def _has_file(prefix: str, name: str) -> bool:
+    folders = [packages.site_packages(prefix), *packages.folders_under_overlay(prefix)]
+    return any(os.path.exists(f"{folder}/{name}") for folder in folders)
 
 
 def is_switched_off(prefix: str) -> bool:
-    return os.path.exists(f"{prefix}/{SWITCHED_OFF}")
+    return os.path.exists(f"{owner_of(prefix)}/{SWITCHED_OFF}")
 
 
 def is_in_effect(prefix: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from conda_xla_env.activation.hook import has_shims
 from conda_xla_env.activation.startup import SWITCHED_OFF
-from conda_xla_env.common import files
+from conda_xla_env.common import aliases, files
 from conda_xla_env.common.errors import Error, remedy_for
 from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.common.project import LINK, find_project
@@ -21,6 +21,8 @@ def wire(prefix: str, *, startup_hook: bool | None, project_file: str = "") -> l
     If `startup_hook` is None, a venv or a newly linked project gets the start-up hook. Any other
     conda environment keeps the hook only if it already had it.
     """
+    # A venv's scripts know only its real path, from which such a project cannot be found.
+    project_file = project_file or aliases.project_behind_link(prefix)
     copy = shims.copy_for(prefix)
     is_venv = _is_venv(prefix)
     if is_venv:
@@ -55,7 +57,7 @@ def unwire(prefix: str) -> list[str]:
     site_packages = packages.site_packages(prefix)
     for folder in filter(None, [site_packages, *startup_files.left_behind(prefix)]):
         wanted |= startup_files.contents(folder, None)
-    wanted |= _off_switch(prefix, is_off=True)
+    wanted |= _off_switch(prefix, is_off=True) | {f"{prefix}/{aliases.NOTED}": None}
     changed = _write_all(wanted)
     for folder in sorted({os.path.dirname(path) for path in changed}, reverse=True):
         with suppress(OSError):

@@ -32,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    prefix, presets, folder = call.prefix, call.presets, call.options.project
+    prefix, presets, folder = project.owner_of(call.prefix), call.presets, call.options.project
     if call.options.remove:
-        return _remove(call)
+        return _remove(call, prefix)
     linked = "" if folder is None else _project_file(folder)
     path, starter = linked or call.policy_path, PROJECT_STARTER if linked else STARTER
     if presets:
@@ -60,23 +60,23 @@ def _project_file(written: str) -> str:
     return project.file_in(folder) or f"{folder}/{project.FILE_NAMES[0]}"
 
 
-def _remove(call: Call) -> int:
+def _remove(call: Call, prefix: str) -> int:
     if call.options.preset or call.options.startup_hook or call.options.project:
         raise UsageError(
             "--remove takes no --preset, --project or --startup-hook", "run them separately"
         )
-    changed = wiring.unwire(call.prefix)
-    lines = [f"Took the hooks out of {call.prefix}." if changed else "init has left nothing here."]
-    if shell_state.is_wired(call.prefix):
+    changed = wiring.unwire(prefix)
+    lines = [f"Took the hooks out of {prefix}." if changed else "init has left nothing here."]
+    if shell_state.is_wired(prefix):
         lines.append(
             "Activation still applies the policy, until conda-xla-env is uninstalled there."
         )
     elif changed and call.environ.get("CONDA_XLA_STATE"):
         lines.append("A shell that is active now keeps its variables; open a new one.")
-    own = locations.specific_sources(call.prefix, {})
+    own = locations.specific_sources(prefix, {})
     lines += [
         f"The policy stays: {s.path}"
         for s in own
         if s.content is not None and s.layer != locations.PACKAGES
     ]
-    return output.finish(call, {"prefix": call.prefix, "changed": changed}, lines)
+    return output.finish(call, {"prefix": prefix, "changed": changed}, lines)
