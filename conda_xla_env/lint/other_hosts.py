@@ -1,6 +1,7 @@
 """Mistakes in the rules that do not apply here, but would apply on another host or in another job.
 
-Without this, `check` on a login node would pass a stale flag that only the GPU nodes get.
+Without this, `check` on a login node would pass a stale flag that only a Slurm job gets. A rule
+for another GPU is judged under --card.
 """
 
 from conda_xla_env.common.findings import Finding
@@ -13,8 +14,9 @@ from conda_xla_env.policy.resolve import Resolution, resolve_choice
 def check_rules_for_other_hosts(resolution: Resolution) -> list[Finding]:
     facts, findings = resolution.facts, []
     for rule in resolution.rules:
-        software = {n: w for n, w in rule.when.items() if n in conditions.SOFTWARE_CONDITIONS}
-        if not conditions.hold(software, facts) or conditions.hold(rule.when, facts):
+        # These conditions are left when those on the host's name and on variables are taken away.
+        rest = {n: w for n, w in rule.when.items() if not conditions.questions_in({n: w})}
+        if conditions.hold(rule.when, facts) or not conditions.hold(rest, facts):
             continue
         where = f"in a rule that applies when {conditions.describe(rule.when)}"
         for setting in rule.settings:

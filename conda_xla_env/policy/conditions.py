@@ -64,7 +64,6 @@ READERS: dict[str, Callable[[str], str]] = {
     "device": lambda text: read_wildcards(text.lower()),
 }
 HARDWARE_CONDITIONS = {"gpu", "compute_capability", "device"}
-SOFTWARE_CONDITIONS = {"platform", "jaxlib", "jax", "package"}  # the same on each host of a cluster
 
 
 def hold(when: Mapping[str, tuple[str, ...]], facts: Facts) -> bool:

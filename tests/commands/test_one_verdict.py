@@ -172,7 +172,8 @@ def test_a_profile_for_another_host_is_no_fault_here(env):
 
 
 @pytest.mark.parametrize(
-    ("when", "codes"), [("hostname: gpu-*", ["removed-flag"]), ('jaxlib: "<0.7", gpu: true', [])]
+    ("when", "codes"),
+    [("hostname: gpu-*", ["removed-flag"]), ('jaxlib: "<0.7", hostname: gpu-*', [])],
 )
 def test_a_rule_for_another_host_is_judged_but_not_one_for_another_release(env, when, codes):
     wired(env, "0.10.2", f"rules: [{{when: {{{when}}}, {STALE}}}]")
