@@ -17,7 +17,7 @@ FEWEST_RUNS, MOST_RUNS = 2 * PAIRS[0], 2 * PAIRS[-1]
 # The chance that one test takes noise for a gain. A confirmation tests up to four times, so the
 # first chance is below the 0.025 of a 95% interval. The second chance is lower still, because
 # nearly every search without a real gain tests its luckiest candidate.
-CHANCE_IF_SURE, CHANCE_IF_UNSURE = 0.01, 0.004
+CHANCE_IF_SURE, CHANCE_IF_UNSURE = 0.01, 0.002
 
 
 class Confirmation(NamedTuple):
