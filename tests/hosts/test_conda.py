@@ -135,7 +135,7 @@ def test_conda_doctor_reports_on_the_policy(base, env):
     env.write("gc_gaurd: log\n")
     assert "did you mean gc_guard?" in run(tool("conda", base), "doctor", "-p", env).stdout
     env.write("gc_guard: log\n")
-    assert "run `conda xla init`" in run(tool("conda", base), "doctor", "-p", env).stdout
+    assert f"run `conda xla init -p {env}`" in run(tool("conda", base), "doctor", "-p", env).stdout
     env.cli("init")
     assert "The XLA policy is valid" in run(tool("conda", base), "doctor", "-p", env).stdout
 

@@ -1,6 +1,6 @@
 # The settings that make a process load or run a file. A project's file that sets one of them gets a
-# warning. Each key is a regular expression for names. The list comes from the documentation of these
-# libraries, and it cannot be complete.
+# warning. Each key is a regular expression for names. The list cannot be complete, and the names
+# have not been tried against each library.
 #
 #   effect   what the process does with the value
 #   only     a regular expression for the values that have this effect (default: any but the empty one)
