@@ -26,23 +26,8 @@ _has_run = False
 
 def run(prefix: str, python: str) -> None:
     """`python` is an interpreter that can import this package's dependencies."""
-    global _has_run
-    if _has_run:  # an environment may have both the package's hook and the hook from `init`
-        return
-    _has_run = True
-    watched = None
-    try:
-        changes, watched = _result(prefix, python)
-        for name, value in changes.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-    finally:  # a strict job must also fail if the hook itself has failed
-        if watched or "CONDA_XLA_STRICT" in os.environ:
-            from conda_xla_env.activation.watch import Watch, install
-
-            install(Watch(python, *watched) if watched else Watch(python, prefix))
+    if not _has_run:  # an environment may have both the package's hook and the hook from `init`
+        _apply(prefix, python, _Results(prefix, "always"))
 
 
 def run_for_project() -> None:
@@ -51,19 +36,19 @@ def run_for_project() -> None:
     if _has_run or sys.flags.no_site or _is_our_command():
         return
     try:
-        if os.path.exists(__file__.rsplit("/", 3)[0] + "/conda-xla-env.pth"):
+        if os.access(__file__.rsplit("/", 3)[0] + "/conda-xla-env.pth", os.F_OK):
             return  # the hook from `init` runs next, with or without a project
-        from conda_xla_env.common.project import find_project
+        # A valid result of this kind proves that the project is still there, and saves the search.
+        results = _Results(sys.prefix, "project")
+        if not results.valid:
+            from conda_xla_env.activation import package_hook
 
-        project = find_project(sys.prefix)
-        if project.path and not os.path.exists(f"{project.owner}/{SWITCHED_OFF}"):
-            os.environ[HOOKED] = sys.prefix
-        else:
-            from conda_xla_env.activation.no_project import needs_hook
-
-            if not needs_hook(f"{project.owner}/{SWITCHED_OFF}", HOOKED):
+            if not package_hook.has_project(SWITCHED_OFF):
+                if package_hook.is_needed_without_project(HOOKED):
+                    run(sys.prefix, sys.executable)
                 return
-        run(sys.prefix, sys.executable)
+        os.environ[HOOKED] = sys.prefix
+        _apply(sys.prefix, sys.executable, results)
     except Exception as error:
         if sys.stderr:
             print(f"conda-xla: warning: no policy is applied ({error!r})", file=sys.stderr)
@@ -77,22 +62,48 @@ def _is_our_command() -> bool:
     return sys.argv[0].rpartition("/")[2] == "conda-xla" and os.path.isfile(sys.argv[0])
 
 
-def _result(prefix: str, python: str) -> "tuple[Values, Watched]":
-    identity = (__version__, __file__, prefix, sys.prefix, os.uname().nodename)
-    path = entry_path("startup", identity, os.environ)
-    stored_identity, *results = read_entry(path) or [None]
-    results = results if stored_identity == identity else []
-    for variables, stats, contents, *result in results:
-        if _inputs_are_unchanged(variables, stats, contents):
-            return result[0], result[1]
+def _apply(prefix: str, python: str, results: "_Results") -> None:
+    global _has_run
+    _has_run, watched = True, None
+    try:
+        if results.valid:
+            changes, watched = results.valid
+        else:
+            from conda_xla_env.activation.startup_plan import plan_startup
 
-    from conda_xla_env.activation.startup_plan import plan_startup
-    from conda_xla_env.common.cache_files import write_entry
+            changes, watched, inputs = plan_startup(prefix, python)
+            if inputs:
+                results.add((*inputs, changes, watched))
+        for name, value in changes.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+    finally:  # a strict job must also fail if the hook itself has failed
+        if watched or "CONDA_XLA_STRICT" in os.environ:
+            from conda_xla_env.activation.watch import Watch, install
 
-    changes, watched, inputs = plan_startup(prefix, python)
-    if inputs:
-        write_entry(path, (identity, (*inputs, changes, watched), *results[:3]))
-    return changes, watched
+            install(Watch(python, *watched) if watched else Watch(python, prefix))
+
+
+class _Results:
+    """The last few results. `valid` is the one whose inputs have not changed, if there is one."""
+
+    def __init__(self, prefix: str, kind: str) -> None:
+        self.identity = (__version__, __file__, kind, prefix, sys.prefix, os.uname().nodename)
+        self.path = entry_path("startup", self.identity, os.environ)
+        stored_identity, *stored = read_entry(self.path) or [None]
+        self.stored = stored if stored_identity == self.identity else []
+        self.valid: tuple[Values, Watched] | None = None
+        for variables, stats, contents, changes, watched in self.stored:
+            if _inputs_are_unchanged(variables, stats, contents):
+                self.valid = changes, watched
+                break
+
+    def add(self, result: object) -> None:
+        from conda_xla_env.common.cache_files import write_entry
+
+        write_entry(self.path, (self.identity, result, *self.stored[:3]))
 
 
 def _inputs_are_unchanged(

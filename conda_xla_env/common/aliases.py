@@ -62,7 +62,7 @@ def choose(prefix: str, environ: "Mapping[str, str]") -> Choice:
 
 def project_behind_link(prefix: str) -> str:
     """The project's policy file, if it cannot be found from the environment's real path."""
-    path, is_linked, *_ = find_project(prefix)
+    path, is_linked, _ = find_project(prefix)
     if not path or is_linked or _is_same(path, find_project(os.path.realpath(prefix)).path):
         return ""
     return path

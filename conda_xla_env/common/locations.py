@@ -120,7 +120,7 @@ def read_policy(layer: str, path: str) -> Source:
 
 
 def _read_project(prefix: str) -> list[Source]:
-    path, is_linked, *_ = find_project(prefix)
+    path, is_linked, _ = find_project(prefix)
     if not path:
         return []
     if is_linked and not os.path.lexists(path):

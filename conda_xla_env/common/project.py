@@ -23,7 +23,6 @@ class Project(Record):
     path: str  # the project's policy file, or "" if there is none
     is_linked: bool
     probed: list[str]  # the paths that the answer depends on
-    owner: str  # the environment from which the search started; see `owner_of`
 
 
 def folders_around(prefix: str) -> list[str]:
@@ -57,7 +56,7 @@ def find_project(prefix: str) -> Project:
     try:
         with open(probed[0], "rb") as link:
             if linked := os.fsdecode(link.read()).removeprefix("\ufeff").strip():
-                return Project(os.path.normpath(os.path.join(prefix, linked)), True, probed, prefix)
+                return Project(os.path.normpath(os.path.join(prefix, linked)), True, probed)
     except OSError:
         pass
 
@@ -70,8 +69,8 @@ def find_project(prefix: str) -> Project:
 
     for folder in folders_around(prefix):
         if first_in(folder, SIGNS):  # the nearest project counts, even if it has no policy
-            return Project(first_in(folder, FILE_NAMES), False, probed, prefix)
-    return Project("", False, probed, prefix)
+            return Project(first_in(folder, FILE_NAMES), False, probed)
+    return Project("", False, probed)
 
 
 def file_in(folder: str) -> str:

@@ -52,7 +52,7 @@ def python(venv, code, *arguments, status=0, **variables):
 
 
 def test_a_choice_made_before_the_import_counts(venv, tmp_path):
-    for _ in range(3):  # the third start repeats a cached result
+    for _ in range(4):  # the last start repeats a cached result
         assert python(venv, f"{CHOOSE}\nimport jax\n{START}\n{CHILD}") == (f"{CI}\n{CI}", "")
     undo = "del os.environ['CONDA_XLA_PROFILE']; import jax"
     assert python(venv, undo, CONDA_XLA_PROFILE="ci") == (PLAIN, "")
@@ -73,6 +73,13 @@ def test_a_choice_that_has_no_effect_is_reported(venv):
 
 def test_a_deleted_file_is_undone_in_children(venv):
     assert python(venv, f"os.remove('{venv.file}'); {CHILD}; import jax")[0] == f"None\n{PLAIN}"
+
+
+def test_a_repeated_result_needs_no_search_and_does_not_outlive_the_off_switch(venv):
+    code = "import sys; print('conda_xla_env.common.project' in sys.modules); import jax"
+    assert [python(venv, code)[0] for _ in range(4)][-1] == f"False\n{PLAIN}"
+    venv.cli("init", "--no-startup-hook")
+    assert python(venv, "import jax") == ("None", "")
 
 
 def test_only_our_own_command_skips_the_hook(venv, tmp_path):
