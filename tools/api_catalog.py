@@ -21,10 +21,13 @@ PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_27_x86_64", "manylinux_2_28_x86_64")
 # The date of a library's newest release shows whether an upgrade can know of a change in JAX.
 LIBRARIES = """
-    blackjax brax chex clu diffrax distrax dm-haiku dm-pix dynamax e3nn-jax equinox evosax flashbax
-    flax flowjax gpjax gymnax jax-md jaxopt jaxtyping jmp jraph keras kfac-jax lineax mctx
-    mujoco-mjx netket neural-tangents numpyro objax optax optimistix orbax-checkpoint ott-jax
-    pennylane pytensor rlax tensorflow-probability
+    aqtp bayeux-ml blackjax brainpy brax chex clu craftax diffrax distrax dlux dm-haiku dm-pix drjax
+    dynamax dynamiqs e3nn-jax e3x equinox evojax evosax fdtdx flashbax flax flowjax flowmc folx
+    gemma gpjax gymnax haliax interpax jax-cfd jax-dataclasses jax-finufft jax-md jax-tqdm
+    jax-triton jaxley jaxlie jaxmarl jaxns jaxopt jaxsim jaxtyping jmp jraph jumanji keras kfac-jax
+    klujax liesel lightweight-mmm lineax mctx mujoco-mjx navix netket neural-tangents neuralgcm
+    numpyro objax optax optimistix orbax-checkpoint oryx ott-jax pennylane penzai pgx pytensor
+    quadax quax qwix rlax sax scico tensorflow-probability tf2jax tinygp tokamax xminigrid zodiax
 """.split()  # noqa: SIM905
 
 

@@ -117,3 +117,15 @@ rtx4090:
   l2_cache_size: 75497472
   memory_bandwidth: 1008000000000
   device_memory_size: 25757220864  # 24564 MiB
+rtx5090:
+  name: NVIDIA GeForce RTX 5090
+  compute_capability: "12.0"
+  core_count: 170
+  fpus_per_core: 128
+  clock_rate_ghz: 2.41
+  threads_per_core_limit: 1536
+  shared_memory_per_core: 102400
+  shared_memory_per_block_optin: 101376
+  l2_cache_size: 100663296
+  memory_bandwidth: 1792000000000
+  device_memory_size: 34190917632  # 32607 MiB
