@@ -54,14 +54,26 @@ class Answer(NamedTuple):
         return self._asdict() | {n: [one._asdict() for one in getattr(self, n)] for n in lists}
 
 
+def is_a_sentence(words: list[str]) -> bool:
+    return len(" ".join(words).split()) >= WORDS_OF_A_SENTENCE
+
+
+def symptom_ids() -> list[str]:
+    return [symptom["id"] for symptom in read_data(DATA)["symptoms"]]
+
+
 def symptom_named(words: list[str]) -> Record | None:
     data = read_data(DATA)
-    typed = re.findall(r"[a-z0-9]+", " ".join(words))
-    phrase = " ".join(word for word in typed if word not in data["filler"])
-    found = [symptom for symptom in data["symptoms"] if phrase in symptom["phrases"]]
-    if not found and len(" ".join(words).split()) >= WORDS_OF_A_SENTENCE:
-        spaced = f" {phrase} "
-        found = [s for s in data["symptoms"] if any(f" {p} " in spaced for p in s["phrases"])]
+    typed = re.findall(r"[a-z0-9]+", " ".join(words).lower())
+    kept = [word for word in typed if word not in data["filler"]]
+    said = {" ".join(kept), " ".join(word for word in kept if word not in data["devices"])}
+    found = [symptom for symptom in data["symptoms"] if said & {*symptom["phrases"]}]
+    if not found and is_a_sentence(words):
+        found = [
+            symptom
+            for symptom in data["symptoms"]
+            if any(f" {phrase} " in f" {text} " for phrase in symptom["phrases"] for text in said)
+        ]
     return found[0] if found else None
 
 
@@ -105,7 +117,9 @@ def _helpful(record: Record, context: "Context", printed: Printed) -> Setting | 
     value, command = record.get("value"), None
     is_enough = record.get("is_any_value_enough") and in_effect.is_written(key)
     if value is not None and not is_enough and value.lower() != in_effect.value_of(key):
-        command = printed(f"run --set {shlex.quote(f'{key.name}={value}')} -- python train.py")
+        settings = filter(None, [f"{key.name}={value}", record.get("beside")])
+        options = shlex.join(word for setting in settings for word in ("--set", setting))
+        command = printed(f"run {options} -- python train.py")
     return Setting(key.name, record["why"], _here(key, context), False, command, record.get("link"))
 
 

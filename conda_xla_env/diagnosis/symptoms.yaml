@@ -1,18 +1,21 @@
 # What `explain` answers to a fault that has no error message. Each list has its most useful entry first.
 #
-#   phrases   what a user may type, in lower case and without the words of `filler`
+#   phrases   what a user may type, in lower case and without the words of `filler`. The words of
+#             `devices` are ignored too, unless the phrase has them. In a sentence, the first symptom wins.
 #   commands  `run` follows `conda xla`. The environment's option is put after its first word.
 #   suspects  settings that cause the symptom. One is listed only if its value in effect matches
 #             `is`, a regular expression for the value in lower case.
 #   settings  settings that may help. One is left out if the installed release lacks or ignores it, or
 #             if `when` does not hold, which has conditions as in a policy's rule. With `gpu_only`, it
 #             comes last in an environment that has no CUDA build. `value` is the one to try, and with
-#             `is_any_value_enough` it is not offered if the setting has some value already.
+#             `is_any_value_enough` it is not offered if the setting has some value already. `beside` is a
+#             second setting that the command needs.
 #   issues    ids of known issues. One is left out if its `exposed` rules out the installed release.
 filler: [
   a, after, all, an, are, code, get, gets, getting, i, is, it, its, jax, keeps, model, my, of, "on", program,
-  run, running, runs, so, the, too, training, very, why, with, cpu, gpu, in, loss, upgrade,
+  run, running, runs, so, the, too, training, very, why, with, in, loss,
 ]
+devices: [cpu, gpu]
 symptoms:
   - id: slow
     summary: The program is slow
@@ -46,9 +49,17 @@ symptoms:
     settings:
       - name: xla_cpu_use_thunk_runtime
         value: "false"
-        when: {jaxlib: "<0.7"}
+        when: {jaxlib: ">=0.4.36,<0.7"}
         why: On the CPU, the older runtime can be several times as fast for a loop of many small steps, as in an ODE solver.
-        link: https://github.com/patrick-kidger/diffrax/issues/606
+        link: &small-steps https://github.com/patrick-kidger/diffrax/issues/606
+      - name: xla_cpu_use_thunk_runtime
+        value: "false"
+        beside: xla_cpu_multi_thread_eigen=false
+        when: {jaxlib: ">=0.4.32,<0.4.36"}
+        why: >-
+          On the CPU, the older runtime can be several times as fast for a loop of many small steps, as in an ODE solver.
+          On this release it needs the second flag, or else some convolutions abort.
+        link: *small-steps
       - name: xla_cpu_use_fusion_emitters
         value: "false"
         when: {jaxlib: ">=0.7"}
@@ -76,6 +87,7 @@ symptoms:
       reproducible, reproducibility, reproduce, not reproducible, non reproducible, nonreproducible, irreproducible,
       unreproducible, repeatable, not repeatable, deterministic, determinism, not deterministic, nondeterministic,
       non deterministic, nondeterminism, non determinism, different results, results differ, results change, flaky,
+      different values, different numbers, different output, different outputs, inconsistent, differs, differ, same seed,
     ]
     commands:
       - run: doctor program-repeats -- python train.py
@@ -138,8 +150,10 @@ symptoms:
       stalled, never ends, never finishes, no progress,
     ]
     commands:
+      - run: doctor program-run --timeout 60 -- python train.py
+        shows: It runs your program on the CPU. If it is stuck after 60 s, the report gives your line, and says whether XLA is compiling or computing.
       - run: run -- timeout -s ABRT 60 python -X faulthandler train.py
-        shows: It ends your program after 60 s, and prints the line at which each of its threads waits.
+        shows: It runs your program on its real devices, ends it after 60 s, and prints the line at which each of its threads waits.
       - run: run --set jax_log_compiles=true -- python train.py
         shows: It logs the start and the end of each compilation, so a long compilation does not look like a hang.
       - run: doctor collectives
@@ -197,3 +211,81 @@ symptoms:
         gpu_only: true
         why: Matrix products then keep the whole precision of float32.
     issues: [tf32, fast-math-nans]
+
+  - id: wrong
+    summary: The program computes wrong results
+    phrases: [wrong, wrong result, wrong results, incorrect, incorrect results, miscompile, miscompiles, miscompilation, garbage]
+    commands:
+      - run: doctor -- python train.py
+        shows: It tests that the GPU compiler keeps the results of your program, and lists the known issues of this release. It needs no card.
+      - run: doctor
+        shows: It compares indexed updates, products, convolutions and decompositions with NumPy on this machine, under your settings.
+      - run: run --set jax_disable_jit=true -- python train.py
+        shows: If the results are then right, the cause is the compiler, or a side effect in a jitted function.
+      - run: doctor program-run --with 'jax>=0.12' -- python train.py
+        shows: It runs your program again on a recent release, in a copy of the environment, so that you can compare what it prints.
+    suspects:
+      - {name: xla_cpu_enable_fast_math, is: "true", why: The CPU's compiler may break the rules for NaNs and infinities.}
+    settings:
+      - name: JAX_DEFAULT_MATMUL_PRECISION
+        value: highest
+        gpu_only: true
+        why: Newer GPUs otherwise compute float32 products in TF32, which keeps about three decimal digits.
+      - name: JAX_ENABLE_X64
+        value: "true"
+        why: JAX otherwise computes in 32 bits, where NumPy uses 64. Large integers then overflow with no error.
+    issues: [scatter-expander, batched-scatter, tf32]
+
+  - id: threads
+    summary: The program uses more threads or cores than it should
+    phrases: [
+      threads, many threads, thread count, many cores, cores, cpus, cpu usage, single thread, single threaded, one thread,
+      single core, one core, multithreading, oversubscription,
+    ]
+    commands:
+      - run: run -- taskset -c 0 python train.py
+        shows: It keeps your program on one core. XLA sizes its pools of threads from the cores that the process may use.
+    settings:
+      - name: PJRT_NPROC
+        value: "1"
+        is_any_value_enough: true
+        why: It sets the size of XLA's pools. A few other threads remain, and they may use any core.
+        link: https://github.com/jax-ml/jax/issues/24631
+      - name: OMP_NUM_THREADS
+        value: "1"
+        is_any_value_enough: true
+        why: It limits the BLAS under NumPy and SciPy, which JAX uses for decompositions on the CPU. It does not limit XLA.
+
+  - id: no-gpu
+    summary: The program does not use the GPU
+    phrases: [
+      no gpu, no gpus, gpu not found, gpu not detected, gpu not used, gpu not recognized, gpu not visible, gpu not available,
+      not using gpu, not use gpu, t use gpu, see gpu, find gpu, detect gpu, detecting gpu, recognize gpu, gpu idle,
+      only cpu, cpu only, cpu instead, back to cpu, uses cpu, using cpu, cpudevice,
+    ]
+    commands:
+      - run: doctor --require-gpu versions driver libraries backend
+        shows: It says whether JAX lacks its CUDA plugin, the driver or a library, and gives the command for this environment. Run it where the job runs.
+    suspects:
+      - {name: JAX_PLATFORMS, is: "cpu.*", why: JAX takes the first platform of this list.}
+      - {name: JAX_PLATFORM_NAME, is: cpu, why: JAX takes this platform.}
+      - {name: CUDA_VISIBLE_DEVICES, is: "(-1.*|none|nodevfiles)?", why: This value hides every GPU.}
+    settings: []
+
+  - id: crash
+    summary: The program dies with no Python exception
+    phrases: [
+      crash, crashes, crashing, crashed, segfault, segfaults, segmentation fault, core dumped, abort, aborts, aborted, dies,
+      died, kernel dies,
+    ]
+    commands:
+      - run: doctor --fix program-run -- python train.py
+        shows: It runs your program on the CPU, and shows the signal and the frames of a crash. It then tries other releases in copies of the environment.
+      - run: doctor
+        shows: It tests that JAX's packages and CUDA's libraries fit together, and that JAX computes on this machine.
+      - run: bisect -- python train.py
+        shows: It finds the settings under which your program fails.
+    settings:
+      - name: JAX_ENABLE_COMPILATION_CACHE
+        value: "false"
+        why: If the crash ends with it, an entry of the cache is damaged or comes from another kind of machine.

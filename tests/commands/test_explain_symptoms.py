@@ -1,5 +1,6 @@
 """`explain` answers a symptom, for the installed release and the settings in effect."""
 
+import re
 import shlex
 import sys
 
@@ -35,6 +36,14 @@ def settings_of(answer):
         ("deadlock", "hang"),
         ("non-deterministic", "reproducible"),
         ("loss is nan", "nan"),
+        ("jax is using many threads", "threads"),
+        ("jax can't see my GPU", "no-gpu"),
+        ("GPU is not detected", "no-gpu"),
+        ("training on the gpu is slow", "slow"),
+        ("gpu memory", "memory"),
+        ("segmentation fault", "crash"),
+        ("vmap gives wrong results", "wrong"),
+        ("libdevice was not found anywhere", None),
         ("debug_nans", None),
         ("memory fraction", None),
     ],
@@ -103,7 +112,12 @@ def test_every_printed_command_is_accepted(env, tmp_path):
             _, verb, *words = shlex.split(command.partition(" -- ")[0])
             assert words[:2] == ["-p", str(env)]
             if verb == "doctor":
-                assert set(" ".join(words[2:]).partition(" --")[0].split()) <= CHECKS.keys()
+                plain = re.sub(
+                    r"--(timeout|with) \S+|--fix|--require-gpu|--preset \S+",
+                    "",
+                    " ".join(words[2:]),
+                )
+                assert set(plain.split()) <= CHECKS.keys()
             else:
                 missing = [sys.executable, "-m", "conda_xla_env", verb, *words, "--", "no-such"]
                 assert "'no-such'" in run(*missing, status=127 if verb == "run" else 2).stderr
@@ -117,3 +131,19 @@ def test_an_early_release_gets_the_only_name_of_the_fraction_that_it_reads(env):
     env.record_package("jaxlib", "0.4.31")
     names = settings_of(env.json("explain", "oom"))
     assert [name for name in names if "FRACTION" in name] == ["XLA_PYTHON_CLIENT_MEM_FRACTION"]
+
+
+def test_an_unknown_sentence_gets_the_list_of_symptoms(env):
+    assert "slow, reproducible" in env.cli("explain", "the moon is made of cheese", status=1).stderr
+
+
+@pytest.mark.integration
+def test_the_old_runtime_is_offered_in_a_form_that_does_not_abort(jax_env):
+    environment = jax_env("0.4.35")
+    command = settings_of(environment.json("explain", "slow"))[THUNKS]["command"]
+    flags = [f"--{setting}" for setting in re.findall(r"--set (\S+)", command)]
+    environment.cli(
+        "doctor", "convolution,known-issues", "--strict", env={"XLA_FLAGS": " ".join(flags)}
+    )
+    alone = environment.json("doctor", "convolution", env={"XLA_FLAGS": flags[0]}, status=1)
+    assert alone["checks"][0]["cure"]["issue"] == "old-runtime-convolution"

@@ -13,7 +13,14 @@ from conda_xla_env.diagnosis.explanation import (
     preset_uses,
     releases_with,
 )
-from conda_xla_env.diagnosis.symptoms import Answer, Record, answer, symptom_named
+from conda_xla_env.diagnosis.symptoms import (
+    Answer,
+    Record,
+    answer,
+    is_a_sentence,
+    symptom_ids,
+    symptom_named,
+)
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import advice
 
@@ -30,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser,
         "NAME",
         "Name the XLA flag, JAX option, variable or preset to describe, or give words to search "
-        "for. You can also name a symptom: slow, reproducible, memory, hang or nan.",
+        "for. You can also name a symptom: slow, reproducible, memory, hang, nan, wrong, threads, "
+        "no-gpu or crash.",
     )
     summary = (
         "Find known error messages in the log FILE, and explain their causes. Give - to read the "
@@ -53,10 +61,13 @@ def execute(call: Call) -> int:
     answered = {"symptom": _answer(call, symptom).as_json()} if symptom else {}
     try:
         matches = find_settings(words, facts)
-    except Error:
-        if not symptom:
-            raise
-        return output.finish(call, answered, [])
+    except Error as error:
+        if symptom:
+            return output.finish(call, answered, [])
+        if is_a_sentence(words):
+            remedy = f"name one of the symptoms {', '.join(symptom_ids())}, or give a log to --log"
+            raise Error(error.problem, remedy) from None
+        raise
     if symptom and not call.wants_json:
         output.say("", f"A search of all settings for {' '.join(words)!r} finds:")
     if len(matches) > 1:

@@ -111,6 +111,19 @@
   fixes: [{xla_cpu_fast_math_honor_nans: "true"}, {xla_cpu_enable_fast_math: "false"}]
   fix_ranges: &every-release [{jaxlib: [">=0.4.35"]}]
   links: [https://llvm.org/docs/LangRef.html#fast-math-flags]
+- id: old-runtime-convolution
+  summary: With the CPU's older runtime, some convolutions abort the process
+  settings: [xla_cpu_use_thunk_runtime]
+  evidence: {reproduced: "jaxlib 0.4.33 to 0.4.35 on a CPU, and not on 0.4.36, 0.4.38, 0.5.3 or 0.6.2"}
+  exposed:
+    - when: {jaxlib: ">=0.4.33,<0.4.36"}
+      settings: {xla_cpu_use_thunk_runtime: "false"}
+      unless: {xla_cpu_multi_thread_eigen: "false"}
+  messages: ["Check failed: use_thread_pool == static_cast<bool>(done_callback)"]
+  remedy: If the program has convolutions, also set --xla_cpu_multi_thread_eigen=false, or use jax 0.4.36 or later.
+  checks: [convolution]
+  fixes: [{xla_cpu_multi_thread_eigen: "false"}]
+  links: [https://docs.jax.dev/en/latest/changelog.html]
 - id: tf32
   summary: Float32 matrix products run in TF32, and training diverges on newer cards only
   settings: [JAX_DEFAULT_MATMUL_PRECISION]
