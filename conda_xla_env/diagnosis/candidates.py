@@ -3,7 +3,7 @@
 A mismatch has two ways out: move the package that asked, or move the package that was asked.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.packages import Package
-from conda_xla_env.environment.requirements import Need
 from conda_xla_env.environment.stack import JAX_ITSELF
 from conda_xla_env.flags import api_history
 from conda_xla_env.flags.api_history import Release
@@ -41,7 +40,7 @@ def after_removal(
     if JAX_ITSELF.fullmatch(asker.name):  # a newer JAX may break the libraries that build on it
         doubt = "A newer jax may break the packages that build on it." if offered([back]) else ""
         return [back, Candidate((f"jax>{context.facts.version('jax')}",), doubt)]
-    if not any(other == asker for other, _ in _excluding(_before(used, removal), context)):
+    if not any(other == asker for other, _ in context.stack.excluding(_before(used, removal))):
         return [upgrade(asker, context, removal), back]
     # The package requires a release that lacks the name, so the use may be a new fault of its own.
     older = downgrade(asker, context)
@@ -84,6 +83,9 @@ def in_both_directions(asker: Package, used: Package, context: Context) -> list[
 
 
 def upgrade(package: Package, context: Context, removal: Release | None = None) -> Candidate:
+    if not may_come_from_an_index(package, context):
+        doubt = f"{package.name} came from a repository or a folder, which may have a newer one."
+        return Candidate((), doubt)
     newest, doubt = api_history.newest_known(package.name), ""
     if newest:
         is_too_early = removal and removal.date and _day(newest) < _day(removal) - NOTICE
@@ -94,25 +96,35 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
             )
     *series, last = release_of(package.version) or (0,)
     following = ".".join(map(str, [*series, last + 1]))
-    holding_back = {other for other, _ in _excluding({package.name: following}, context)}
+    holding_back = {other for other, _ in context.stack.excluding({package.name: following})}
     others = (f"{other.name}>{other.version}" for other in sorted(holding_back))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
     return Candidate((*moved.requirements, *others), doubt)
 
 
 def downgrade(package: Package, context: Context) -> Candidate:
+    if not may_come_from_an_index(package, context):
+        return Candidate((), f"{package.name} came from a repository or a folder.")
     return keeping_jax(f"{package.name}<{package.version}", context)
 
 
+def may_come_from_an_index(package: Package, context: Context) -> bool:
+    """Otherwise a stranger may own the name there, and a command would install that package."""
+    is_known = api_history.releases(package.name) or api_history.newest_known(package.name)
+    return bool(is_known) or context.stack.is_from_an_index(package)
+
+
 def offered(candidates: Sequence[Candidate]) -> list[tuple[str, ...]]:
-    sure = [one for one in candidates if not one.doubt]
-    return [one.requirements for one in sure or [c for c in candidates if c.is_last_resort]]
+    possible = [one for one in candidates if one.requirements]
+    sure = [one for one in possible if not one.doubt]
+    return [one.requirements for one in sure or [c for c in possible if c.is_last_resort]]
 
 
 def to_try(candidates: Sequence[Candidate], context: Context) -> tuple[tuple[str, ...], ...]:
     """`--fix` tries first the changes that keep jax."""
     kept = f"jax=={context.facts.version('jax')}"
-    return tuple(sorted((one.requirements for one in candidates), key=lambda r: kept not in r))
+    changes = (one.requirements for one in candidates if one.requirements)
+    return tuple(sorted(changes, key=lambda change: kept not in change))
 
 
 def _day(release: Release) -> date:
@@ -171,7 +183,7 @@ def _moved(moves: Mapping[str, tuple[str, str]], context: Context) -> Candidate:
     """
     first, *more = (name + clause for name, (clause, _) in moves.items())
     requirements = (*keeping_jax(first, context).requirements, *more)
-    excluding = [*_excluding({name: nearest for name, (_, nearest) in moves.items()}, context)]
+    excluding = [*context.stack.excluding({name: nearest for name, (_, nearest) in moves.items()})]
     if not excluding:
         return Candidate(requirements)
     other, need = excluding[0]
@@ -182,15 +194,3 @@ def _moved(moves: Mapping[str, tuple[str, str]], context: Context) -> Candidate:
     sign = "<" if "<" in first else ">"
     with_them = (*requirements, *(name + sign + version for name, version in others.items()))
     return Candidate(with_them, doubt, is_last_resort=sign == "<")
-
-
-def _excluding(versions: Mapping[str, str], context: Context) -> Iterator[tuple[Package, Need]]:
-    """The packages that allow the installed version of a package, and not its new version."""
-    stack = context.stack
-    for name in stack.installed:
-        if name in versions or ("jax" in versions and JAX_ITSELF.fullmatch(name)):
-            continue  # it moves anyway
-        for need in stack.needs(stack.installed[name]):
-            is_met = not need.extra and need.allows(context.facts.version(need.name) or "")
-            if need.name in versions and is_met and not need.allows(versions[need.name]):
-                yield stack.installed[name], need

@@ -1,6 +1,5 @@
 """Finds the causes of what a log shows, and checks whether the environment has those causes."""
 
-import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -14,6 +13,7 @@ from conda_xla_env.diagnosis.package_at_fault import blame
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.results import Cause, Observation, PossibleCause
+from conda_xla_env.diagnosis.suspects import suspicion_between_packages
 from conda_xla_env.diagnosis.tracebacks import exception_in, frames_before
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
@@ -22,7 +22,6 @@ from conda_xla_env.flags import api_history
 from conda_xla_env.flags.issues import Issue, issue_named, known_issues
 
 MAX_LINE = 300
-_ENDING = re.compile(r"^the \w+ (?:was killed by|exited with status) \w+")
 
 
 def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[Issue, Cause]]:
@@ -60,8 +59,7 @@ def causes_in_log(
     """For a check that failed. A message that JAX logs while it starts cannot explain a failure
     that came later."""
     concerns_startup = seen.failed_to_start or tests_startup
-    # No shell stands between the doctor and its child, so the log does not name a fatal signal.
-    log = "\n".join([seen.log, *_ENDING.findall(seen.summary)])
+    log = f"{seen.log}\nthe process {seen.ending}" if seen.ending else seen.log
     sightings = find_sightings([log.encode(errors="replace")])
     found = causes_of(sightings, Examiner(context, static, is_local=True))
     if any(issue.is_of_a_package for issue, _ in found):
@@ -118,6 +116,10 @@ def _cause(
         evidence.append(Evidence("the checks rule out each of the usual causes", False))
     best = Ranked((confirmed or [own])[0].issue, evidence)
     changes = [change for one in evidence if one.applies for change in one.changes]
+    notes = [*_notes(seen, bool(blamed), examiner)]
+    if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
+        notes.append(suspicion.in_words(context))
+        changes += suspicion.changes
     return Cause(
         issue.id,
         issue.summary,
@@ -130,7 +132,7 @@ def _cause(
         issue.is_harmless,
         tuple(dict.fromkeys(filter(None, [*changes, _change_for(best.issue, context)]))),
         [_possible_cause(one, context) for one in ranked],
-        [masked_text(text, context.environ) for text in _notes(seen, bool(blamed), examiner)],
+        [masked_text(text, context.environ) for text in notes],
     )
 
 

@@ -9,13 +9,13 @@ from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.results import PASS
 from conda_xla_env.diagnosis.suspects import suspicion_of
 from conda_xla_env.diagnosis.tracebacks import (
+    Frame,
     exception_in,
     frames_after,
     frames_before,
     hides_frames_of_jax,
 )
 from conda_xla_env.effective.context import Context
-from conda_xla_env.policy.printed_commands import command_for
 
 CHECKS = ("flags", "versions", "driver", "libraries", "memory", "known-issues", "co-tenants")
 MAX_ERROR, MAX_FINDINGS = 200, 5
@@ -39,9 +39,7 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     frames = frames_before(seen.before, context.stack.installed)
     changes: tuple[tuple[str, ...], ...] = ()
     if suspicion := suspicion_of(frames, seen, context):
-        fix = command_for(context.facts, "doctor", "--fix")
-        words += f" {suspicion.text} `{fix} -- CMD` tries that in copies of the environment."
-        changes = suspicion.changes
+        words, changes = f"{words} {suspicion.in_words(context)}", suspicion.changes
     is_outside_jax = bool(frames) and frames[-1].library not in context.stack.core
     words = masked_text(words, context.environ)
     return Lead(f"Line {seen.line_number} has {error}", words, changes, is_outside_jax)
@@ -69,17 +67,20 @@ def frames_in_words(seen: Sighting, context: Context) -> str:
     )
     if not frames:
         return ""
+    text = place_in_words("It is raised" if is_raised else "The process was", frames)
+    if frames[-1].library != "jax" and hides_frames_of_jax(seen.before + seen.after):
+        text += " JAX has hidden its own frames, so the error may come from below these frames."
+    return text
+
+
+def place_in_words(subject: str, frames: Sequence[Frame]) -> str:
     last = frames[-1]
     function = f" in {last.function}" if last.function not in ("", "<module>") else ""
-    subject = "It is raised" if is_raised else "The process was"
     text = f"{subject} in {last.owner}, at {last.place}{function}"
-    is_shortened = last.library != "jax" and hides_frames_of_jax(seen.before + seen.after)
-    below = " JAX has hidden its own frames, so the error may come from below that line."
-    end = "." + (below if is_shortened else "")
     if not last.library:
-        return text + end
+        return f"{text}."
     caller = next((frame for frame in frames[::-1] if frame.library != last.library), None)
     own = next((frame for frame in frames[::-1] if not frame.library), None)
     if caller and caller.library:
         text += f", which {caller.owner} called at {caller.place}"
-    return text + end + (f" The last line of your own code is {own.place}." if own else "")
+    return f"{text}." + (f" The last line of your own code is {own.place}." if own else "")

@@ -110,6 +110,7 @@ class Observation:
     cases: int = 0
     seconds: float = 0.0
     log: str = ""
+    ending: str = ""  # how its process ended, if that failed. No shell writes this into the log.
     leading: Finding | None = None  # the finding that the summary already states
     # Names JAX or its plugin, if the reproducer never ran because that did not start.
     failed_to_start: str = ""
@@ -150,6 +151,7 @@ class Diagnosis:
     script: str = ""  # reproduces the failure, and needs only JAX
     changes: tuple[tuple[str, ...], ...] = ()  # as in a Finding, for a failure with only a lead
     tried: Sequence[TriedChange] = ()
+    by_date: str = ""  # what the search of earlier releases by their dates has shown
     not_tried: str = ""  # what keeps changes of packages untried, or the command that tries them
 
 

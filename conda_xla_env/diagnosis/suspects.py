@@ -7,6 +7,7 @@ program in a changed copy can tell, and `doctor --fix` makes that run.
 import re
 from collections.abc import Sequence
 from datetime import date
+from itertools import takewhile
 from typing import NamedTuple
 
 from conda_xla_env.common.releases import release_of
@@ -14,11 +15,17 @@ from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.package_source import places_of
-from conda_xla_env.diagnosis.tracebacks import Frame, exception_in, hides_frames_of_jax
+from conda_xla_env.diagnosis.tracebacks import (
+    Frame,
+    exception_in,
+    frames_before,
+    hides_frames_of_jax,
+)
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.flags import api_history
+from conda_xla_env.policy.printed_commands import command_for
 
 HASTY_DAYS = 5  # JAX releases about once a month, so a release that comes this soon mends a fault
 _ON_PURPOSE = re.compile(r"\b(raise|assert)\b")
@@ -42,6 +49,32 @@ class Suspicion(NamedTuple):
     text: str  # a sentence that ends with what may cure the failure
     changes: tuple[Change, ...]
 
+    def in_words(self, context: Context) -> str:
+        fix = command_for(context.facts, "doctor", "--fix")
+        return f"{self.text} `{fix} -- CMD` tries that in copies of the environment."
+
+
+def suspicion_between_packages(seen: Sighting, context: Context) -> Suspicion | None:
+    """For a known error whose usual remedy is to change the code. If that code is in a library
+    that builds on JAX, the user cannot change it, and it may suit other releases."""
+    frames = frames_before(seen.before, context.stack.installed)
+    outside_jax = [frame for frame in frames if frame.library not in ("jax", "jaxlib")]
+    called = [*takewhile(lambda frame: frame.library, reversed(outside_jax))]
+    library = next((f.package for f in called if f.library in context.stack.dependents), None)
+    if not (library and (jax := context.stack.installed.get("jax"))):
+        return None
+    others = [f.package for f in called if f.package and f.package != library][:1]
+    text = (
+        f"That code is not yours. {_IF_RIGHT} {library.name} may have been written for another "
+        f"release of {' or '.join([*(package.name for package in others), 'jax'])}, and a change "
+        "of packages may cure it."
+    )
+    older = (candidates.downgrade(package, context) for package in others)
+    older_jax = candidates.going_back(jax, jax.version, context)
+    return Suspicion(
+        text, candidates.to_try([candidates.upgrade(library, context), *older, older_jax], context)
+    )
+
 
 def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> Suspicion | None:
     stack, error = context.stack, exception_in(seen.line)
@@ -50,7 +83,8 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
     last, jax = frames[-1], stack.installed["jax"]
     is_in_jax = last.library in ("jax", "jaxlib")
     if _ON_PURPOSE.search(last.code) and not is_in_jax:
-        return None
+        raiser = last.package if last.library in stack.dependents else None
+        return _once_accepted_by(raiser, context) if raiser else None
     is_hidden = hides_frames_of_jax(seen.before + seen.after)
     may_be_in_jax = is_in_jax or (is_hidden and (last.library or _CALL_OF_JAX.search(last.code)))
     # Some libraries, such as Keras, use JAX and do not require it.
@@ -69,10 +103,23 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
         return Suspicion(text, (*upgrades, *other_releases_of_jax(context)))
     is_given_a_wrong_value = last.package == library and _OF_PLAIN_VALUES.search(error)
     if not (library and last.library) or is_given_a_wrong_value:
-        return None
+        return _once_accepted_by(jax, context) if may_be_in_jax and not library else None
     text = f"{_IF_RIGHT} another release of {library.name} or an older jax may cure it."
     older_jax = candidates.going_back(jax, jax.version, context).requirements
     return Suspicion(text, (*of_the_library, older_jax))
+
+
+def _once_accepted_by(package: Package, context: Context) -> Suspicion:
+    """A package that refuses a call on purpose is usually right, but its rules may be new."""
+    jax = context.stack.installed["jax"]
+    back = candidates.downgrade(package, context)
+    if package == jax or not back.requirements:
+        back = candidates.going_back(jax, jax.version, context)
+    text = (
+        f"Read the message first, because the call is probably wrong. If the same call once "
+        f"worked, earlier releases of {package.name} may accept it."
+    )
+    return Suspicion(text, (back.requirements,))
 
 
 def _owner_of_the_object(error: str, stack: Stack) -> Package | None:
@@ -86,8 +133,8 @@ def _owner_of_the_object(error: str, stack: Stack) -> Package | None:
 
 def _other_releases(package: Package, context: Context) -> tuple[Change, ...]:
     """A newer release, and then an older one."""
-    moves = candidates.upgrade, candidates.downgrade
-    return tuple(move(package, context).requirements for move in moves)
+    moves = candidates.upgrade(package, context), candidates.downgrade(package, context)
+    return candidates.to_try(moves, context)
 
 
 def other_releases_of_jax(context: Context) -> tuple[Change, ...]:

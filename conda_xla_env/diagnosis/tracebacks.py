@@ -71,13 +71,13 @@ def frames_before(text: str, installed: Mapping[str, Package], tracebacks: int =
     may be another machine's. The frames of Python and of the doctor's probes are left out."""
     lines = HEADER.join(text.split(HEADER)[-tracebacks:]).splitlines()
     ends = [at for at, line in enumerate(lines) if _ends_a_traceback(line) and tracebacks == 1]
-    return _frames("\n".join(lines[ends[-1] + 1 if ends else 0 :]), installed)
+    return frames_in("\n".join(lines[ends[-1] + 1 if ends else 0 :]), installed)
 
 
 def frames_after(text: str, installed: Mapping[str, Package]) -> list[Frame]:
     """The frames that faulthandler prints after a fatal signal, with the innermost frame last."""
     thread = text[max(text.find("Current thread"), 0) :].partition(HEADER_OF_A_CRASH)[2]
-    return _frames(thread.partition(HEADER_OF_A_CRASH)[0], installed)[::-1]
+    return frames_in(thread.partition(HEADER_OF_A_CRASH)[0], installed)[::-1]
 
 
 def _ends_a_traceback(line: str) -> bool:
@@ -86,7 +86,8 @@ def _ends_a_traceback(line: str) -> bool:
     return bool(found and not re.search(r"\s\s|[#\"']", line[: found.start()]))
 
 
-def _frames(text: str, installed: Mapping[str, Package]) -> list[Frame]:
+def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
+    """Every frame of the text, in its order."""
     frames, matches = [], [*_FRAME.finditer(text)]
     owners: dict[str, Package | None] = {}  # a search for an owner may read every package's RECORD
     for found, following in zip(matches, [*matches[1:], None], strict=False):

@@ -5,7 +5,7 @@ import os
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis import copies
-from conda_xla_env.diagnosis.candidates import keeping_jax
+from conda_xla_env.diagnosis.candidates import keeping_jax, may_come_from_an_index
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.effective.context import Context
@@ -40,6 +40,7 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
         case = f"{who} does not go with {titled(found, context)}"
         changes.insert(0, (f"{asker.name}!={asker.version}", f"{found.name}=={found.version}"))
         changes[1] = (f"jax{need.range}",)
+        changes = changes if may_come_from_an_index(asker, context) else changes[1:]
         if need.allows(jax := facts.version("jax") or "") and need.name == "jaxlib":
             changes = [(f"jaxlib=={jax}",)]  # only jaxlib has stayed behind
     else:

@@ -36,13 +36,18 @@ CHECKS: dict[str, Static | Reproducer | ProgramCheck] = {
     "policy": Static("the policy files are valid, and nothing is withheld", settings.policy),
     "applied": Static("this shell matches the policy", settings.applied),
     "flags": Static(
-        "the installed jaxlib accepts XLA_FLAGS, and JAX accepts its variables", settings.flags
+        "the installed jaxlib accepts XLA_FLAGS, and JAX accepts its variables",
+        settings.flags,
+        runs_a_probe=True,
     ),
     "versions": Static(
         "the versions of JAX and related packages meet each other's requirements", versions.versions
     ),
     "imports": Static(
-        "the packages that build on JAX can be imported", imports.imports, imports_jax=True
+        "the packages that build on JAX can be imported",
+        imports.imports,
+        imports_jax=True,
+        runs_a_probe=True,
     ),
     "driver": Static("the driver and the cards suit the CUDA build", driver.driver),
     "libraries": Static(

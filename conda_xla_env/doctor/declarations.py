@@ -16,6 +16,7 @@ class Static(NamedTuple):
     run: Callable[[Context], Observation]
     # The check imports JAX in a child process, which is too slow for --static.
     imports_jax: bool = False
+    runs_a_probe: bool = False  # in the environment's Python, which must not be too old for that
 
 
 class Isolation(Enum):

@@ -115,7 +115,7 @@ def _with_passes_named(context: Context, finder: str, seen: Observation) -> Obse
 def _run_static(name: str, context: Context) -> Observation:
     check = CHECKS[name]
     assert isinstance(check, Static)
-    if (check.imports_jax or name == "flags") and (refusal := _on_an_old_python(context)):
+    if check.runs_a_probe and (refusal := _on_an_old_python(context)):
         return refusal
     return _run_timed(name, lambda: (check.run(context), Diagnosis())).observed
 

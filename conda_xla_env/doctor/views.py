@@ -66,6 +66,7 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
     yield from (("", note) for note in seen.notes)
     for cause in diagnosed.causes:
         yield "cause", cause.summary
+        yield from (("note", text) for text in cause.notes)
         yield from (("here", text) for text in cause.here if cause.applies_here)
         yield from cause.ways_out()
         yield from (("see", link) for link in cause.links[:1])
@@ -92,6 +93,8 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _trials(diagnosed: Diagnosis) -> Iterator[tuple[str, str]]:
+    if diagnosed.by_date:
+        yield "by date", diagnosed.by_date
     for requirements, rejection, command, warning in diagnosed.tried:
         change = " and ".join(requirements)
         if rejection:
@@ -132,6 +135,7 @@ def _as_json(result: Result) -> dict[str, Any]:
             {name: value or None for name, value in one._asdict().items()}
             for one in diagnosed.tried
         ],
+        "by_date": diagnosed.by_date or None,
         "not_tried": diagnosed.not_tried or None,
         "causes": [cause.as_json() for cause in diagnosed.causes],
     }

@@ -84,9 +84,8 @@ class Worker:
         mismatches = foreseen.mismatches if foreseen else []
         status = worst([status, *(mismatch.status for mismatch in mismatches)])
         findings = [_finding_of(mismatch) for mismatch in mismatches]
-        return Observation(
-            status, summary, findings, self.device, log="" if status == PASS else log
-        )
+        log, ending = "" if status == PASS else log, str(error) if error.has_died else ""
+        return Observation(status, summary, findings, self.device, log=log, ending=ending)
 
 
 def _result_of(reply: Finished, log: str) -> Observation:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -50,6 +50,11 @@ class Stack:
     def is_condas(self, package: Package) -> bool:
         return installer_of(package, self.facts.prefix) == "conda"
 
+    def is_from_an_index(self, package: Package) -> bool:
+        """A package from a repository or a folder may have nothing to do with the package that
+        has its name in an index. conda's packages often record the folder of their build."""
+        return self.is_condas(package) or not os.path.exists(f"{package.metadata}/direct_url.json")
+
     @cached_property
     def python(self) -> str:
         config = packages.venv_config(self.facts.prefix) or {}
@@ -73,6 +78,16 @@ class Stack:
         """The packages that require one exact release of this one, as torch does of cuDNN."""
         needs = ((package, self.range_of(package, name)) for package in self.installed.values())
         return [asker for asker, need in needs if need and not need.extra and "==" in need.range]
+
+    def excluding(self, versions: Mapping[str, str]) -> Iterator[tuple[Package, Need]]:
+        """The packages that allow the installed version of a package, and not its new version."""
+        for name, package in self.installed.items():
+            if name in versions or ("jax" in versions and JAX_ITSELF.fullmatch(name)):
+                continue  # it moves anyway
+            for need in self.needs(package):
+                is_met = not need.extra and need.allows(self.facts.version(need.name) or "")
+                if need.name in versions and is_met and not need.allows(versions[need.name]):
+                    yield package, need
 
     def _sources(self, name: str) -> list[Package]:
         """A conda package has its record, and often a wheel's metadata too."""

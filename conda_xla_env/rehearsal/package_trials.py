@@ -4,6 +4,7 @@ import itertools
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import NamedTuple
 
 from conda_xla_env.common.errors import Error
@@ -14,14 +15,23 @@ from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.stack import Stack
+from conda_xla_env.rehearsal.day_search import MOST_RUNS, Outcome
+from conda_xla_env.rehearsal.earlier_releases import Found, search_by_date
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy
 from conda_xla_env.rehearsal.moves import in_words, newly_unmet
 from conda_xla_env.rehearsal.resolvers import CopyError, NoSolutionError
 from conda_xla_env.rehearsal.texts import rewritten
-from conda_xla_env.rehearsal.trial_verdict import harm_done, lost_package, problem_of, why_not_cured
+from conda_xla_env.rehearsal.trial_verdict import (
+    harm_done,
+    is_the_same_failure,
+    lost_package,
+    problem_of,
+    why_not_cured,
+)
 
 ExamineIn = Callable[[Copy, list[str]], list[Result]]  # runs those checks in the copy
 ALWAYS_COMPARED = ["versions", "imports"]
+SEARCHED_BY_DATE = ("imports", "program-run")  # these run code that may be of any age
 MOST_COPIES = 8  # for one check
 MOST_FOLLOWED = 3  # changes on top of a proposed change
 LIMITS = (
@@ -66,15 +76,23 @@ class PackageTrials:
         if not (proposed := result.changes):
             return result
         tried, not_tried = self._search(result, proposed)
+        by_date = ""
+        is_cured = any(one.command for one in tried)
+        if result.id in SEARCHED_BY_DATE and not (is_cured or self._failure):
+            by_date, earlier = self._search_by_date(result)
+            tried += self._search(result, [*earlier], most_followed=0)[0]
+            not_tried = "" if any(one.command for one in tried) else not_tried
         if self._failure:
-            not_tried = str(self._failure)
+            by_date, not_tried = "", str(self._failure)
         settled = [change for change in proposed if not self._failure or change in self._trials]
         result = self._without_untried_remedies(result, settled)
         return result._replace(
-            diagnosed=replace(result.diagnosed, tried=tried, not_tried=not_tried)
+            diagnosed=replace(result.diagnosed, tried=tried, by_date=by_date, not_tried=not_tried)
         )
 
-    def _search(self, result: Result, proposed: list[Change]) -> tuple[list[TriedChange], str]:
+    def _search(
+        self, result: Result, proposed: list[Change], most_followed: int = MOST_FOLLOWED
+    ) -> tuple[list[TriedChange], str]:
         """A change that follows from a trial is tried next, unless it moves JAX."""
         known = [t.change for t in self._trials.values() if not self._rejection(result, t)]
         queue = [(change, 0) for change in dict.fromkeys([*known, *proposed])]
@@ -94,7 +112,7 @@ class PackageTrials:
             tried[change] = TriedChange(shown, rejection)
             waiting = {*tried, *(change for change, _ in queue)}
             followers = [one for one in self._followers(result, trial) if one not in waiting]
-            if depth == MOST_FOLLOWED:
+            if depth == most_followed:
                 too_far += followers
                 continue
             new = [(one, depth + 1) for one in followers]
@@ -103,6 +121,30 @@ class PackageTrials:
         left = [*(change for change, _ in queue), *too_far]
         listed = masked_text("; ".join(" and ".join(change) for change in left))
         return [*tried.values()], listed and f"{listed}. {LIMITS}"
+
+    def _search_by_date(self, result: Result) -> Found:
+        """These runs examine only the one check. A change that follows from them is then tried in
+        full, as any other change is."""
+
+        def outcome_with(day: date, change: Change) -> Outcome:
+            self.announce(f"trying the releases of {day}, in a search of at most {MOST_RUNS} runs")
+            requirements = _merged(self.baseline.wanted, change)
+            try:
+                with changed_copy(self.baseline.real, requirements, lambda text: None) as copy:
+                    after = self.examine_in(copy, [result.id])[0].observed
+            except NoSolutionError:
+                return Outcome.OTHER_FAILURE
+            if not why_not_cured(result.id, result.observed, after):
+                return Outcome.CURED
+            is_same = is_the_same_failure(result.observed, after)
+            return Outcome.SAME_FAILURE if is_same else Outcome.OTHER_FAILURE
+
+        held = [read_requirement(text).name for text in self.baseline.wanted]
+        try:
+            return search_by_date(self.baseline.stack, result.observed.log, held, outcome_with)
+        except CopyError as error:
+            self._failure = error
+            return Found("")
 
     def _includes_unsolvable(self, change: Change, earlier: Change) -> bool:
         """More requirements cannot give a solution to requirements that have none."""

@@ -112,12 +112,15 @@ def _conda(environ: Mapping[str, str]) -> tuple[str, list[str]]:
     raise CopyError(problem, "put one of them on PATH")
 
 
+def find_uv(facts: Facts) -> str | None:
+    path = f"{facts.environ.get('PATH', os.defpath)}:{facts.prefix}/bin"
+    return shutil.which(facts.environ.get("UV") or "uv", path=path)
+
+
 def _pip_or_uv(facts: Facts, name: str, copy: str) -> tuple[str, list[str]]:
     """The environment's own installer comes first, because each has its own settings of indexes."""
     python = f"{copy}/bin/{os.path.basename(facts.python)}"
-    path = f"{facts.environ.get('PATH', os.defpath)}:{facts.prefix}/bin"
-    uv = shutil.which(facts.environ.get("UV") or "uv", path=path)
-    own_pip = facts.packages.get("pip")
+    uv, own_pip = find_uv(facts), facts.packages.get("pip")
     has_pip = own_pip and own_pip.metadata.startswith(f"{packages.site_packages(facts.prefix)}/")
     if uv and not (has_pip and wheel_installer(facts, name).endswith("-m pip install")):
         return "uv", [uv, "pip", "install", "--python", python]

@@ -1,8 +1,10 @@
 """Whether a change of packages has cured a check, and whether it has harmed another check."""
 
+import re
 from collections.abc import Mapping
 
 from conda_xla_env.diagnosis.results import ERROR, FAIL, PASS, SKIP, WARN, Observation, Result
+from conda_xla_env.doctor.static.imports import NOT_IMPORTED
 from conda_xla_env.environment.stack import JAX_ITSELF, Stack
 from conda_xla_env.rehearsal.differences import OF_THIS_SHELL
 
@@ -26,6 +28,11 @@ def why_not_cured(name: str, before: Observation, after: Observation) -> str:
         return ""  # a program that only imports packages makes no computation
     when = "still" if after.status == before.status else "then"
     return f"{name} {when} {_VERBS[after.status]}: {problem_of(after)}"
+
+
+def is_the_same_failure(before: Observation, after: Observation) -> bool:
+    """Versions, line numbers and addresses may differ."""
+    return len({re.sub(r"\w*\d[\w.]*", "", problem_of(seen)) for seen in (before, after)}) == 1
 
 
 def harm_done(before: Mapping[str, Result], after: Mapping[str, Result]) -> str:
@@ -52,6 +59,14 @@ def lost_package(before: Stack, after: Stack, *, runs_a_program: bool) -> str:
 def _is_worse(old: Observation, new: Observation) -> bool:
     if new.status == SKIP:
         return old.status in (PASS, WARN)
+    # A change can turn an unused package that does not import into a finding.
+    broken = new.measured.get(NOT_IMPORTED)
+    if (
+        broken
+        and len(broken) == len(new.findings)
+        and {*broken} <= {*old.measured.get(NOT_IMPORTED, ())}
+    ):
+        return False
     if new.status == PASS or old.is_bad != new.is_bad:
         return new.is_bad
     if new.is_bad:

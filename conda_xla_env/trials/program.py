@@ -42,8 +42,9 @@ class Program:
     is_attached: bool = False
     stdout: int | None = None  # where the stdout of an attached program goes instead
     mode: Settings = Settings.EXACT_UNCACHED
-    # This is asked often while the program runs. If it gives a signal, that stops the program.
-    stop_signal: Callable[[], int | None] = lambda: None
+    # This is asked often while the program runs. If it gives a signal, that stops the program. Its
+    # argument sends a signal that does not stop the program.
+    stop_signal: Callable[[Callable[[int], None]], int | None] = lambda send: None
 
     @property
     def settings(self) -> Variation:
@@ -115,7 +116,7 @@ class Program:
             job.follow_terminal()
             if signal.SIGINT in job.received or (job.saw_ctrl_c and not self.is_attached):
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            if not (has_ended or job.is_stopped) and (number := self.stop_signal()):
+            if not (has_ended or job.is_stopped) and (number := self.stop_signal(job.send)):
                 job.stop(number)
                 deadline = time.monotonic() + STOPPING_SECONDS
             is_signalled = job.received or job.saw_ctrl_c or job.is_stopped

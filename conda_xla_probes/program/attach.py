@@ -12,6 +12,7 @@ from typing import Any
 from conda_xla_probes.program import events
 from conda_xla_probes.program.assignments import Assignments
 from conda_xla_probes.program.journal import Journal
+from conda_xla_probes.program.stacks import answer_with_the_stack
 
 
 class AfterImportOfJax:
@@ -47,6 +48,7 @@ def attach(is_starting: bool) -> None:
         return
     with open(f"{folder}/{events.INSTRUCTIONS_FILE}", encoding="utf-8") as file:
         journal = Journal(folder, events.Instructions(*json.load(file)))
+    answer_with_the_stack(folder)
     assignments = Assignments(journal)
     if journal.instructions.mode != events.REPEAT:
         assignments.watch_variables()

@@ -5,10 +5,13 @@ once and unbuffered, because the program may be killed at any moment.
 """
 
 import json
+import signal
 from typing import Any, NamedTuple, get_args
 
 FOLDER_VARIABLE = "CONDA_XLA_CAPTURE"
 INSTRUCTIONS_FILE, EVENTS_FILE = "instructions.json", "events.jsonl"
+STACK_FILE = "stack-"  # the id of the process follows
+ASK_FOR_THE_STACK = signal.SIGURG  # every process that is not watched ignores this signal
 PREVIEW, COMPILE_ONLY, REPEAT = "preview", "compile-only", "repeat"
 # Why a process asks to be stopped.
 QUIET, TOO_LARGE, NEEDS_A_CARD = "quiet", "too-large", "needs-a-card"

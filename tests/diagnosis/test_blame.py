@@ -460,3 +460,30 @@ def test_an_unexplained_error_comes_before_a_warning_of_the_start(packages):
     printed = env.cli("explain", "--log", "-", input=log).stdout
     assert printed.startswith("No known message explains a failure in this log.")
     assert printed.index("It is raised in somelib 1.0") < printed.index("JAX fell back to the CPU")
+
+
+@pytest.mark.parametrize(
+    ("frames", "is_between_packages"),
+    [
+        (["somelib/a.py:f", "arrays/core.py:copy"], True),
+        (["arrays/core.py:copy"], False),
+        (["somelib/a.py:f", "/job/model.py:loss"], False),
+    ],
+)
+def test_an_error_of_tracing_within_libraries_is_no_mistake_of_the_user(
+    packages, frames, is_between_packages
+):
+    log = traceback("jax.errors.TracerArrayConversionError: __array__() was called", *frames)
+    (cause,) = explained(packages(jax="0.6.2", somelib="1.0 jax", arrays="2.0"), log)
+    words = "somelib may have been written for another release of arrays or jax"
+    assert (words in " ".join(cause["notes"])) == is_between_packages
+
+
+def test_a_refusal_on_purpose_gets_a_trial_only_if_the_call_once_worked(packages):
+    log = traceback("ValueError: give a name", "somelib/a.py:f:raise ValueError(message)")
+    report = report_on(packages(jax="0.6.2", somelib="1.0 jax"), log, 1)
+    assert report["causes"] == []
+    assert (
+        "probably wrong. If the same call once worked, earlier releases of somelib"
+        in report["leads"][1]
+    )

@@ -161,6 +161,15 @@ def test_a_computation_that_outlasts_the_timeout_has_been_saved(jax_env, tmp_pat
     report = run_of(jax_env(), "python", program, options=["--timeout=12"])
     assert (report.status("run"), report.computation("endless")["calls"]) == (["warn"], 1)
     assert "stopped at the --timeout of 12 s" in report.text("run")
+    assert f"own code is {program}:4. It was running a computation" in report.text("run")
+    assert "--fix" in report.checks["run"]["not_tried"]
+
+
+def test_a_program_that_waits_in_its_own_code_gets_its_line_and_no_trial(jax_env, tmp_path):
+    (tmp_path / "wait.py").write_text("import time\ntime.sleep(60)\n")
+    report = run_of(jax_env(), "python", tmp_path / "wait.py", options=["--timeout=2"])
+    assert f"A process was in your own code, at {tmp_path}/wait.py:2." in report.text("run")
+    assert (report.status("run"), report.checks["run"]["not_tried"]) == (["warn"], None)
 
 
 def test_a_failure_gives_its_causes_and_the_want_of_a_card_is_not_blamed(jax_env, tmp_path):

@@ -179,3 +179,11 @@ def test_a_requirement_with_no_solution_is_not_tried_again_with_others(made, whe
     tried = fixed(made(*JAX, "flax", "base"), "imports")["imports"]["tried"]
     assert [one["requirements"][0] for one in tried] == ["flax>1.0", "base<0.3", "base<0.2"]
     assert tried[-1]["command"].endswith(" base==0.1")
+
+
+def test_a_package_that_did_not_import_before_is_not_broken_by_a_change(made, wheels):
+    wheels.add("flax", "1.0", "jax<0.8", "exporter")
+    wheels.add("flax", "2.0", "jax")
+    wheels.add("exporter", "1.0", "jax", code="import tensorflow")
+    (tried,) = fixed(made(*JAX, "flax==1.0", "exporter"), "versions")["versions"]["tried"]
+    assert tried["command"].endswith(" flax==2.0")

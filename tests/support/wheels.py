@@ -42,6 +42,18 @@ class Wheels:
             for path, content in contents.items():
                 wheel.writestr(path, content)
 
+    def publish(self, days, otherwise):
+        """Makes the folder an index that dates its wheels. `days` has keys such as jax-0.7.1."""
+        index = self.folder.with_name("index")
+        for wheel in self.folder.iterdir():
+            module, version, *_ = wheel.name.split("-")
+            day = days.get(f"{module}-{version}", otherwise)
+            link = f'href="{wheel.as_uri()}" data-upload-time="{day}T12:00:00Z"'
+            (folder := index / module.replace("_", "-")).mkdir(parents=True, exist_ok=True)
+            with open(folder / "index.html", "a") as page:
+                page.write(f"<a {link}>{wheel.name}</a>\n")
+        Path(os.environ["UV_CONFIG_FILE"]).write_text(f'index-url = "{index.as_uri()}"\n')
+
     def add_jax(self, version, code=""):
         """These stand in for JAX's packages where only their metadata and their import count."""
         extra = f'jax-cuda12-plugin=={version}; extra == "cuda12-local"'

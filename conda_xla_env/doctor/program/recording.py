@@ -4,8 +4,9 @@ import json
 import os
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from conda_xla_env.common.processes import PROBES
 from conda_xla_env.doctor.program.repetitions import Repetition
@@ -16,6 +17,7 @@ from conda_xla_probes.program import events
 
 # The doctor's own reasons to stop a program.
 TIMED_OUT, COMPARED, REPEATING = "timed-out", "compared", "repeating"
+SECONDS_FOR_STACKS = 0.3
 KEPT_LOG_BYTES = 2**16
 QUIET_SHARE = 1 / 12  # of --timeout
 # A loop of single operations may only prepare the data, so it gets this many times as long.
@@ -66,7 +68,8 @@ class Recording:
         self.stop: events.StopWanted | None = None
         self.most_digests: int | None = None  # a second run is stopped where the first one was
         self.exit, self.log = Exit(0, None), b""
-        self._read_bytes, self._deadline = 0, 0.0
+        self.silent_seconds = 0.0  # from the last event to the timeout
+        self._read_bytes, self._deadline, self._last_event = 0, 0.0, time.monotonic()
         self._last_novelty = 0.0  # when something was compiled that is not yet a fault
 
     @property
@@ -107,12 +110,20 @@ class Recording:
         if self.log[-1:] not in (b"", b"\n"):  # such as a progress bar
             pass_on(b"\n")
 
-    def _stop_signal(self) -> int | None:
+    def stacks(self) -> list[str]:
+        """What each process printed as its stack, when the time ran out."""
+        paths = sorted(Path(self.folder).glob(f"{events.STACK_FILE}*"))
+        return [path.read_text(errors="replace") for path in paths]
+
+    def _stop_signal(self, send: Callable[[int], None]) -> int | None:
         self._read_events()
         if self.most_digests is not None and len(self.digests) >= self.most_digests:
             self.stop = self.stop or events.StopWanted(COMPARED)
-        if time.monotonic() > self._deadline:
-            self.stop = self.stop or events.StopWanted(TIMED_OUT)
+        if time.monotonic() > self._deadline and not self.stop:
+            self.stop = events.StopWanted(TIMED_OUT)
+            self.silent_seconds = time.monotonic() - self._last_event
+            send(events.ASK_FOR_THE_STACK)
+            time.sleep(SECONDS_FOR_STACKS)
         if self.stop is None:
             return None
         # A handler might save a checkpoint, and under --compile-only that would hold zeros.
@@ -124,6 +135,7 @@ class Recording:
             whole_lines = file.read().rpartition(b"\n")[0]
         self._read_bytes += len(whole_lines)
         for line in filter(None, whole_lines.split(b"\n")):
+            self._last_event = time.monotonic()
             try:
                 self._add(events.decode(line))
             except (ValueError, KeyError):

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from conda_xla_env.common.processes import last_line
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.diagnosis.causes import causes_in_log
 from conda_xla_env.diagnosis.leads import lead_from_frames
 from conda_xla_env.diagnosis.message_search import find_sightings
@@ -13,13 +14,13 @@ from conda_xla_env.doctor.program import wording
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.late_settings import late_settings
 from conda_xla_env.doctor.program.recording import REPEATING, TIMED_OUT, Recording
+from conda_xla_env.doctor.program.timeouts import after_a_timeout
 from conda_xla_probes.program import events
 
 _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*|^F\d{4} .*", re.MULTILINE)
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
 _FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")
-_OF_A_HANG = ("fork", "collective-waits")  # the ids of warnings that may explain a timeout
 _OF_THE_RELEASE = "compiler-fault"  # the id of the cause that another release of JAX may cure
 NOTHING_SEEN = (
     "If the program does use JAX, check that it keeps PYTHONPATH: a script must add to that "
@@ -41,7 +42,7 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
     calls = sum(computation.calls for computation in recording.computations.values())
     computations = wording.counted(len(recording.computations), "computation")
     seen = f"{computations} in {wording.counted(calls, 'call')}"
-    notes = [f"Part of the program could not be watched: {text}" for text in recording.unsupported]
+    notes = _not_watched(judge)
     if recording.zero_calls:
         zeros = wording.counted(recording.zero_calls, "call")
         notes.append(f"{zeros} got zeros as results, so what the program wrote is worthless.")
@@ -58,10 +59,16 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
     has_ended_well = recording.stop is None
     observed = Observation(status, f"{seen}; {ending}", notes=notes, has_ended_well=has_ended_well)
     if recording.stop and recording.stop.reason == TIMED_OUT:
-        logged = replace(observed, log=recording.log.decode(errors="replace"))
-        causes = causes_in_log(logged, judge.context, judge.static, tests_startup=True)
-        return observed, Diagnosis([cause for cause in causes if cause.id in _OF_A_HANG])
+        return after_a_timeout(observed, judge)
     return observed, Diagnosis()
+
+
+def _not_watched(judge: Judge) -> list[str]:
+    """On a JAX that the watcher was not written for, its errors would only confuse the reader."""
+    problems, jax = judge.recording.unsupported, judge.context.facts.jax
+    if problems and in_range(jax.version, f"<{jax.catalog.releases[0]}"):
+        problems = [f"that needs jax {jax.catalog.releases[0]} or later."]
+    return [f"Part of the program could not be watched: {text}" for text in problems]
 
 
 def _ending(recording: Recording) -> tuple[str, str, str]:
@@ -116,6 +123,7 @@ def failure_of(
         log=log,
         failed_to_start="" if has_started else "the program",
         notes=notes,
+        ending=recording.exit.failure or "",
     )
     causes = causes_in_log(seen, judge.context, judge.static) if status == FAIL else []
     if status != FAIL or any(cause.applies_here for cause in causes):

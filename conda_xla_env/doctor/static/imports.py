@@ -21,6 +21,7 @@ from conda_xla_env.environment.packages import Package, recorded_sizes
 from conda_xla_env.environment.provenance import modules_of, subpackages_of
 from conda_xla_probes.transport.messages import ImportReply
 
+NOT_IMPORTED = "not_imported"  # the packages that do not import, with those that may not be in use
 JAX_PARTS = ("jax.scipy.linalg", "jax.scipy.special")  # they wrap SciPy, and load on demand
 
 
@@ -31,13 +32,14 @@ def imports(context: Context) -> Observation:
     modules = {name: modules_of(stack.installed[name]) for name in stack.dependents}
     if not any(modules.values()) and "imports" not in context.named:
         return skipped("no package builds on JAX, and the backend check imports JAX itself")
-    findings, logs, imported, excused = [], [], [], []
+    findings, logs, imported, excused, failed = [], [], [], [], []
     with closing(_Importer(context)) as importer:
         for name, its_modules in ({"jax": ["jax"]} | modules).items():
             failures = list(_failures(stack.installed[name], its_modules, importer))
             findings += [found for found, _ in failures if found]
             logs += [reply.traceback for found, reply in failures if found]
             excused += [f"{name} ({reply.raised[:100]})" for found, reply in failures if not found]
+            failed += [name for found, _ in failures if not found or found.is_error]
             if its_modules and not failures:
                 imported.append(name)
             if name == "jax" and any(found.is_error for found in findings):
@@ -45,7 +47,7 @@ def imports(context: Context) -> Observation:
     verb = "imports" if len(imported) == 1 else "import"
     result = from_findings(findings, f"{', '.join(imported)} {verb}")
     notes = [f"These do not import, and may not be in use: {', '.join(excused)}"] if excused else []
-    return replace(result, log="\n".join(logs), notes=notes)
+    return replace(result, log="\n".join(logs), notes=notes, measured={NOT_IMPORTED: failed})
 
 
 def _failures(
@@ -144,4 +146,4 @@ def _not_imported(title: str, package: Package, failure: ImportReply, context: C
     reinstall = f"If its files may be damaged, run `{reinstall_command(context.facts, package)}`."
     upgrade = candidates.upgrade(package, context)
     remedy = f"{upgrade.doubt or untried_remedy(context.facts, [upgrade.requirements])} {reinstall}"
-    return not_imported._replace(remedy=remedy, changes=(upgrade.requirements,))
+    return not_imported._replace(remedy=remedy, changes=candidates.to_try([upgrade], context))

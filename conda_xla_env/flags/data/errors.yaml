@@ -14,6 +14,7 @@
 #   needs_a_hint         it is a rare cause, so it is listed only if a hint or a setting points to it
 #   exposure_is_a_hint   an exposed environment makes it likelier, and does not prove it
 #   cannot_be_ruled_out  the job may have had the cause, even if this environment does not show it
+#   is_of_the_code       the remedy is to change the code. If that code is a library's, other releases are tried.
 #   is_a_consequence     it is left out if another issue in the log explains the failure
 #   is_general           it says only that a backend did not start, so it comes after the messages that say why
 #   shows_frames         the report says where the frames beside the message point

@@ -334,7 +334,7 @@
   messages: ["] Check failed: ", "RET_CHECK failure", "LLVM ERROR: ", "Bad StatusOr access", "Attempting to fetch value instead of handling error"]
   is_a_consequence: true
   shows_frames: true
-  causes: [triton-products, unusual-setting, old-metal-plugin, compiler-fault, plugin-api]
+  causes: [triton-products, unusual-setting, old-metal-plugin, compiler-fault, plugin-api, card-too-new]
 - id: illegal-instruction
   summary: The process ran an instruction that this CPU lacks
   statuses: [SIGILL]
@@ -503,24 +503,29 @@
   summary: The code needs a concrete value, but under jit, vmap, grad or scan it has only a tracer
   messages: ["TracerBoolConversionError: ", "TracerIntegerConversionError: ", "ConcretizationTypeError: "]
   shows_frames: true
+  is_of_the_code: true
   remedy: Use jnp.where or lax.cond in place of `if`, and name an argument that decides a shape in static_argnums.
 - id: traced-array
   summary: The code passes a tracer to NumPy, or indexes a NumPy array with one
   messages: ["TracerArrayConversionError: "]
   shows_frames: true
+  is_of_the_code: true
   remedy: Use jax.numpy there, convert the indexed array with jnp.asarray, or call NumPy through jax.pure_callback.
 - id: traced-mask
   summary: The code indexes with a traced mask, so the result has no fixed shape
   messages: ["NonConcreteBooleanIndexError: "]
   shows_frames: true
+  is_of_the_code: true
   remedy: Use jnp.where(mask, x, 0), or jnp.nonzero with its size argument.
 - id: leaked-tracer
   summary: A traced value was kept outside the function that JAX transformed
   messages: ["UnexpectedTracerError: "]
   shows_frames: true
+  is_of_the_code: true
   remedy: Return the value in place of storing it. JAX_CHECK_TRACER_LEAKS=true raises the error where the value leaks.
 - id: reused-key
   summary: A random key was used twice
   messages: ["KeyReuseError: "]
   shows_frames: true
+  is_of_the_code: true
   remedy: Split the key with jax.random.split before each use.
