@@ -6,7 +6,7 @@ from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis.results import FAIL, WARN
 from conda_xla_env.doctor.declarations import Options
 from conda_xla_env.effective.context import COMMAND_BUFFERS, Context
-from conda_xla_env.effective.cuda_builds import cuda_requirements, why_none_fits
+from conda_xla_env.effective.cuda_builds import NEEDING_A_CARD, cuda_requirements, why_none_fits
 from conda_xla_env.environment.installers import install_command
 from conda_xla_env.flags import flag_key, variable_key
 from conda_xla_env.flags.variables import GC_GUARD
@@ -113,7 +113,7 @@ def why_not_cardless(context: Context, is_asked_for: bool) -> str:
             return (
                 f"only CUDA's compiler is examined, and this JAX is for {context.other_accelerator}"
             )
-        if in_range(jaxlib, "<0.4.31") and not context.gpus:
+        if in_range(jaxlib, NEEDING_A_CARD) and not context.gpus:
             return f"there is no CUDA plugin, and with one, jax {jaxlib} needs a card to start"
         if not (wanted := cuda_requirements(context)):
             return f"there is no CUDA plugin, and {why_none_fits(context.facts)}"

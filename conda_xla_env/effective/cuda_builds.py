@@ -15,6 +15,7 @@ from conda_xla_env.environment.stack import Stack
 OLDEST_CARDS = {13: "7.5", 12: "5.2"}  # the compute capability that JAX's build for each CUDA needs
 # jax 0.7.0 and 0.7.1 declare the extra cuda13 too, but PyPI has no plugin for them.
 FIRST_PLUGINS = {13: "0.7.2", 12: "0.4.23"}
+NEEDING_A_CARD = "<0.4.31"  # with their plugin, these releases do not fall back to the CPU
 CONDA_BUILD = "jaxlib=*=cuda*"
 # The extra cuda12 of these releases of jax allows later wheels, with which they do not work. The
 # extra of 0.4.35 also asks for jaxlib 0.4.34.

@@ -487,3 +487,9 @@ def test_a_refusal_on_purpose_gets_a_trial_only_if_the_call_once_worked(packages
         "probably wrong. If the same call once worked, earlier releases of somelib"
         in report["leads"][1]
     )
+
+
+@pytest.mark.parametrize(("release", "is_warned"), [("0.4.28", True), ("0.4.38", False)])
+def test_the_plugin_of_an_old_jax_comes_with_its_price(packages, release, is_warned):
+    (cause,) = explained(packages(jax=release, jaxlib=release), "No GPU/TPU found")
+    assert ("needs JAX_PLATFORMS=cpu" in cause["remedy"]) == is_warned
