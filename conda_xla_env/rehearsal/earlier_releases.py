@@ -1,7 +1,7 @@
 """Which packages go back in time for a failure, and which changes follow from the search."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -23,18 +23,23 @@ class Found(NamedTuple):
     changes: tuple[Change, ...] = ()  # the smallest change is first
 
 
-def search_by_date(
-    stack: Stack, log: str, held: Collection[str], outcome_with: Callable[[date, Change], Outcome]
-) -> Found:
-    """`log` has the traceback of the failure. The packages in `held` keep their releases."""
+def past_of(stack: Stack, held: Collection[str]) -> "Past | str":
+    """Or else the reason why there are no dates. The packages in `held` keep their releases."""
     if not (uv := find_uv(stack.facts)):
-        return Found(NEEDS_UV)
+        return NEEDS_UV
+    past = Past(stack, ReleaseDates(uv, stack.facts), held)
+    is_dated = "jax" in stack.installed and past.dates.newest([stack.installed["jax"]], None)
+    return past if is_dated else NO_DATES
+
+
+def search_by_date(
+    past: "Past", log: str, outcome_with: Callable[[date, Change], Outcome]
+) -> Found:
+    """`log` has the traceback of the failure."""
+    stack = past.stack
     in_frames = {frame.package.name for frame in frames_in(log, stack.installed) if frame.package}
-    past = _Past(stack, ReleaseDates(uv, stack.facts), held)
-    names = {*stack.core, *stack.dependents, *in_frames}
-    installed = past.dated(names, None)
-    if not installed or "jax" not in (*installed, *held):
-        return Found(NO_DATES)
+    if not (installed := past.dated({*stack.core, *stack.dependents, *in_frames}, None)):
+        return Found(_without_a_cure({}))
     search = DaySearch(
         max(one.day for one in installed.values()),
         lambda day: past.releases_on(day, installed),
@@ -43,7 +48,7 @@ def search_by_date(
     # A library was tested with the releases of its own day.
     likely = [installed[name].day for name in in_frames - {*stack.core} if name in installed]
     if not (pair := search.search(likely)):
-        return Found(_without_a_cure(search))
+        return Found(_without_a_cure(search.runs))
     cured, failing = pair
     assert cured.releases
     later, jax = failing.releases or {}, {"jax"} & installed.keys()
@@ -59,17 +64,19 @@ def search_by_date(
     return Found(account, changes)
 
 
-def _without_a_cure(search: DaySearch) -> str:
-    same = [day.date for day in search.days if day.outcome is Outcome.SAME_FAILURE]
-    if not search.runs:
-        return "No earlier releases can be installed on this Python."
-    account = f"The releases of no earlier day cured it, back to {min(search.runs)}."
-    if min(same) < search.newest:
-        account += f" It fails in the same way with the releases of {min(same)}."
+def _without_a_cure(runs: Mapping[date, Outcome]) -> str:
+    ran = [day for day, outcome in runs.items() if outcome is not Outcome.NOT_INSTALLED]
+    if not ran:
+        return "The releases of no earlier day could be installed."
+    account = (
+        f"It also fails with the releases of {', '.join(map(str, sorted(ran, reverse=True)))}."
+    )
+    if same := [day for day in ran if runs[day] is Outcome.SAME_FAILURE]:
+        account += f" The error is the same as far back as {min(same)}."
     return account
 
 
-class _Past(NamedTuple):
+class Past(NamedTuple):
     stack: Stack
     dates: ReleaseDates
     held: Collection[str]

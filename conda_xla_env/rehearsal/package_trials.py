@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from conda_xla_env.common.errors import Error
@@ -16,7 +17,8 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.rehearsal.day_search import MOST_RUNS, Outcome
-from conda_xla_env.rehearsal.earlier_releases import Found, search_by_date
+from conda_xla_env.rehearsal.differences import OF_THIS_SHELL
+from conda_xla_env.rehearsal.earlier_releases import Found, Past, past_of, search_by_date
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy
 from conda_xla_env.rehearsal.moves import in_words, newly_unmet
 from conda_xla_env.rehearsal.resolvers import CopyError, NoSolutionError
@@ -75,12 +77,14 @@ class PackageTrials:
     def with_trials(self, result: Result) -> Result:
         if not (proposed := result.changes):
             return result
-        tried, not_tried = self._search(result, proposed)
-        by_date = ""
-        is_cured = any(one.command for one in tried)
-        if result.id in SEARCHED_BY_DATE and not (is_cured or self._failure):
-            by_date, earlier = self._search_by_date(result)
-            tried += self._search(result, [*earlier], most_followed=0)[0]
+        past = self._past if result.id in SEARCHED_BY_DATE else ""
+        by_date, has_dates = "", isinstance(past, Past)
+        tried, not_tried = self._search(result, proposed, needs_progress=has_dates)
+        if not (any(one.command for one in tried) or self._failure):
+            by_date, earlier = (
+                self._search_by_date(result, past) if isinstance(past, Past) else Found(past)
+            )
+            tried += self._search(result, [*earlier], most_followed=0)[0] if earlier else []
             not_tried = "" if any(one.command for one in tried) else not_tried
         if self._failure:
             by_date, not_tried = "", str(self._failure)
@@ -91,9 +95,16 @@ class PackageTrials:
         )
 
     def _search(
-        self, result: Result, proposed: list[Change], most_followed: int = MOST_FOLLOWED
+        self,
+        result: Result,
+        proposed: list[Change],
+        *,
+        most_followed: int = MOST_FOLLOWED,
+        needs_progress: bool = False,
     ) -> tuple[list[TriedChange], str]:
-        """A change that follows from a trial is tried next, unless it moves JAX."""
+        """A change that follows from a trial is tried next, unless it moves JAX. With
+        `needs_progress`, nothing follows from a trial that leaves the failure as it was, because
+        the search by date takes fewer runs than one step for each release."""
         known = [t.change for t in self._trials.values() if not self._rejection(result, t)]
         queue = [(change, 0) for change in dict.fromkeys([*known, *proposed])]
         tried: dict[Change, TriedChange] = {}
@@ -107,9 +118,12 @@ class PackageTrials:
             rejection = self._rejection(result, trial)
             shown = [*map(masked_text, change)]
             if not rejection:
-                cured = TriedChange(shown, "", trial.command, _warning(result.id, trial))
+                cured = TriedChange(shown, "", trial.command, self._warning(result.id, trial))
                 return [*tried.values(), cured], ""
             tried[change] = TriedChange(shown, rejection)
+            after = trial.results.get(result.id)
+            if needs_progress and after and is_the_same_failure(result.observed, after.observed):
+                continue
             waiting = {*tried, *(change for change, _ in queue)}
             followers = [one for one in self._followers(result, trial) if one not in waiting]
             if depth == most_followed:
@@ -122,7 +136,12 @@ class PackageTrials:
         listed = masked_text("; ".join(" and ".join(change) for change in left))
         return [*tried.values()], listed and f"{listed}. {LIMITS}"
 
-    def _search_by_date(self, result: Result) -> Found:
+    @cached_property
+    def _past(self) -> Past | str:
+        held = [read_requirement(text).name for text in self.baseline.wanted]
+        return past_of(self.baseline.stack, held)
+
+    def _search_by_date(self, result: Result, past: Past) -> Found:
         """These runs examine only the one check. A change that follows from them is then tried in
         full, as any other change is."""
 
@@ -133,15 +152,14 @@ class PackageTrials:
                 with changed_copy(self.baseline.real, requirements, lambda text: None) as copy:
                     after = self.examine_in(copy, [result.id])[0].observed
             except NoSolutionError:
-                return Outcome.OTHER_FAILURE
+                return Outcome.NOT_INSTALLED
             if not why_not_cured(result.id, result.observed, after):
                 return Outcome.CURED
             is_same = is_the_same_failure(result.observed, after)
             return Outcome.SAME_FAILURE if is_same else Outcome.OTHER_FAILURE
 
-        held = [read_requirement(text).name for text in self.baseline.wanted]
         try:
-            return search_by_date(self.baseline.stack, result.observed.log, held, outcome_with)
+            return search_by_date(past, result.observed.log, outcome_with)
         except CopyError as error:
             self._failure = error
             return Found("")
@@ -197,6 +215,16 @@ class PackageTrials:
         after = trial.results[result.id].observed
         return why_not_cured(result.id, result.observed, after) or trial.harm
 
+    def _warning(self, name: str, trial: Trial) -> str:
+        """What the doctor would report after a change that has cured the check and done no harm."""
+        seen, before = trial.results[name].observed, self.baseline.results
+        if seen.status not in (PASS, SKIP):
+            return f"{name} then warns: {problem_of(seen)}"
+        for other, (_, after, _) in trial.results.items():
+            if after.is_bad and not before[other].observed.is_bad and other != OF_THIS_SHELL:
+                return f"{other} then reports a fault that is there today: {problem_of(after)}"
+        return ""
+
     def _followers(self, result: Result, trial: Trial) -> list[Change]:
         """A change that only goes back to today's release of a package is left out."""
         if trial.obstacle:
@@ -232,11 +260,6 @@ class PackageTrials:
             return text
 
         return rewritten(result, rewrite)
-
-
-def _warning(name: str, trial: Trial) -> str:
-    seen = trial.results[name].observed
-    return "" if seen.status in (PASS, SKIP) else f"{name} then warns: {problem_of(seen)}"
 
 
 def _merged(earlier: Change, later: Change) -> Change:

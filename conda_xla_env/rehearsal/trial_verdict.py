@@ -32,7 +32,10 @@ def why_not_cured(name: str, before: Observation, after: Observation) -> str:
 
 def is_the_same_failure(before: Observation, after: Observation) -> bool:
     """Versions, line numbers and addresses may differ."""
-    return len({re.sub(r"\w*\d[\w.]*", "", problem_of(seen)) for seen in (before, after)}) == 1
+    texts = (
+        " ".join([problem_of(seen), *(f.got for f in seen.findings)]) for seen in (before, after)
+    )
+    return len({re.sub(r"\w*\d[\w.]*", "", text) for text in texts}) == 1
 
 
 def harm_done(before: Mapping[str, Result], after: Mapping[str, Result]) -> str:

@@ -187,3 +187,4 @@ def test_a_package_that_did_not_import_before_is_not_broken_by_a_change(made, wh
     wheels.add("exporter", "1.0", "jax", code="import tensorflow")
     (tried,) = fixed(made(*JAX, "flax==1.0", "exporter"), "versions")["versions"]["tried"]
     assert tried["command"].endswith(" flax==2.0")
+    assert tried["warning"].startswith("imports then reports a fault that is there today: exporter")

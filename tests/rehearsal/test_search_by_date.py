@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 from support.tools import run
 
-from conda_xla_env.rehearsal.day_search import MOST_RUNS, DaySearch, Outcome
+from conda_xla_env.rehearsal.day_search import MOST_RUNS_WITHOUT_A_CURE, DaySearch, Outcome
 
 TODAY = date(2026, 1, 1)
 JAX = ("jax==0.10.2", "jaxlib==0.10.2")
@@ -57,7 +57,7 @@ def test_a_failure_that_was_always_there_takes_one_run_for_each_step():
 def test_the_runs_have_a_limit():
     search = DaySearch(TODAY, lambda day: {"base": str(day)}, lambda *_: Outcome.SAME_FAILURE)
     assert search.search(TODAY - timedelta(days) for days in range(1, 99)) is None
-    assert len(search.runs) == MOST_RUNS
+    assert len(search.runs) == MOST_RUNS_WITHOUT_A_CURE
 
 
 @pytest.fixture
@@ -87,6 +87,7 @@ def test_the_release_at_fault_is_named_and_only_that_package_moves(made, publish
     )
     assert check["tried"][-1]["command"].endswith(" arrays==1.2")
     assert check["not_tried"] is None
+    assert "arrays<1.10" not in json.dumps(check["tried"])
     run("sh", "-c", check["tried"][-1]["command"])
     run(environment.python, "-c", "import model; model.step()")
 
@@ -95,7 +96,7 @@ def test_the_release_at_fault_is_named_and_only_that_package_moves(made, publish
 def test_a_failure_that_no_day_cures_gets_no_command(made, published):
     code = "import arrays; arrays.add(); raise SystemExit(1)"
     check = program_run(made(*JAX, "model", "arrays"), code)
-    assert check["by_date"].startswith("The releases of no earlier day cured it")
+    assert check["by_date"].startswith("It also fails with the releases of 2025-11-10, ")
     assert not any(one["command"] for one in check["tried"])
 
 
