@@ -57,9 +57,11 @@ def search_by_date(
     smaller = (past.releases_on(cured.date, names) for names in (suspects, {*moved, *jax}))
     changes = tuple(dict.fromkeys(map(past.change, [*filter(None, smaller), cured.releases])))
     came = ", ".join(f"{name} {later.get(name) or stack.installed[name].version}" for name in moved)
+    after = f"fails with those of {failing.date}"
+    if failing.outcome is Outcome.NOT_INSTALLED:
+        after = f"those of {failing.date} could not be installed"
     account = (
-        f"It passes with the releases of {cured.date}, and fails with those of {failing.date}. "
-        f"The only new {'one is' if len(moved) == 1 else 'ones are'} {came}."
+        f"It passes with the releases of {cured.date}, and {after}. The later day adds {came}."
     )
     return Found(account, changes)
 

@@ -62,19 +62,19 @@ def lost_package(before: Stack, after: Stack, *, runs_a_program: bool) -> str:
 def _is_worse(old: Observation, new: Observation) -> bool:
     if new.status == SKIP:
         return old.status in (PASS, WARN)
-    # A change can turn an unused package that does not import into a finding.
-    broken = new.measured.get(NOT_IMPORTED)
-    if (
-        broken
-        and len(broken) == len(new.findings)
-        and {*broken} <= {*old.measured.get(NOT_IMPORTED, ())}
-    ):
+    if _only_old_import_faults(old, new):
         return False
     if new.status == PASS or old.is_bad != new.is_bad:
         return new.is_bad
     if new.is_bad:
         return sum(f.is_error for f in new.findings) > sum(f.is_error for f in old.findings)
     return old.status == PASS or (old.status == WARN and len(new.findings) > len(old.findings))
+
+
+def _only_old_import_faults(old: Observation, new: Observation) -> bool:
+    """A change can turn an unused package that does not import into a finding."""
+    before, after = (set(seen.measured.get(NOT_IMPORTED, ())) for seen in (old, new))
+    return bool(after) and after <= before and all(found.is_error for found in new.findings)
 
 
 def problem_of(seen: Observation, old: Observation | None = None) -> str:

@@ -83,7 +83,7 @@ def test_the_release_at_fault_is_named_and_only_that_package_moves(made, publish
     check = program_run(environment)
     assert check["by_date"] == (
         "It passes with the releases of 2025-04-09, and fails with those of 2025-04-10. "
-        "The only new one is arrays 1.3."
+        "The later day adds arrays 1.3."
     )
     assert check["tried"][-1]["command"].endswith(" arrays==1.2")
     assert check["not_tried"] is None
