@@ -13,8 +13,11 @@ from conda_xla_env.common.secret_search import (
     values_of_secret_names,
 )
 
-_NUMBER_OR_SWITCH = re.compile(
+_PLAIN_VALUE = re.compile(
     r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|0x[\da-f]{1,8}|true|false|yes|no|on|off|[tfyn]"
+    # The end of a requirement is no secret either, as in google-auth==2.3.0 or tiktoken=0.7.0=py_0.
+    # A backtick and a full stop may close the command that holds it.
+    r"|=?\d{1,8}(\.\d{1,8})+((a|b|rc|\.post|\.dev)\d{1,14}){0,3}(\.\*|=[a-z\d_]+_\d+)?`?\.?"
     r"|none|null|",
     re.IGNORECASE,
 )
@@ -58,7 +61,7 @@ def masked_text(text: str, environ: Mapping[str, str] | None = None, *, before: 
     """
     whole = before + text
     named = [*values_of_secret_names(whole), *_values_of_variables(whole, environ or {})]
-    spans = [span for span in named if not _NUMBER_OR_SWITCH.fullmatch(whole[slice(*span)])]
+    spans = [span for span in named if not _PLAIN_VALUE.fullmatch(whole[slice(*span)])]
     parts, at = [], len(before)
     for start, end in _joined([*spans, *secrets_by_shape(whole)]):
         if end > at:
@@ -86,7 +89,7 @@ def _joined(spans: list[Span]) -> list[Span]:
 
 
 def _hidden(value: str) -> str:
-    return value if _NUMBER_OR_SWITCH.fullmatch(value) else _digest(value)
+    return value if _PLAIN_VALUE.fullmatch(value) else _digest(value)
 
 
 def _digest(value: str) -> str:

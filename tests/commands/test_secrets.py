@@ -166,3 +166,18 @@ def test_bisect_prints_and_logs_none(env, tmp_path):
     logs = "".join(path.read_text() for path in tmp_path.glob("logs/*/*.log"))
     assert "TF_PASS=<hidden:" in logs
     assert "hunter2" not in done.stdout + logs
+
+
+@pytest.mark.parametrize(
+    "requirement",
+    [
+        "google-auth==2.3.0",
+        "secretstorage==3.3.3.post1",
+        "tiktoken=0.7.0=py312h1_0",
+        "google-auth==2.3.*",
+    ],
+)
+def test_a_requirement_whose_name_sounds_like_a_secret_is_shown(requirement):
+    text = f"Run `pip install {requirement} jax {requirement}`."
+    assert masked_text(text) == text
+    assert "hunter2" not in masked_text(f"{requirement} google-auth==2.3hunter2")
