@@ -348,3 +348,8 @@ def test_a_value_that_looks_like_our_advice_is_shown_as_it_is(env, monkeypatch, 
     env.write("env: {NCCL_A: '`conda-xla x` is withheld: y'}")
     assert main(["show", "-p", str(env)]) == 0
     assert "NCCL_A=`conda-xla x` is withheld: y\n" in capsys.readouterr().out
+
+
+def test_unset_names_a_rule_that_does_not_apply_here(env):
+    env.write("rules:\n  - when: {gpu: true}\n    env: {NCCL_DEBUG: INFO}\n")
+    assert "policy.yaml:3:11 sets NCCL_DEBUG" in env.cli("unset", "NCCL_DEBUG").stderr

@@ -27,12 +27,16 @@ def execute(call: Call) -> int:
     with call.editing(dry_run=not os.path.lexists(path)) as editor:
         present = {setting.name: setting.key for setting in editor.policy.rules[0].settings}
         wanted = [_key(word.partition("=")[0], present) for word in call.options.words]
+        in_rules = {s.key: s.origin for rule in editor.policy.rules[1:] for s in rule.settings}
         removed = [key.name for key in wanted if editor.unset(key)]
 
     remarks = []
     for key in wanted:
         if still_set := check_taken_out(call.edited, key, edits.place_options(call)):
             remarks.append(still_set)
+        elif key in in_rules and key.name not in removed:
+            problem = f"a rule at {in_rules[key]} sets {key.name}, where its conditions hold"
+            remarks.append(Finding("still-set", "warning", problem, "edit that rule", key.name))
         elif key.name not in removed:
             close = nearest(key.name, present)
             problem, remedy = (
