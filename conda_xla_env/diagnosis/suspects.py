@@ -28,7 +28,7 @@ from conda_xla_env.flags import api_history
 from conda_xla_env.policy.printed_commands import command_for
 
 HASTY_DAYS = 5  # JAX releases about once a month, so a release that comes this soon mends a fault
-_ON_PURPOSE = re.compile(r"\b(raise|assert)\b")
+_ON_PURPOSE = re.compile(r"\braise\b")
 _OF_PLAIN_VALUES = re.compile(
     r"'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set|function)' object"
     r"|(Key|Index|ZeroDivision|FileNotFound)Error"
@@ -82,6 +82,9 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
         return None
     last, jax = frames[-1], stack.installed["jax"]
     is_in_jax = last.library in ("jax", "jaxlib")
+    if error.startswith("AssertionError") and last.library in ("", "numpy"):  # as in a test
+        text = "If the assertion is about JAX's results, and once held, an earlier jax may meet it."
+        return Suspicion(text, (candidates.going_back(jax, jax.version, context).requirements,))
     if _ON_PURPOSE.search(last.code) and not is_in_jax:
         raiser = last.package if last.library in stack.dependents else None
         return _once_accepted_by(raiser, context) if raiser else None

@@ -88,6 +88,7 @@ symptoms:
       unreproducible, repeatable, not repeatable, deterministic, determinism, not deterministic, nondeterministic,
       non deterministic, nondeterminism, non determinism, different results, results differ, results change, flaky,
       different values, different numbers, different output, different outputs, inconsistent, differs, differ, same seed,
+      not identical, not same, results changed,
     ]
     commands:
       - run: doctor program-repeats -- python train.py
@@ -259,7 +260,7 @@ symptoms:
   - id: no-gpu
     summary: The program does not use the GPU
     phrases: [
-      no gpu, no gpus, gpu not found, gpu not detected, gpu not used, gpu not recognized, gpu not visible, gpu not available,
+      no gpu, no gpus, gpu not found, gpu not detected, gpu not detectable, gpu not used, gpu not recognized, gpu not visible, gpu not available,
       not using gpu, not use gpu, t use gpu, see gpu, find gpu, detect gpu, detecting gpu, recognize gpu, gpu idle,
       only cpu, cpu only, cpu instead, back to cpu, uses cpu, using cpu, cpudevice,
     ]
@@ -269,7 +270,7 @@ symptoms:
     suspects:
       - {name: JAX_PLATFORMS, is: "cpu.*", why: JAX takes the first platform of this list.}
       - {name: JAX_PLATFORM_NAME, is: cpu, why: JAX takes this platform.}
-      - {name: CUDA_VISIBLE_DEVICES, is: "(-1.*|none|nodevfiles)?", why: This value hides every GPU.}
+      - {name: CUDA_VISIBLE_DEVICES, is: '(?!\s*\+?(\d|gpu-|mig-)).*', why: This value hides every GPU.}
     settings: []
 
   - id: crash
@@ -289,3 +290,16 @@ symptoms:
       - name: JAX_ENABLE_COMPILATION_CACHE
         value: "false"
         why: If the crash ends with it, an entry of the cache is damaged or comes from another kind of machine.
+
+  - id: cluster
+    summary: The processes of a job do not work together
+    phrases: [cluster, slurm, srun, mpirun, multi node, multinode, multi host, multihost, several nodes, multiple nodes]
+    commands:
+      - run: doctor --distributed
+        shows: Start it on every rank, as with srun. It says which ranks are missing or cannot be reached, compares their settings and cards, and runs a collective.
+    settings:
+      - name: NCCL_DEBUG
+        value: INFO
+        gpu_only: true
+        why: NCCL then logs the interfaces and the transports that it chose.
+    issues: [local-rank-as-index, rank-missing, proxy, wrong-network]

@@ -8,10 +8,19 @@ from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import owner_of
 
 # The line of an exception has one of these words.
-KEYWORDS = ("Error:", "Exception:", "AssertionError", "NotImplementedError")
+KEYWORDS = (
+    "Error:",
+    "Exception:",
+    "AssertionError",
+    "NotImplementedError",
+    "DeprecationWarning:",
+    "FutureWarning:",
+)
 _EXCEPTION = re.compile(
     r"(?<![\w.])(?<!except )(?<!raise )(?:\w{1,99}\.){0,9}[A-Z]\w{0,99}(?:Error|Exception)"
     r"(?=: +\S|(?<=AssertionError)$|(?<=NotImplementedError)$)"
+    # A warning that is only printed has its place before it. One that is raised starts its line.
+    r"|(?:^|(?<=^E {3}))(?:Deprecation|Future)Warning(?=: +\S)"
 )
 _FRAME = re.compile(
     r"""File "(?P<quoted>[^"\n]{1,999})", line (?P<line>\d+)(?:,? in (?P<function>\S+))?"""
@@ -26,6 +35,7 @@ _IN_A_PACKAGE = re.compile(r".*(?:site|dist)-packages/(.*)|.*/(jax/(?:_src|exper
 _OF_PYTHON_OR_CYTHON = re.compile(
     r"^<(frozen|string)|/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)|\.(pyx|pxi)$"
 )
+_LAST_OF_PYTEST = re.compile(r"(?:\nE .*)*\s+(\S+\.py:\d+): \w+$", re.MULTILINE)
 HEADER, HEADER_OF_A_CRASH = "Traceback (most recent call last)", "(most recent call first)"
 
 
@@ -64,6 +74,12 @@ def exception_in(line: str) -> str:
 def hides_frames_of_jax(text: str) -> bool:
     """JAX says this in a traceback that it has shortened. The second wording is for IPython."""
     return "JAX has removed its internal frames" in text or "[... skipping hidden" in text
+
+
+def frame_after_the_error(line: str, after: str) -> str:
+    """pytest's long form gives the last frame after its exception. This is empty for any other."""
+    found = line.startswith("E   ") and _LAST_OF_PYTEST.match(after)
+    return f"{found[1]}\n" if found else ""
 
 
 def frames_before(text: str, installed: Mapping[str, Package], tracebacks: int = 1) -> list[Frame]:

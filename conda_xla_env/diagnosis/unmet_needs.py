@@ -29,6 +29,10 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     is_required = is_pair or not need.extra
     who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     changes = [keeping_jax(str(need), context).requirements]
+    if need.name.startswith("nvidia-"):  # CUDA's libraries work only as a set
+        others = (one.need for one in stack.unmet() if one.asker == asker)
+        needs = [str(one) for one in others if one.name.startswith("nvidia-")] or [str(need)]
+        changes = [(*needs, *keeping_jax(str(need), context).requirements[1:])]
     if is_pair and found and release_of(found.version) > release_of(asker.version):
         changes.insert(0, (f"jax=={found.version}",))
     elif is_pair and need.extra:  # the jaxlib of such an old jax may no longer be published

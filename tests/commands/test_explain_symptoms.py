@@ -113,7 +113,7 @@ def test_every_printed_command_is_accepted(env, tmp_path):
             assert words[:2] == ["-p", str(env)]
             if verb == "doctor":
                 plain = re.sub(
-                    r"--(timeout|with) \S+|--fix|--require-gpu|--preset \S+",
+                    r"--(timeout|with) \S+|--fix|--distributed|--require-gpu|--preset \S+",
                     "",
                     " ".join(words[2:]),
                 )

@@ -493,3 +493,55 @@ def test_a_refusal_on_purpose_gets_a_trial_only_if_the_call_once_worked(packages
 def test_the_plugin_of_an_old_jax_comes_with_its_price(packages, release, is_warned):
     (cause,) = explained(packages(jax=release, jaxlib=release), "No GPU/TPU found")
     assert ("needs JAX_PLATFORMS=cpu" in cause["remedy"]) == is_warned
+
+
+def test_a_warning_that_is_raised_counts_as_an_error_and_a_printed_one_does_not(packages):
+    env, warning = (
+        packages(jax="0.8.2", somelib="1.0 jax"),
+        "DeprecationWarning: NotMapped is deprecated.",
+    )
+    (cause,) = explained(env, traceback(warning, "somelib/a.py:<module>", DEPRECATIONS))
+    assert commands(cause) == [["somelib>1.0", "jax==0.8.2"], ["jax<0.8.2"]]
+    assert "Line" not in " ".join(report_on(env, f"{SITE}/somelib/a.py:7: {warning}\n", 1)["leads"])
+
+
+def test_the_last_frame_of_pytests_long_form_follows_the_error(packages):
+    log = f">   solve(arch=1)\nE   TypeError: solve() got 'arch'\nE   and more\n\n{SITE}/somelib/a.py:215: TypeError\n"
+    lead = report_on(packages(jax="0.6.2", somelib="1.0 jax"), log, 1)["leads"][1]
+    assert lead.startswith("It is raised in somelib 1.0, at somelib/a.py:215")
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        ("somelib/a.py:f:assert len(a) == len(b)", "another release of somelib or an older jax"),
+        ("/job/test.py:f:assert got == wanted", "once held, an earlier jax"),
+    ],
+)
+def test_a_failed_assertion_gets_trials(packages, frame, words):
+    report = report_on(
+        packages(jax="0.6.2", somelib="1.0 jax"), traceback("AssertionError", frame), 1
+    )
+    assert (report["causes"], words in report["leads"][1]) == ([], True)
+
+
+def test_the_unmet_libraries_of_cuda_get_one_command(env):
+    names = ["nvidia-cublas-cu12", "nvidia-cufft-cu12"]
+    env.record_package("jax", "0.6.2", *(f"{name}>=12.2; extra == 'cuda12'" for name in names))
+    for name, version in (("jaxlib", "0.6.2"), *((name, "12.1") for name in names)):
+        env.record_package(name, version)
+    (check,) = env.json("doctor", "versions")["checks"]
+    wanted = [[*(f"{name}>=12.2" for name in names), "jax==0.6.2"]]
+    assert [commands(problem) for problem in check["problems"]] == [wanted, wanted]
+
+
+@pytest.mark.parametrize(
+    ("value", "is_hidden"), [("GPU_IDS", True), ("", True), ("0,1", False), ("GPU-8f2c", False)]
+)
+def test_a_value_that_names_no_card_hides_them_all(packages, value, is_hidden):
+    env = packages(jax="0.6.2", **{"jax-cuda12-plugin": "0.6.2"})
+    log = "RuntimeError: Unknown backend: 'gpu' requested"
+    (cause,) = env.json("explain", "--log", "-", input=log, env={"CUDA_VISIBLE_DEVICES": value})[
+        "causes"
+    ]
+    assert ("gpu-hidden" in [one["id"] for one in cause["possible_causes"]]) == is_hidden

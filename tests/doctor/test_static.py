@@ -357,3 +357,10 @@ def test_cards_are_numbered_newest_first_unless_by_bus():
     chosen = {"CUDA_VISIBLE_DEVICES": "0"}
     assert gpus.visible(cards, chosen) == cards[1:]
     assert gpus.visible(cards, chosen | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}) == cards[:1]
+
+
+def test_a_required_gpu_also_needs_the_plugin_on_a_host_with_no_driver(env):
+    env.record_package("jax", "0.6.2")
+    env.record_package("jaxlib", "0.6.2")
+    check = env.json("doctor", "driver", "--require-gpu", status=1)["checks"][0]
+    assert "jax[cuda12]==0.6.2" in check["problems"][1]["remedy"]

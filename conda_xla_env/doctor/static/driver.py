@@ -32,11 +32,14 @@ def driver(context: Context) -> Observation:
         )
     if found is None or not context.gpus:
         absence = no_gpu(found)
-        return from_findings([absence]) if context.require_gpu else skipped(absence.problem)
+        if not context.require_gpu:
+            return skipped(absence.problem)
+        return from_findings([absence, *_no_plugin(context, "JAX has no CUDA plugin either")])
 
-    findings = _too_old(context, found)
-    if context.cuda_major is None and not context.wants_cpu and not context.other_accelerator:
-        findings.append(_no_plugin(context))
+    findings = [
+        *_too_old(context, found),
+        *_no_plugin(context, "there is a GPU, and JAX has no CUDA plugin"),
+    ]
     cards = ", ".join(dict.fromkeys(gpu.name for gpu in context.gpus))
     return from_findings(
         findings, f"driver {found.version} (CUDA {_cuda_of(found)}), {len(context.gpus)} x {cards}"
@@ -68,13 +71,15 @@ def no_gpu(found: Driver | None) -> Finding:
     return absence._replace(kind="no-gpu" if found else "no-driver")
 
 
-def _no_plugin(context: Context) -> Finding:
-    case, link = "there is a GPU, and JAX has no CUDA plugin", f"{ISSUES}/24604"
+def _no_plugin(context: Context, case: str) -> list[Finding]:
+    if context.cuda_major or context.wants_cpu or context.other_accelerator:
+        return []
+    link = f"{ISSUES}/24604"
     remedy, wanted = "Set JAX_PLATFORMS=cpu if you want the CPU.", cuda_requirements(context)
     if not wanted:
         remedy = f"{remedy} There is no plugin to add, because {why_none_fits(context.facts)}."
     found = finding(FAIL, case, "a plugin", "none", remedy, link)._replace(kind="no-plugin")
-    return with_changes(found, context.facts, [wanted] if wanted else [])
+    return [with_changes(found, context.facts, [wanted] if wanted else [])]
 
 
 def _other_cuda(context: Context) -> str:

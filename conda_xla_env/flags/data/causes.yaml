@@ -19,7 +19,8 @@
   remedy: Run where there is a GPU, and ask the scheduler or the container for one. For the CPU, set JAX_PLATFORMS=cpu.
 - id: gpu-hidden
   summary: CUDA_VISIBLE_DEVICES hides every GPU
-  exposed: [{settings: {CUDA_VISIBLE_DEVICES: "(-1.*|none|nodevfiles)?"}}]
+  # CUDA stops at the first entry that is neither an index nor the id of a card.
+  exposed: [{settings: {CUDA_VISIBLE_DEVICES: '(?!\s*\+?(\d|gpu-|mig-)).*'}}]
   remedy: Unset CUDA_VISIBLE_DEVICES, or list the GPUs that the job may use.
 - id: library-mismatch
   summary: One of CUDA's libraries is missing, is of another major release than JAX was built for, or does not go with the others

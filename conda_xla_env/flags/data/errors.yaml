@@ -112,7 +112,8 @@
   settings: [JAX_PLATFORMS, JAX_PLATFORM_NAME]
   judged_by: [flags, driver]
   needs_cuda: true
-  remedy: Install JAX's CUDA plugin and run where there is a GPU, or stop asking for one.
+  causes: [gpu-hidden, no-gpu-given, library-mismatch]
+  remedy: JAX needs its CUDA plugin and a GPU that it can see. The lines before this one may say why the plugin did not start.
   links: [https://docs.jax.dev/en/latest/installation.html]
 - id: unknown-backend
   summary: JAX was told to use a backend whose plugin is missing or did not load
@@ -186,7 +187,7 @@
   links: [https://github.com/jax-ml/jax/issues/16901, https://github.com/conda-forge/jaxlib-feedstock/issues/329]
 - id: cudnn-start
   summary: cuDNN did not start
-  messages: ["DNN library initialization failed", "Could not create cudnn handle"]
+  messages: ["DNN library initialization failed", "Could not create cudnn handle", "RET_CHECK failure*dnn != nullptr"]
   causes: [library-mismatch, memory-short, driver-too-old, old-cudnn]
   links: [https://github.com/jax-ml/jax/issues/15361, https://github.com/jax-ml/jax/issues/28752]
 - id: library-not-loaded
