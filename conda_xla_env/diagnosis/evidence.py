@@ -126,7 +126,7 @@ def _shows(found: Finding, issue: Issue, line: str) -> bool | None:
     is_related = found.code != OF_A_LIBRARY or issue.is_of_a_package
     if found.code == "no-answer" or found.kind == OLD_RELEASE or not (is_named and is_related):
         return False
-    return bool(found.is_error or found.setting) or None
+    return bool(found.is_error or found.setting or found.kind == issue.id) or None
 
 
 def verdict_of(evidence: list[Evidence]) -> bool | None:

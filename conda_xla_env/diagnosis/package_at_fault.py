@@ -11,6 +11,7 @@ from conda_xla_env.diagnosis.candidates import Candidate
 from conda_xla_env.diagnosis.copies import hidden_copy, way_out_of
 from conda_xla_env.diagnosis.failed_use import FailedUse, Name
 from conda_xla_env.diagnosis.package_changes import untried_remedy
+from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, finding
 from conda_xla_env.diagnosis.unmet_needs import for_unmet
 from conda_xla_env.effective.context import Context
@@ -55,6 +56,8 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
         return None  # a package that is not installed cannot have refused the call
     if broken := _broken_install(use, context):
         return Blame(broken)
+    if asker in context.plugins and (mismatch := plugin_mismatch(context)):
+        return Blame(mismatch)
     if unmet := _unmet_need(use, context):
         return Blame(unmet)
     if use.is_module_missing and not (use.name and use.name.spans):

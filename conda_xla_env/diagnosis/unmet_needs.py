@@ -9,11 +9,13 @@ from conda_xla_env.diagnosis.candidates import keeping_jax, may_come_from_an_ind
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.effective.context import Context
+from conda_xla_env.effective.cuda_builds import with_torch_in_step
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import outside_place
 from conda_xla_env.environment.stack import Unmet
 from conda_xla_env.flags import api_history
 
+OLD_LIBRARY = "old-library"  # the kind of a finding, and the id of the issue that it shows
 OF_A_LIBRARY = "library-mismatch"  # a finding's code; such a fault cannot keep JAX from starting
 
 
@@ -29,10 +31,11 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     is_required = is_pair or not need.extra
     who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     changes = [keeping_jax(str(need), context).requirements]
-    if need.name.startswith("nvidia-"):  # CUDA's libraries work only as a set
+    if is_of_cuda := need.name.startswith("nvidia-"):  # CUDA's libraries work only as a set
         others = (one.need for one in stack.unmet() if one.asker == asker)
         needs = [str(one) for one in others if one.name.startswith("nvidia-")] or [str(need)]
-        changes = [(*needs, *keeping_jax(str(need), context).requirements[1:])]
+        kept = keeping_jax(str(need), context).requirements[1:]
+        changes = [with_torch_in_step(facts, [*needs, *kept])]
     if is_pair and found and release_of(found.version) > release_of(asker.version):
         changes.insert(0, (f"jax=={found.version}",))
     elif is_pair and need.extra:  # the jaxlib of such an old jax may no longer be published
@@ -53,6 +56,7 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     got = f"{found.name} {found.version}" if found else "none"
     mismatch = finding(FAIL if is_severe else WARN, case, str(need), got)
     mismatch = mismatch if asker.name in stack.core else mismatch._replace(code=OF_A_LIBRARY)
+    mismatch = mismatch._replace(kind=OLD_LIBRARY) if is_of_cuda and found else mismatch
     for package in filter(None, (asker, found)):
         if hidden := copies.hidden_copy(normalized(package.name), context):
             return mismatch._replace(remedy=hidden.remedy)

@@ -67,7 +67,10 @@ class RemedySearch:
         elif not advice and not result.diagnosed.causes:
             advice = "No known remedy made it pass" if tried else "No remedy is known"
             advice += _AFTER_BISECTING.get(found.outcome, "")
-            advice += f". --markdown FILE writes a report for {ISSUES}"
+            if context.facts.jaxlib.is_before_the_catalog:
+                advice += ". The check may be at fault, as it was not written for this old jaxlib."
+            else:
+                advice += f". --markdown FILE writes a report for {ISSUES}"
         return _with_advice(result, advice)
 
     def _bisect(self, runner: Runner[Observation], suspects: list[SettingKey]) -> Bisection:

@@ -159,10 +159,16 @@ class Stack:
                 yield from [] if is_there else [Unmet(asker, need, None)]
         yield from self._unmet_extras(asker, name)
 
+    @cached_property
+    def _loads_cuda(self) -> bool:
+        """Beside a JAX for the CPU, NVIDIA's wheels belong to another package, such as torch."""
+        builds = (*self.installed, self.facts.version("jaxlib") or "")
+        return any(re.search(r"^jax-cuda|\+cuda", name) for name in builds)
+
     def _unmet_extras(self, asker: Package, name: str) -> Iterator[Unmet]:
-        """JAX loads the plugins and NVIDIA libraries of its extras whenever they are installed, so
-        their versions always matter. For the extras of other packages, only requirements on JAX's
-        own packages are checked."""
+        """A JAX for CUDA loads the plugins and NVIDIA libraries of its extras whenever they are
+        installed, so their versions always matter. For the extras of other packages, only
+        requirements on JAX's own packages are checked."""
         needs, in_use = self.needs(asker), self._extras_in_use(asker)
         for other in dict.fromkeys(need.name for need in needs if need.extra):
             choices = [n for n in needs if n.name == other]
@@ -174,7 +180,9 @@ class Stack:
                     if n.extra == "minimum-jaxlib" and all(one.extra for one in choices)
                 ]
                 choices = oldest + [n for n in choices if not _FOR_DEVELOPERS.search(n.extra)]
-                is_relevant = bool(JAX_ITSELF.fullmatch(other)) or other.startswith("nvidia-")
+                is_relevant = bool(JAX_ITSELF.fullmatch(other)) or (
+                    self._loads_cuda and other.startswith("nvidia-")
+                )
             else:
                 choices = [need for need in choices if need.extra in in_use]
                 is_relevant = bool(JAX_ITSELF.fullmatch(other))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from conda_xla_env import __version__
 from conda_xla_env.common import cache_files
 from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.flags import Spec, ask
 from conda_xla_env.flags.catalog import Entry, catalog
 
@@ -39,6 +40,10 @@ class Knowledge:
 
     def __str__(self) -> str:
         return f"{self.package} {self.version}" if self.version else self.package
+
+    @property
+    def is_before_the_catalog(self) -> bool:
+        return in_range(self.version, f"<{self.catalog.releases[0]}")
 
     def or_newest(self) -> "Knowledge":
         """If the package is not installed, assume that the newest release will be installed."""

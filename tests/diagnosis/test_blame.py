@@ -525,14 +525,47 @@ def test_a_failed_assertion_gets_trials(packages, frame, words):
     assert (report["causes"], words in report["leads"][1]) == ([], True)
 
 
-def test_the_unmet_libraries_of_cuda_get_one_command(env):
+@pytest.fixture
+def old_wheels_of_torch(env):
     names = ["nvidia-cublas-cu12", "nvidia-cufft-cu12"]
     env.record_package("jax", "0.6.2", *(f"{name}>=12.2; extra == 'cuda12'" for name in names))
+    env.record_package("torch", "2.1.0", *(f"{name}==12.1" for name in names))
     for name, version in (("jaxlib", "0.6.2"), *((name, "12.1") for name in names)):
         env.record_package(name, version)
-    (check,) = env.json("doctor", "versions")["checks"]
-    wanted = [[*(f"{name}>=12.2" for name in names), "jax==0.6.2"]]
+    return env
+
+
+def test_the_old_libraries_of_cuda_move_together_and_with_the_torch_that_pins_them(
+    old_wheels_of_torch,
+):
+    old_wheels_of_torch.record_package("jax-cuda12-plugin", "0.6.2")
+    wanted = [["nvidia-cublas-cu12>=12.2", "nvidia-cufft-cu12>=12.2", "jax==0.6.2", "torch>2.1.0"]]
+    (check,) = old_wheels_of_torch.json("doctor", "versions")["checks"]
     assert [commands(problem) for problem in check["problems"]] == [wanted, wanted]
+    (cause,) = explained(
+        old_wheels_of_torch, "Found CUDA version 12010, but JAX was built against version 12020"
+    )
+    assert (cause["applies_here"], commands(cause)) == (True, wanted)
+
+
+def test_a_jax_for_the_cpu_has_no_claim_on_the_libraries_of_torch(old_wheels_of_torch):
+    assert old_wheels_of_torch.json("doctor", "versions")["checks"][0]["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("release", "wanted"),
+    [("0.4.18", []), ("0.4.23", [["jaxlib==0.4.23", "jax-cuda12-pjrt==0.4.23"]])],
+)
+def test_a_plugin_that_is_too_new_never_moves_jax(packages, release, wanted):
+    env = packages(jax=release)
+    record = env.record_package("jax-cuda12-pjrt", "0.5.1")
+    (record / "RECORD").write_text("jax_plugins/xla_cuda12/__init__.py,,\n")
+    (record.parent / "jax_plugins/xla_cuda12").mkdir(parents=True)
+    (record.parent / "jax_plugins/xla_cuda12/__init__.py").touch()
+    error = "ImportError: cannot import name 'triton' from 'jax._src.lib'"
+    (cause,) = explained(env, traceback(error, "jax_plugins/xla_cuda12/__init__.py:<module>"))
+    assert commands(cause) == wanted
+    assert cause["remedy"].startswith("Run" if wanted else "Uninstall jax-cuda12-pjrt")
 
 
 @pytest.mark.parametrize(

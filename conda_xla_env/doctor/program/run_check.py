@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from conda_xla_env.common.processes import last_line
-from conda_xla_env.common.releases import in_range
 from conda_xla_env.diagnosis.causes import causes_in_log
 from conda_xla_env.diagnosis.leads import lead_from_frames
 from conda_xla_env.diagnosis.message_search import find_sightings
@@ -66,7 +65,7 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
 def _not_watched(judge: Judge) -> list[str]:
     """On a JAX that the watcher was not written for, its errors would only confuse the reader."""
     problems, jax = judge.recording.unsupported, judge.context.facts.jax
-    if problems and in_range(jax.version, f"<{jax.catalog.releases[0]}"):
+    if problems and jax.is_before_the_catalog:
         problems = [f"that needs jax {jax.catalog.releases[0]} or later."]
     return [f"Part of the program could not be watched: {text}" for text in problems]
 

@@ -7,6 +7,7 @@ from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis import copies
 from conda_xla_env.diagnosis.evidence import OLD_RELEASE
 from conda_xla_env.diagnosis.package_changes import with_changes
+from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings
 from conda_xla_env.diagnosis.unmet_needs import for_unmet, titled
 from conda_xla_env.effective.context import Context
@@ -19,7 +20,6 @@ from conda_xla_env.policy.printed_commands import command_for
 INSTALLING = "https://docs.jax.dev/en/latest/installation.html"
 ISSUES = "https://github.com/jax-ml/jax/issues"
 OLDEST_PYTHON = "3.10"
-MISMATCH = f"{ISSUES}/24901"
 
 
 def versions(context: Context) -> Observation:
@@ -34,7 +34,7 @@ def versions(context: Context) -> Observation:
     findings = [
         *copies.check_copies(context),
         *(for_unmet(one, context) for one in unmet),
-        *_mismatches(jax, jaxlib, context),
+        *_mismatches(jaxlib, context),
         *copies.check_mixtures(context),
         *_broken_metadata(context),
     ]
@@ -66,26 +66,9 @@ def _has_its_own_rule(unmet: Unmet) -> bool:
     return bool(is_checkout or (is_plugin and JAX_ITSELF.fullmatch(unmet.asker.name)))
 
 
-def _mismatches(jax: Package, jaxlib: Package, context: Context) -> Iterator[Finding]:
+def _mismatches(jaxlib: Package, context: Context) -> Iterator[Finding]:
     stack = context.stack
-    if mismatched := [
-        p for p in context.plugins if release_of(p.version) != release_of(jaxlib.version)
-    ]:
-        wanted = stack.range_of(jax, "jaxlib")
-        choices = sorted({jaxlib.version, mismatched[0].version}, key=release_of, reverse=True)
-        version = next((v for v in choices if wanted and wanted.allows(v)), jax.version)
-        pins = [f"{package.name}=={version}" for package in (jaxlib, *context.plugins)]
-        # An extra of jax can itself ask for versions that differ, as jax[cuda12]==0.4.35 does.
-        extras = [
-            {n.extra for n in stack.needs(jax) if n.name == p.name and n.allows(p.version)}
-            for p in (jaxlib, *mismatched)
-            if stack.range_of(jax, p.name)
-        ]
-        is_as_asked = len(extras) > 1 and set.intersection(*extras) - {""}
-        case = f"{mismatched[0].name} differs from jaxlib, which can crash even on the CPU"
-        status, got = WARN if is_as_asked else FAIL, mismatched[0].version
-        differs = finding(status, case, jaxlib.version, got, link=MISMATCH)
-        yield with_changes(differs._replace(kind="plugin-mismatch"), context.facts, [pins])
+    yield from filter(None, [plugin_mismatch(context)])
     families = sorted({plugin.name.rpartition("-")[0] for plugin in context.plugins})
     if len(families) > 1:
         case, got = "two GPU plugins are installed", " and ".join(families)

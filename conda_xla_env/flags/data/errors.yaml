@@ -341,6 +341,12 @@
     Stop the program from compiling anew in a loop, or call jax.clear_caches(). vm.max_map_count may be the
     limit.
   links: [https://github.com/pasteurlabs/mosaic/issues/15]
+- id: ranks-end-apart
+  summary: One process came to its end, and the other processes did not follow
+  messages: ["Barrier timed out. Id: Shutdown"]
+  is_a_consequence: true
+  causes: [another-rank-failed, ranks-differ]
+  links: [https://github.com/google/orbax/issues/999]
 - id: ranks-do-not-meet
   summary: Not all processes reached the coordinator in time
   messages:

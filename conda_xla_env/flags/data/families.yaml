@@ -310,7 +310,7 @@
 - id: executable-stack
   summary: A library asks for an executable stack, which glibc 2.41 and some sandboxes refuse
   messages: ["cannot enable executable stack"]
-  remedy: Upgrade the package whose file the message names, or run `patchelf --clear-execstack` on that file.
+  remedy: Run `patchelf --clear-execstack` on the file that the message names, or upgrade its package. Upgrade jaxlib only together with jax.
 - id: static-tls
   summary: A library was loaded too late to get its thread-local memory
   messages: ["cannot allocate memory in static TLS block"]
@@ -329,6 +329,11 @@
   summary: Two compiled libraries in the process define the same flag or message type
   messages: ["Flag * was defined more than once", "File already exists in database", "registered more than once"]
   causes: [plugin-api, native-clash]
+- id: openmp-clash
+  summary: Intel's OpenMP runtime stopped the process, as it does beside another copy of OpenMP
+  messages: ["OMP: Error #13", "OMP: Error #15"]
+  causes: [native-clash]
+  links: [https://github.com/pytorch/pytorch/issues/97635]
 - id: failed-check
   summary: XLA stopped the process at one of its own checks
   messages: ["] Check failed: ", "RET_CHECK failure", "LLVM ERROR: ", "Bad StatusOr access", "Attempting to fetch value instead of handling error"]

@@ -267,8 +267,8 @@
   settings: [xla_gpu_cuda_data_dir]
   evidence: {reported: with conda-forge's and with system CUDA}
   remedy: >-
-    Set the flag to a folder that holds nvvm/libdevice. JAX overwrites it when CUDA_ROOT is set or
-    pip's nvcc package is installed.
+    Set --xla_gpu_cuda_data_dir to a folder that holds nvvm/libdevice. JAX overwrites that flag when
+    CUDA_ROOT is set or pip's nvcc package is installed.
   messages: [libdevice not found at, "Can't find libdevice directory"]
   judged_by: [libraries]
   links: [https://github.com/jax-ml/jax/issues/4452]
