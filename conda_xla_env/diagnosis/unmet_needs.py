@@ -31,11 +31,6 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     is_required = is_pair or not need.extra
     who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     changes = [keeping_jax(str(need), context).requirements]
-    if is_of_cuda := need.name.startswith("nvidia-"):  # CUDA's libraries work only as a set
-        others = (one.need for one in stack.unmet() if one.asker == asker)
-        needs = [str(one) for one in others if one.name.startswith("nvidia-")] or [str(need)]
-        kept = keeping_jax(str(need), context).requirements[1:]
-        changes = [with_torch_in_step(facts, [*needs, *kept])]
     if is_pair and found and release_of(found.version) > release_of(asker.version):
         changes.insert(0, (f"jax=={found.version}",))
     elif is_pair and need.extra:  # the jaxlib of such an old jax may no longer be published
@@ -56,8 +51,29 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     got = f"{found.name} {found.version}" if found else "none"
     mismatch = finding(FAIL if is_severe else WARN, case, str(need), got)
     mismatch = mismatch if asker.name in stack.core else mismatch._replace(code=OF_A_LIBRARY)
-    mismatch = mismatch._replace(kind=OLD_LIBRARY) if is_of_cuda and found else mismatch
     for package in filter(None, (asker, found)):
         if hidden := copies.hidden_copy(normalized(package.name), context):
             return mismatch._replace(remedy=hidden.remedy)
+    if found and need.name.startswith("nvidia-"):
+        return _with_cuda_moved(mismatch._replace(kind=OLD_LIBRARY), unmet, context)
     return with_changes(mismatch, facts, changes)
+
+
+def _with_cuda_moved(mismatch: Finding, unmet: Unmet, context: Context) -> Finding:
+    """CUDA's libraries work only as a set."""
+    stack, facts = context.stack, context.facts
+    needs = [one.need for one in stack.unmet() if one.asker == unmet.asker]
+    needs = [need for need in needs if need.name.startswith("nvidia-")] or [unmet.need]
+    change = (*map(str, needs), *keeping_jax(str(unmet.need), context).requirements[1:])
+    if pinning := [package for need in needs for package in stack.pinning(need.name)]:
+        remedy = (
+            f"{titled(pinning[0], context)} pins these libraries, and other releases would break "
+            f"it. Take a release of {pinning[0].name} with the libraries that JAX needs, or give "
+            "each of the two an environment of its own."
+        )
+        return mismatch._replace(remedy=remedy, changes=(with_torch_in_step(facts, change),))
+    # A newer cuSPARSE needs a newer nvJitLink, and does not declare that.
+    linker = "nvidia-nvjitlink-cu12"
+    if (version := facts.version(linker)) and "nvidia-cusparse-cu12" in (n.name for n in needs):
+        change = (*change, f"{linker}>{version}")
+    return with_changes(mismatch, facts, [change])

@@ -16,6 +16,7 @@ OLDEST_CARDS = {13: "7.5", 12: "5.2"}  # the compute capability that JAX's build
 # jax 0.7.0 and 0.7.1 declare the extra cuda13 too, but PyPI has no plugin for them.
 FIRST_PLUGINS = {13: "0.7.2", 12: "0.4.23"}
 NEEDING_A_CARD = "<0.4.31"  # with their plugin, these releases do not fall back to the CPU
+FIRST_TORCH_FOR_CUDA_13 = "2.11"  # on PyPI; its wheels would overwrite those of CUDA 12
 CONDA_BUILD = "jaxlib=*=cuda*"
 # The extra cuda12 of these releases of jax allows later wheels, with which they do not work. The
 # extra of 0.4.35 also asks for jaxlib 0.4.34.
@@ -85,7 +86,8 @@ def with_torch_in_step(facts: Facts, requirements: Sequence[str]) -> tuple[str, 
     version = facts.packages["torch"].version.partition("+")[0]
     pinning = Stack(facts).pinning("torch")
     followers = [name for name, package in facts.packages.items() if package in pinning]
-    return (*requirements, f"torch>{version}", *followers)
+    same_cuda = f",<{FIRST_TORCH_FOR_CUDA_13}" if _cuda_of_torch(facts) == 12 else ""
+    return (*requirements, f"torch>{version}{same_cuda}", *followers)
 
 
 def _is_condas(facts: Facts) -> bool:

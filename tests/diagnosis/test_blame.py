@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 from support.logs import explained, report_on
@@ -535,17 +536,17 @@ def old_wheels_of_torch(env):
     return env
 
 
-def test_the_old_libraries_of_cuda_move_together_and_with_the_torch_that_pins_them(
-    old_wheels_of_torch,
-):
-    old_wheels_of_torch.record_package("jax-cuda12-plugin", "0.6.2")
-    wanted = [["nvidia-cublas-cu12>=12.2", "nvidia-cufft-cu12>=12.2", "jax==0.6.2", "torch>2.1.0"]]
-    (check,) = old_wheels_of_torch.json("doctor", "versions")["checks"]
+def test_the_old_libraries_of_cuda_move_together_unless_torch_pins_them(old_wheels_of_torch):
+    env = old_wheels_of_torch
+    log = "Found CUDA version 12010, but JAX was built against version 12020"
+    env.record_package("jax-cuda12-plugin", "0.6.2")
+    (cause,) = explained(env, log)
+    assert (cause["applies_here"], commands(cause)) == (True, [])
+    assert cause["remedy"].startswith("torch 2.1.0 pins these libraries")
+    shutil.rmtree(*env.prefix.glob("lib/*/site-packages/torch-*"))
+    wanted = [["nvidia-cublas-cu12>=12.2", "nvidia-cufft-cu12>=12.2", "jax==0.6.2"]]
+    (check,) = env.json("doctor", "versions")["checks"]
     assert [commands(problem) for problem in check["problems"]] == [wanted, wanted]
-    (cause,) = explained(
-        old_wheels_of_torch, "Found CUDA version 12010, but JAX was built against version 12020"
-    )
-    assert (cause["applies_here"], commands(cause)) == (True, wanted)
 
 
 def test_a_jax_for_the_cpu_has_no_claim_on_the_libraries_of_torch(old_wheels_of_torch):

@@ -1,5 +1,6 @@
 """What the static checks know of drivers, cards and CUDA builds. NVML is pretended."""
 
+import os
 import shlex
 import time
 from types import SimpleNamespace
@@ -13,8 +14,9 @@ from support.tools import NEWEST, OLDEST, run
 from conda_xla_env.doctor import runs, views
 from conda_xla_env.doctor.examine import Watcher, examine
 from conda_xla_env.effective.context import Context
-from conda_xla_env.effective.cuda_builds import cuda_requirements
+from conda_xla_env.effective.cuda_builds import cuda_requirements, with_torch_in_step
 from conda_xla_env.environment import gpus
+from conda_xla_env.environment.facts import Facts
 from conda_xla_env.lint.jax_variables import check_variables
 from conda_xla_env.lint.verdict import Verdict
 
@@ -411,3 +413,9 @@ def test_a_python_that_is_too_old_for_the_probes_gets_no_false_remedy(env):
     assert [(one["status"], one["summary"], one["problems"]) for one in checks] == [
         ("error", "this check needs Python 3.10 or later, and not 3.9", [])
     ] * 3
+
+
+def test_a_newer_torch_keeps_cuda_12(env):
+    env.record_package("torch", "2.5.1", "nvidia-cudnn-cu12==9.1.0.70")
+    moved = with_torch_in_step(Facts(str(env), os.environ), ["nvidia-cudnn-cu12>=9.8"])
+    assert moved == ("nvidia-cudnn-cu12>=9.8", "torch>2.5.1,<2.11")
