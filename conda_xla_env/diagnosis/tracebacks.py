@@ -35,7 +35,7 @@ _IN_A_PACKAGE = re.compile(r".*(?:site|dist)-packages/(.*)|.*/(jax/(?:_src|exper
 _OF_PYTHON_OR_CYTHON = re.compile(
     r"^<(frozen|string)|/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)|\.(pyx|pxi)$"
 )
-_LAST_OF_PYTEST = re.compile(r"(?:\nE .*)*\s+(\S+\.py:\d+): \w+$", re.MULTILINE)
+_LAST_OF_PYTEST = re.compile(r"(?:\nE .*)*\s+(\S+\.py:\d+): \w+[ \t]*$", re.MULTILINE)
 HEADER, HEADER_OF_A_CRASH = "Traceback (most recent call last)", "(most recent call first)"
 
 

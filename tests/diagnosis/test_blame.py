@@ -507,7 +507,7 @@ def test_a_warning_that_is_raised_counts_as_an_error_and_a_printed_one_does_not(
 
 
 def test_the_last_frame_of_pytests_long_form_follows_the_error(packages):
-    log = f">   solve(arch=1)\nE   TypeError: solve() got 'arch'\nE   and more\n\n{SITE}/somelib/a.py:215: TypeError\n"
+    log = f">   solve(arch=1)\nE   TypeError: solve() got 'arch'\nE   and more\n\n{SITE}/somelib/a.py:215: TypeError  \n"
     lead = report_on(packages(jax="0.6.2", somelib="1.0 jax"), log, 1)["leads"][1]
     assert lead.startswith("It is raised in somelib 1.0, at somelib/a.py:215")
 
