@@ -11,6 +11,8 @@ from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.results import Cause
 from conda_xla_env.doctor.examine import static_results
 from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.installers import install_command
 from conda_xla_env.policy.printed_commands import command_for
 
 _VERDICTS = {
@@ -42,11 +44,11 @@ def explain_log(call: Call, path: str) -> int:
     for index, cause in enumerate(causes):
         if index or leads:
             output.say("")
-        _print(cause)
+        _print(cause, context.facts)
     return int(not causes)
 
 
-def _print(cause: Cause) -> None:
+def _print(cause: Cause, facts: Facts) -> None:
     paragraph("", cause.summary + (" (harmless)" if cause.is_harmless else ""), 0)
     paragraph(f"line {cause.line}", cause.message)
     for text in cause.notes:
@@ -60,8 +62,22 @@ def _print(cause: Cause) -> None:
         paragraph(" ", text)
     for label, text in cause.ways_out():
         paragraph(label, text)
+    paragraph("to test", _how_to_test(cause, facts))
     for link in cause.links:
         paragraph("see", link)
+
+
+def _how_to_test(cause: Cause, facts: Facts) -> str:
+    """A log proves nothing about the other packages, which a change may break."""
+    for change in cause.changes:
+        if f"Run `{install_command(facts, *change)}`" in cause.remedy:
+            options = [word for requirement in change for word in ("--with", requirement)]
+            return (
+                f"`{command_for(facts, 'doctor', *options)}` makes that change in a copy of the "
+                "environment, and shows what it breaks. To run your program there too, add -- and "
+                "your program's command."
+            )
+    return ""
 
 
 def _print_leads(leads: list[str], context: Context, *, has_causes: bool) -> None:

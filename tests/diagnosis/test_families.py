@@ -290,3 +290,11 @@ def test_a_blackwell_card_needs_a_newer_jax_and_not_only_a_newer_ptxas(env):
     (cause,) = explained(env, "ptxas does not support CC 12.0")
     assert (cause["id"], cause["applies_here"]) == ("ptxas-before-blackwell", True)
     assert issue_of("ptxas does not support CC 8.9") == "old-ptxas"
+
+
+def test_a_faulty_cuda_build_of_conda_forge_is_not_found_in_another_build(env):
+    log = "ERROR: Flag 'coordination_agent_recoverable' was defined more than once\n"
+    env.record_package("jaxlib", "0.7.0")
+    assert explained(env, log)[0]["applies_here"] is False
+    (env.prefix / "conda-meta/cuda-version-12.9-0.json").write_text("{}")
+    assert explained(env, log)[0]["applies_here"] is True

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -188,3 +189,15 @@ def test_a_package_that_did_not_import_before_is_not_broken_by_a_change(made, wh
     (tried,) = fixed(made(*JAX, "flax==1.0", "exporter"), "versions")["versions"]["tried"]
     assert tried["command"].endswith(" flax==2.0")
     assert tried["warning"].startswith("imports then reports a fault that is there today: exporter")
+
+
+def test_a_log_gets_the_command_that_shows_what_its_remedy_breaks(made, wheels):
+    wheels.add("model", "1.0", "jax", code="old = 1\ndef step():\n    from jax import tree_map")
+    wheels.add("model", "2.0", "jax")
+    wheels.add("trainer", "1.0", "jax", code="from model import old")
+    environment = made(*JAX, "model==1.0", "trainer")
+    log = run(environment.python, "-c", "import model; model.step()", status=1).stderr
+    report = environment.cli("explain", "--log", "-", input=log).stdout
+    (command,) = re.findall(r"to test +`conda-xla (.*)`", report)
+    rehearsed = environment.cli(*shlex.split(command), "imports", status=1).stdout
+    assert "trainer 1.0 does not import" in rehearsed

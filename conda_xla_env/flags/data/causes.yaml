@@ -73,7 +73,7 @@
 - id: unified-memory-fault
   summary: With unified memory, releases of JAX before 0.10.2 can access memory illegally
   exposed: [{when: {jax: "<0.10.2"}, settings: {TF_FORCE_UNIFIED_MEMORY: "true|1"}}]
-  remedy: A user reports that jax 0.10.2 cured it. To keep this release, unset TF_FORCE_UNIFIED_MEMORY and use a smaller input.
+  remedy: To keep this release, unset TF_FORCE_UNIFIED_MEMORY and use a smaller input. Otherwise upgrade, since a user reports that jax 0.10.2 cured it.
   install: [jax==0.10.2]
   links: [https://github.com/google-deepmind/alphafold3/issues/697]
 - id: custom-kernel

@@ -78,7 +78,7 @@
 - id: faulty-conda-build
   summary: conda-forge's first CUDA builds of jaxlib 0.6.2 and 0.7.0 define one flag in both jaxlib and the plugin
   messages: ["Flag 'coordination_agent_recoverable' was defined more than once"]
-  exposed: [{when: {jaxlib: ">=0.6.2,<=0.7.0"}}]
+  exposed: [{when: {jaxlib: ">=0.6.2,<=0.7.0", package: cuda-version}}]  # every CUDA build of conda-forge needs that package
   remedy: Update conda's jaxlib to a later build. conda-forge mended the fault in September 2025.
   links: [https://github.com/conda-forge/jaxlib-feedstock/issues/320]
 - id: extension-api
