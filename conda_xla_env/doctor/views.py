@@ -68,7 +68,8 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
         yield "cause", cause.summary
         yield from (("note", text) for text in cause.notes)
         yield from (("here", text) for text in cause.here if cause.applies_here)
-        yield from cause.ways_out()
+        if cause.applies_here or not (diagnosed.cure and cause.possible_causes):
+            yield from cause.ways_out()  # a list of guesses would only hide a proven cure
         yield from (("see", link) for link in cause.links[:1])
     if cure := diagnosed.cure:
         added = [write_setting(key, v) for key, v in cure.settings.items() if v is not None]

@@ -25,8 +25,11 @@ def test_the_setting_under_which_jax_does_not_start(jax_env, tmp_path):
     environment = jax_env()
     environment.record_package("flax", "9.0", "jax>=9")  # it does not fit, and is not the cause
     (check,) = environment.json("doctor", "backend", status=1, env=variables)["checks"]
-    assert check["causes"] == []
+    assert [(cause["id"], cause["here"]) for cause in check["causes"]] == [("crash", [])]
     assert check["cure"]["at_fault"] == ["NCCL_B=1 (your own NCCL_B)"]
+    report = environment.cli("doctor", "backend", status=1, env=variables).stdout
+    assert "It passes without NCCL_B" in report
+    assert "maybe" not in report
 
 
 def test_the_search_keeps_to_its_budget_and_to_the_cpu(jax_env, tmp_path):
