@@ -10,7 +10,6 @@ from datetime import date
 from itertools import takewhile
 from typing import NamedTuple
 
-from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.package_changes import Change
@@ -147,19 +146,14 @@ def other_releases_of_jax(context: Context) -> tuple[Change, ...]:
     steps: list[Change] = [(f"jax>{jax.version}",)]
     back = candidates.going_back(jax, jax.version, context)
     steps[:0] = [back.requirements] if not back.doubt or back.is_last_resort else []
-    if later := _later_releases(jax.version):
-        following = api_history.first_installable("jax", later[0].version, context.stack.python)
+    if following := api_history.next_installable("jax", jax.version, context.stack.python):
         steps.insert(0, (f"jax=={following}",))
     return tuple(steps)
 
 
-def _later_releases(version: str) -> list[api_history.Release]:
-    return [r for r in api_history.releases("jax") if release_of(r.version) > release_of(version)]
-
-
 def _hasty_successor(version: str) -> str:
     own = next((one for one in api_history.releases("jax") if one.version == version), None)
-    if not (own and (later := _later_releases(version))):
+    if not (own and (later := api_history.releases_after("jax", version))):
         return ""
     days = (date.fromisoformat(later[0].date) - date.fromisoformat(own.date)).days
     if not 0 <= days <= HASTY_DAYS:

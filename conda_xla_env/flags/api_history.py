@@ -72,6 +72,15 @@ def first_installable(package: str, version: str, python: str) -> str:
     return next((one for one in later if one not in lacking), version)
 
 
+def releases_after(package: str, version: str) -> list[Release]:
+    return [one for one in releases(package) if release_of(one.version) > release_of(version)]
+
+
+def next_installable(package: str, version: str, python: str) -> str | None:
+    later = releases_after(package, version)
+    return first_installable(package, later[0].version, python) if later else None
+
+
 def newest_known(library: str) -> Release | None:
     """The newest release of a library that builds on JAX, on the day that the data was written."""
     row = _data()["libraries"].get(library)

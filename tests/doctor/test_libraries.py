@@ -99,6 +99,20 @@ def test_a_missing_symbol_names_both_packages_and_the_least_change(cuda):
     assert found.changes == (("nvidia-cublas-cu12>12.8.4.1,<13",),)
 
 
+@pytest.mark.parametrize("release", [SCATTER_BUG])
+def test_a_library_that_the_plugin_limits_moves_only_with_jax(cuda):
+    downgrade_cublas(cuda)
+    (metadata,) = cuda.site_packages.glob("jax_cuda12_plugin-*.dist-info")
+    metadata.unlink()
+    limit = 'nvidia-cublas-cu12<12.9; extra == "with-cuda"'  # as in the plugin of jax 0.6.1
+    record_wheel(cuda.site_packages, "jax-cuda12-plugin", SCATTER_BUG, [], limit)
+    found = only(examine(cuda), "fail", "missing-symbol", "cusolver")
+    with_jax = ("nvidia-cublas-cu12>12.8.4.1,<13", "jax==0.6.0")
+    assert found.changes == (("nvidia-cusolver-cu12<11.7.5.82",), with_jax)
+    assert found.remedy.count("install") == 1
+    assert "needs nvidia-cublas-cu12<12.9, so a newer one needs another jax" in found.remedy
+
+
 def test_a_library_that_torch_pins_is_changed_last(cuda):
     downgrade_cublas(cuda)
     pins = ("nvidia-cublas-cu12==12.8.4.1", "nvidia-cusolver-cu12==11.7.3.90")

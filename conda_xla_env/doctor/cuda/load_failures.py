@@ -15,6 +15,7 @@ from conda_xla_env.effective.cuda_builds import cuda_requirements
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.requirements import Need
+from conda_xla_env.flags import api_history
 
 PLUGIN = "plugin"
 # The messages of glibc's loader.
@@ -132,8 +133,8 @@ def _missing_symbol(failure: Failure, symbol: str, user: str, supplier: str, cud
         has_another = library is None or cuda.package_of(library) or cuda.owner_of(path)
         if has_another and (remedy := source_of(path, cuda).remedy):
             return found._replace(remedy=remedy)
-    if changes := _changes(cuda.owner_of(user), cuda.owner_of(supplier), cuda):
-        return with_changes(found, cuda.context.facts, changes)
+    if changed := _with_other_wheels(found, cuda.owner_of(user), cuda.owner_of(supplier), cuda):
+        return changed
     if supplier and not supplying:
         return found._replace(
             remedy=f"Install a newer {_stem(supplier)}, or an older {_title(needing)}."
@@ -144,20 +145,40 @@ def _missing_symbol(failure: Failure, symbol: str, user: str, supplier: str, cud
     return found._replace(remedy=_replace(user, needing, cuda))
 
 
-def _changes(user: Package | None, supplier: Package | None, cuda: Cuda) -> list[tuple[str, ...]]:
+def _with_other_wheels(
+    found: Finding, user: Package | None, supplier: Package | None, cuda: Cuda
+) -> Finding | None:
     """A newer supplier has the symbol. An older user may need it too, so that change is offered
     only if torch pins the supplier, which then cannot move without harm."""
     if not supplier or user == supplier:
-        return []
-    next_major = [*release_of(supplier.version), 0][0] + 1
-    newer = (f"{supplier.name}>{supplier.version},<{next_major}",)
-    if not user or not (pin := _pin_of(supplier, cuda)):
-        return [newer]
+        return None
+    facts, major = cuda.context.facts, [*release_of(supplier.version), 0][0]
+    newer = (f"{supplier.name}>{supplier.version},<{major + 1}",)
+    if user and (pin := _pin_of(supplier, cuda)):
+        return with_changes(found, facts, [(_beside(pin, user, supplier, cuda),), newer])
+    stack = cuda.context.stack
+    plugin = stack.installed.get(f"jax-cuda{cuda.major}-plugin")
+    limit = plugin and stack.range_of(plugin, supplier.name)
+    is_limited = limit and limit.allows(supplier.version) and not limit.allows(f"{major}.999")
+    following = plugin and api_history.next_installable("jax", plugin.version, stack.python)
+    if not (user and is_limited and following):
+        return with_changes(found, facts, [newer])
+    # With the newer supplier alone, the check `versions` would ask for the older one again.
+    why = (
+        f"JAX's plugin needs {limit}, so a newer one needs another jax. To keep jax, take an older "
+        f"{user.name}, which may have to be several releases older."
+    )
+    offered = with_changes(found._replace(remedy=why), facts, [(*newer, f"jax=={following}")])
+    return offered._replace(changes=((f"{user.name}<{user.version}",), *offered.changes))
+
+
+def _beside(pin: Need, user: Package, supplier: Package, cuda: Cuda) -> str:
+    """The requirement that may cure the fault and that respects torch's pin of the supplier."""
     if not pin.allows(supplier.version):
-        return [(str(pin),), newer]
+        return str(pin)
     of_user = _pin_of(user, cuda)
     is_moved = of_user and not of_user.allows(user.version)
-    return [(str(of_user) if is_moved else f"{user.name}<{user.version}",), newer]
+    return str(of_user) if is_moved else f"{user.name}<{user.version}"
 
 
 def _pin_of(package: Package, cuda: Cuda) -> Need | None:
