@@ -155,24 +155,33 @@ def _with_other_wheels(
     facts, major = cuda.context.facts, [*release_of(supplier.version), 0][0]
     newer = (f"{supplier.name}>{supplier.version},<{major + 1}",)
     if user and (pin := _pin_of(supplier, cuda)):
-        return with_changes(found, facts, [(_beside(pin, user, supplier, cuda),), newer])
-    stack = cuda.context.stack
-    plugin = stack.installed.get(f"jax-cuda{cuda.major}-plugin")
-    limit = plugin and stack.range_of(plugin, supplier.name)
-    is_limited = limit and limit.allows(supplier.version) and not limit.allows(f"{major}.999")
-    following = plugin and api_history.next_installable("jax", plugin.version, stack.python)
-    if not (user and is_limited and following):
+        respecting = _requirement_respecting(pin, user, supplier, cuda)
+        return with_changes(found, facts, [(respecting,), newer])
+    if not (user and (limited := _limit_of_the_plugin(supplier, major, cuda))):
         return with_changes(found, facts, [newer])
+    limit, next_jax = limited
     # With the newer supplier alone, the check `versions` would ask for the older one again.
     why = (
         f"JAX's plugin needs {limit}, so a newer one needs another jax. To keep jax, take an older "
         f"{user.name}, which may have to be several releases older."
     )
-    offered = with_changes(found._replace(remedy=why), facts, [(*newer, f"jax=={following}")])
+    offered = with_changes(found._replace(remedy=why), facts, [(*newer, f"jax=={next_jax}")])
     return offered._replace(changes=((f"{user.name}<{user.version}",), *offered.changes))
 
 
-def _beside(pin: Need, user: Package, supplier: Package, cuda: Cuda) -> str:
+def _limit_of_the_plugin(supplier: Package, major: int, cuda: Cuda) -> tuple[Need, str] | None:
+    """The plugin's requirement, if it excludes later releases of the supplier's major release,
+    and the next release of jax, which may allow them."""
+    stack = cuda.context.stack
+    for plugin in cuda.context.plugins:
+        limit = stack.range_of(plugin, supplier.name)
+        if limit and limit.allows(supplier.version) and not limit.allows(f"{major}.999"):
+            next_jax = api_history.next_installable("jax", plugin.version, stack.python)
+            return (limit, next_jax) if next_jax else None
+    return None
+
+
+def _requirement_respecting(pin: Need, user: Package, supplier: Package, cuda: Cuda) -> str:
     """The requirement that may cure the fault and that respects torch's pin of the supplier."""
     if not pin.allows(supplier.version):
         return str(pin)
