@@ -5,7 +5,7 @@ from typing import NamedTuple
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range
 from conda_xla_env.common.spelling import nearest
-from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, variables
+from conda_xla_env.flags import LIBTPU_FLAGS, TPU_PREFIXES, values, variables
 from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.flags.data_files import read_data
 from conda_xla_env.flags.knowledge import Knowledge
@@ -90,8 +90,23 @@ def ignored_option(name: str) -> Finding:
     return Finding("ignored-variable", "warning", problem, remedy, name)
 
 
+def for_crashing_flag(name: str, jaxlib: Knowledge) -> Finding | None:
+    """The catalog decides, because the installed jaxlib survives such a flag now and then."""
+    spec = jaxlib.spec(name)
+    if not (spec and "crashes" in spec.traits):
+        return None
+    remedy = "delete it"
+    for span in jaxlib.catalog.spans(name):
+        if in_range(jaxlib.version, f"<{span.first}") and "crashes" not in span.entry.spec.traits:
+            remedy += f", or upgrade to jaxlib {span.first}, where the flag works"
+            break
+    return Finding("bad-value", "error", values.crash_problem(str(jaxlib), name), remedy, name)
+
+
 def for_dead_flag(name: str, jaxlib: Knowledge) -> Finding | None:
-    """A finding if the release accepts the flag, but ignores it or has deprecated it."""
+    """A finding if the release has the flag, but crashes on it, ignores it or has deprecated it."""
+    if crash := for_crashing_flag(name, jaxlib):
+        return crash
     traits, record = (jaxlib.entries or {})[name].spec.traits, retired(name) or {}
     is_unread = "ignored_in" in record and in_range(jaxlib.version, record["ignored_in"])
     if "no-effect" in traits or is_unread:

@@ -7,6 +7,7 @@ Traits:
   modifiers    +X and -X are accepted   spaces, gaps blanks around items, and empty items, are fine
   one-modifier of several modifiers in one value, only the first takes effect
   picky        the flag has rules beyond its type, so only jaxlib itself can check a value
+  crashes      XLA writes a valid value to a wrong address, which nearly always ends the process
   no-effect    no value of the flag changes the options that JAX compiles with
   deprecated   XLA's help or xla.proto calls it deprecated
   warned-of    XLA logs a warning when it is set
@@ -78,11 +79,17 @@ def faults_in(tokens: "list[Token]", specs: dict[str, Spec] | None, jaxlib: str)
             continue
         elif token.name not in specs:
             faults.append(Fault("unknown-flag", token, f"{jaxlib} has no flag --{token.name}"))
+        elif "crashes" in specs[token.name].traits:
+            faults.append(Fault("bad-value", token, crash_problem(jaxlib, token.name)))
         elif wanted := fault(specs[token.name], token.value):
             faults.append(
                 Fault("bad-value", token, f"{jaxlib} refuses {token.raw}: it takes {wanted}")
             )
     return faults
+
+
+def crash_problem(jaxlib: str, name: str) -> str:
+    return f"{jaxlib} crashes on every value of --{name}"
 
 
 def is_certain(spec: Spec, value: str | None) -> bool:

@@ -80,6 +80,8 @@ def _code_and_remedy(
     if code == "unknown-flag" and not _has_typographic_dash(token.name):
         return advice.for_unknown_flag(token.name, jaxlib)
     if code == "bad-value":
+        if crash := advice.for_crashing_flag(token.name, jaxlib):
+            return code, crash.remedy
         spec = jaxlib.spec(token.name)
         assert spec, "only a flag that has a spec can have a bad value"
         following = tokens[tokens.index(token) + 1 :][:1]

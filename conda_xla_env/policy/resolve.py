@@ -163,11 +163,12 @@ def refusal_of_name(
         if jaxlib.entries is not None and name not in jaxlib.entries:
             code, remedy = advice.for_unknown_flag(name, jaxlib)
             return Finding(code, "warning", f"{jaxlib} has no such flag", remedy)
-    elif spec and "ignored" in spec.traits:
+        return advice.for_crashing_flag(name, jaxlib)
+    if spec and "ignored" in spec.traits:
         return advice.ignored_option(name)
-    elif name in variables.PLUGIN_VARIABLES:
+    if name in variables.PLUGIN_VARIABLES:
         return None
-    elif setting.is_option and jax.entries is not None and name not in jax.entries:
+    if setting.is_option and jax.entries is not None and name not in jax.entries:
         remedy = advice.for_unknown_variable(name, jax)
         return Finding("unknown-variable", "warning", f"{jax} has no such option", remedy)
     return None

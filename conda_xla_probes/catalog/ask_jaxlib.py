@@ -13,6 +13,7 @@ import mmap
 import os
 import re
 import resource
+import signal
 import struct
 import sys
 from collections.abc import Callable, Iterator
@@ -31,6 +32,7 @@ SAMPLES = {"bool": ["true", "false"], "float": ["0.5", "2"], "string": ["a"], "c
 class Trial(NamedTuple):
     options: bytes | None  # what XLA understood, or None if it died
     log: str
+    has_crashed: bool  # XLA refuses a value with an abort or an exit, and never with a bad address
 
 
 class Field(NamedTuple):
@@ -58,8 +60,8 @@ def attempt(flags: str) -> Trial:
     os.close(write_end)
     with open(read_end, errors="replace") as output:
         log, parsed, options_hex = output.read().partition("\nparsed:")
-    os.waitpid(child, 0)
-    return Trial(bytes.fromhex(options_hex) if parsed else None, log)
+    has_crashed = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGSEGV
+    return Trial(bytes.fromhex(options_hex) if parsed else None, log, has_crashed)
 
 
 def varint(data: bytes, at: int) -> tuple[int, int]:
@@ -185,6 +187,7 @@ def describe_text_flag(name: str, field: Field | None) -> dict[str, Any]:
     members = full + accepted_among(name, short) or accepted_among(name, [*map(str.lower, short)])
     traits = {"empty": means("") is not None}
     if not members:
+        traits["crashes"] = any(attempt(f"--{name}={value}").has_crashed for value in declared)
         return described("custom", traits)
     one, other = members[0], members[1 % len(members)]
     # A flag that refuses the enum's names has its own words, and may accept more words than were

@@ -41,6 +41,11 @@ SEEN_IN_THE_WILD = [
 ]
 
 
+# Some releases write this flag's value to a wrong address. Whether the process then dies depends
+# on the machine, so jaxlib cannot be the judge of it.
+UNROLLING = "xla_gpu_enable_while_loop_unrolling"
+
+
 def generated(release, count):
     choose = random.Random(release)
     names = catalog("jaxlib").names
@@ -83,7 +88,7 @@ class Batched(knowledge.Knowledge):
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.integration
 def test_check_finds_an_error_exactly_where_jaxlib_dies(release):
-    texts = [*SEEN_IN_THE_WILD, *generated(release, 1000)]
+    texts = [*SEEN_IN_THE_WILD, *(t for t in generated(release, 1000) if UNROLLING not in t)]
     jaxlib = Batched(
         "jaxlib", release, Facts(str(installed(f"jax/{release}")), os.environ).jaxlib.installation
     )
@@ -94,6 +99,27 @@ def test_check_finds_an_error_exactly_where_jaxlib_dies(release):
     assert [
         (text, died) for text, died, error in zip(texts, dies, errors, strict=True) if died != error
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("release", "working"),
+    [("0.4.35", "0.5.0"), ("0.4.38", "0.5.0"), ("0.7.0", "0.7.2"), ("0.7.1", "0.7.2")],
+)
+def test_a_flag_that_crashes_a_release_is_refused_with_no_jaxlib_to_ask(release, working):
+    text = f"--{UNROLLING}=WHILE_LOOP_UNROLLING_FULL_UNROLL"
+    (found,) = check_flags(text, knowledge.Knowledge("jaxlib", release))
+    assert (found.code, found.severity) == ("bad-value", "error")
+    assert found.problem == f"jaxlib {release} crashes on every value of --{UNROLLING}"
+    assert found.remedy == f"delete it, or upgrade to jaxlib {working}, where the flag works"
+    assert check_flags(text, knowledge.Knowledge("jaxlib", working)) == []
+
+
+def test_activation_withholds_a_flag_that_crashes_the_release(jax_env):
+    environment = jax_env("0.7.1")
+    environment.write(f"xla_flags: {{{UNROLLING}: full_unroll, xla_gpu_autotune_level: 1}}")
+    variables, printed = environment.activate()
+    assert variables["XLA_FLAGS"] == "--xla_gpu_autotune_level=1"
+    assert "jaxlib 0.7.1 crashes on every value" in printed
 
 
 def test_a_release_that_the_catalog_lacks_is_asked_once_and_gives_the_same_verdicts(
