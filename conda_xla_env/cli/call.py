@@ -27,6 +27,7 @@ class Call:
         # The text of the edited policy, for when `edited` is read before the file is saved.
         self.draft: str | None = None
         self.is_of_a_copy = False
+        self.hides_program_output = False
 
     def in_copy(self, prefix: str, environ: Mapping[str, str], command: list[str]) -> "Call":
         """This call, for a throw-away copy of its environment. `environ` must already have the

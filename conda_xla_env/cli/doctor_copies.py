@@ -65,7 +65,7 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
         return report
     _announce(f"trying other packages in throw-away copies of {call.prefix}. {USES_THE_NETWORK}")
     if call.options.command:
-        _announce("your program may run once more for each change that is tried.")
+        _announce("your program may run once more for each change, and its output is not shown.")
     context, results = _trial_context(examined_call), {r.id: r for r in report.results}
     if missing := [name for name in ALWAYS_COMPARED if name not in results]:
         more = examined(examined_call, context, missing, remedies=False).results
@@ -78,6 +78,7 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
 def _results_of_trial(call: Call, copy: Copy, ids: list[str]) -> list[Result]:
     refuse_other_environment(call.options.command)
     its_call = _call_in(copy, call)
+    its_call.hides_program_output = True  # there may be 24 runs, and the report quotes each error
     report = _examined_in(copy, its_call, _trial_context(its_call), ids, remedies=False)
     return rewritten(report.results, copy.relocation.undone)
 

@@ -1,8 +1,10 @@
 """One examination of one environment, with the run of the user's program that it needs."""
 
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from conda_xla_env.cli import doctor_report, output
@@ -74,7 +76,7 @@ def examined(
         context, results = examine_under(context)
         if fixes_in:
             context, results = fix(context, results, fixes_in, examine_again)
-    if recordings and not call.wants_json:
+    if recordings and not (call.wants_json or call.hides_program_output):
         print(flush=True)  # a program that was stopped may have left its line unfinished
     program = {"program": program_document(recordings, results)} if recordings else {}
     return Report.of(context, results, program)
@@ -90,7 +92,9 @@ def _recorded(
         program.require_executable()
     else:
         program = prepared_program(call, context.on_card.effective)
-    program = attached(program, call)
+    program, pass_on = attached(program, call), pass_on_stderr
+    if call.hides_program_output:
+        program, pass_on = replace(program, stdout=subprocess.DEVNULL), lambda data: None
     if call.options.compile_only and not call.is_of_a_copy:
         problem = "--compile-only gives the program zeros, so whatever it writes is worthless"
         remedy = "press Ctrl-C now if it could overwrite a checkpoint or results that you need"
@@ -101,5 +105,5 @@ def _recorded(
             print(f"conda-xla: {text}", file=sys.stderr)
 
     previews, repeats = "program-run" in ids, "program-repeats" in ids
-    watch = Watch(program, pass_on_stderr, announce, previews, call.options.compile_only, repeats)
+    watch = Watch(program, pass_on, announce, previews, call.options.compile_only, repeats)
     return recorded(watch, context)

@@ -31,6 +31,7 @@ _DOTTED = re.compile(r"(?<![\w./])(jax|jnp|lax|numpy|np|scipy|ml_dtypes)((?:\.\w
 _SUBCLASS = re.compile(r"^\w+(?=(Trace|Tracer|Sharding|Primitive)\.$)")
 _ALIASES = {"jnp": "jax.numpy", "lax": "jax.lax", "np": "numpy"}
 _NUMPY_ABI = re.compile(r"_ARRAY_API|numpy\.dtype size|numpy\.core\.\w+ failed to import")
+_OF_A_GPU = re.compile(r"(?<![\w./-])(gpu|cuda)(?![\w/-]|\.\w)", re.IGNORECASE)  # but not in a path
 
 
 class Name(NamedTuple):
@@ -48,6 +49,7 @@ class FailedUse(NamedTuple):
     used_package: Package | None  # None if that package is not installed here
     is_module_missing: bool
     frames: Sequence[Frame]
+    needs_a_gpu: bool = False  # the package itself says so while it is imported
 
 
 def failed_use(before: str, error: str, stack: Stack, after: str = "") -> FailedUse | None:
@@ -61,7 +63,7 @@ def failed_use(before: str, error: str, stack: Stack, after: str = "") -> Failed
     if refused := refused or (None if name else stated_use(error + after, installed)):
         return _refused_call(refused, frames, stack)
     if name is None:
-        return _failed_import(frames)
+        return _failed_import(frames, error)
     if not frames and name.spans:  # people often keep only the last line of a traceback
         frames = [_first_use_of(name, stack) or UNKNOWN_FRAME]
     used = owner_of(name.module.replace(".", "/"), installed) or _owner_of_top(name, installed)
@@ -98,7 +100,7 @@ def _owner_of_top(name: Name, installed: Mapping[str, Package]) -> Package | Non
     return installed.get(normalized(name.module.partition(".")[0]))
 
 
-def _failed_import(frames: list[Frame]) -> FailedUse | None:
+def _failed_import(frames: list[Frame], error: str) -> FailedUse | None:
     """While a package is imported, nothing of the user's can be at fault. So any error counts."""
     importing = [at for at, frame in enumerate(frames) if frame.is_importing]
     called = frames[importing[-1] :] if importing else []
@@ -111,7 +113,7 @@ def _failed_import(frames: list[Frame]) -> FailedUse | None:
     used = called[-1]
     askers = [frame for frame in called if frame.library != used.library]
     if not askers:
-        return FailedUse(used, None, "", None, False, frames)
+        return FailedUse(used, None, "", None, False, frames, bool(_OF_A_GPU.search(error)))
     return FailedUse(askers[-1], None, used.library, used.package, False, frames)
 
 

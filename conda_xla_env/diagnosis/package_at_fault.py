@@ -15,6 +15,7 @@ from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, finding
 from conda_xla_env.diagnosis.unmet_needs import for_unmet
 from conda_xla_env.effective.context import Context
+from conda_xla_env.effective.cuda_builds import cuda_requirements
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import missing_file
@@ -73,8 +74,7 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
     if asker is None:
         return _unknown_name(use, context)
     if used is None:
-        problem = f"{use.asker.owner} raises an error in {use.asker.place}"
-        return Blame(_with_remedy(problem, [candidates.upgrade(asker, context)], use, context))
+        return Blame(_own_error(use, asker, context))
     if used == asker:
         problem = f"{use.asker.owner} lacks a part of itself, so its files may be of two releases"
         remedy = f"Run `{reinstall_command(context.facts, asker)}` (not tried)."
@@ -82,6 +82,17 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
     choices = candidates.in_both_directions(asker, used, context)
     history = f"{use.asker.place} uses {use.name.title}." if use.name else ""
     return Blame(_with_remedy(_mismatch(use, used), choices, use, context), True, history)
+
+
+def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:
+    problem = f"{use.asker.owner} raises an error in {use.asker.place}"
+    choice = candidates.upgrade(asker, context)
+    has_only_a_cpu = context.cuda_major is None and not context.other_accelerator
+    is_lacking_cuda = use.needs_a_gpu and has_only_a_cpu and asker.name in context.stack.dependents
+    if is_lacking_cuda and (cuda := cuda_requirements(context)):
+        problem += " that mentions a GPU, and this JAX has no CUDA plugin"
+        choice = Candidate(cuda)
+    return _with_remedy(problem, [choice], use, context)
 
 
 def _unknown_name(use: FailedUse, context: Context) -> Blame | None:

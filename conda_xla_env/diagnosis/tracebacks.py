@@ -35,6 +35,7 @@ _IN_A_PACKAGE = re.compile(r".*(?:site|dist)-packages/(.*)|.*/(jax/(?:_src|exper
 _OF_PYTHON_OR_CYTHON = re.compile(
     r"^<(frozen|string)|/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)|\.(pyx|pxi)$"
 )
+_NAMED_BY_TEMPFILE = re.compile(r"/tmp\w{8}$")
 _LAST_OF_PYTEST = re.compile(r"(?:\nE .*)*\s+(\S+\.py:\d+): \w+[ \t]*$", re.MULTILINE)
 HEADER, HEADER_OF_A_CRASH = "Traceback (most recent call last)", "(most recent call first)"
 
@@ -84,7 +85,8 @@ def frame_after_the_error(line: str, after: str) -> str:
 
 def frames_before(text: str, installed: Mapping[str, Package], tracebacks: int = 1) -> list[Frame]:
     """The frames of the traceback at the end of the text, with the innermost frame last. The paths
-    may be another machine's. The frames of Python and of the doctor's probes are left out."""
+    may be another machine's. The frames of Python, of generated code and of the doctor's probes
+    are left out."""
     lines = HEADER.join(text.split(HEADER)[-tracebacks:]).splitlines()
     ends = [at for at, line in enumerate(lines) if _ends_a_traceback(line) and tracebacks == 1]
     return frames_in("\n".join(lines[ends[-1] + 1 if ends else 0 :]), installed)
@@ -104,12 +106,14 @@ def _ends_a_traceback(line: str) -> bool:
 
 def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
     """Every frame of the text, in its order."""
-    frames, matches = [], [*_FRAME.finditer(text)]
+    frames: list[Frame] = []
+    matches = [*_FRAME.finditer(text)]
     owners: dict[str, Package | None] = {}  # a search for an owner may read every package's RECORD
     for found, following in zip(matches, [*matches[1:], None], strict=False):
         path = found["quoted"] or found["bare"] or found["cell"]
         in_a_package = _IN_A_PACKAGE.match(path)
-        if "/conda_xla_probes/" in path or (not in_a_package and _OF_PYTHON_OR_CYTHON.search(path)):
+        has_no_owner = _OF_PYTHON_OR_CYTHON.search(path) or _is_generated(path, frames)
+        if "/conda_xla_probes/" in path or (has_no_owner and not in_a_package):
             continue
         within = (in_a_package[1] or in_a_package[2]) if in_a_package else ""
         folder = "/".join(within.split("/")[:2])  # orbax and others are namespaces
@@ -127,6 +131,12 @@ def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
             )
         )
     return frames
+
+
+def _is_generated(path: str, outer: list[Frame]) -> bool:
+    """A library such as PyTensor writes code into a temporary file, and calls that code. The
+    user's script may be a temporary file too, but then the traceback starts in that file."""
+    return bool(_NAMED_BY_TEMPFILE.search(path) and outer and outer[0].path != path)
 
 
 def _unnamed(found: re.Match[str]) -> str:

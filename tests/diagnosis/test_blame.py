@@ -579,3 +579,29 @@ def test_a_value_that_names_no_card_hides_them_all(packages, value, is_hidden):
         "causes"
     ]
     assert ("gpu-hidden" in [one["id"] for one in cause["possible_causes"]]) == is_hidden
+
+
+@pytest.mark.parametrize(
+    ("script", "own_line"),
+    [("/job/train.py", "/job/train.py:1"), ("/tmp/tmpscpqv0vc", "/tmp/tmpscpqv0vc:7")],
+)
+def test_code_that_a_library_has_generated_is_not_the_users_own(packages, script, own_line):
+    frames = "somelib/link.py:thunk", "/tmp/tmpscpqv0vc:graph", "somelib/shape.py:reshape"
+    log = traceback("ValueError: no good", *frames).replace("/job/train.py", script)
+    leads = report_on(packages(jax="0.6.2", somelib="1.0 jax"), log, 1)["leads"]
+    assert f"The last line of your own code is {own_line}." in leads[1]
+
+
+@pytest.mark.parametrize(
+    ("message", "more", "wanted"),
+    [
+        ("this needs JAX with GPU support.", {}, "jax[cuda12]==0.6.2"),
+        ("CUDA was not found", {}, "jax[cuda12]==0.6.2"),
+        ("this needs JAX with GPU support.", {"jax_cuda12_plugin": "0.6.2"}, "somelib>1.0"),
+        ("cannot read /opt/cuda/table or gpu.txt", {}, "somelib>1.0"),
+    ],
+)
+def test_a_library_that_refuses_a_jax_for_the_cpu_gets_the_plugin(packages, message, more, wanted):
+    log = traceback(f"ImportError: {message}", "somelib/__init__.py:<module>:raise ImportError(")
+    (cause,) = explained(packages(jax="0.6.2", somelib="1.0 jax", **more), log)
+    assert commands(cause)[0][0] == wanted

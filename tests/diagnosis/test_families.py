@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support.logs import explained, seen_in
-from support.tools import installed, run, tool
+from support.tools import NEWEST, OLDEST, installed, run, tool
 
 from conda_xla_env.diagnosis.message_search import find_messages
 from conda_xla_env.diagnosis.statuses import known_statuses
@@ -298,3 +298,26 @@ def test_a_faulty_cuda_build_of_conda_forge_is_not_found_in_another_build(env):
     assert explained(env, log)[0]["applies_here"] is False
     (env.prefix / "conda-meta/cuda-version-12.9-0.json").write_text("{}")
     assert explained(env, log)[0]["applies_here"] is True
+
+
+@pytest.mark.parametrize(
+    ("words", "first"), [("", "card-too-new"), ("/home/jetson/a.py\n", "jetson")]
+)
+def test_a_jetson_is_a_cause_only_if_something_points_to_it(env, words, first):
+    (cause,) = explained(env, f"{words}cudaErrorNoKernelImageForDevice")
+    assert possible(cause)[0] == first
+    assert ("jetson" in possible(cause)) == bool(words)
+
+
+@pytest.mark.parametrize("release", [OLDEST, NEWEST])
+def test_a_real_value_that_is_only_traced(jax_env, release):
+    environment = jax_env(release)
+    for use, causes in [
+        ("jax.numpy.zeros(n)", ["traced-value"]),
+        ("jax.numpy.ones(4)[:n]", ["traced-value"]),
+        ("1 if n else 0", ["traced-value"]),
+        ("jax.numpy.zeros(2.5)", []),  # the same words, for a value that is not traced
+    ]:
+        code = f"import jax; jax.jit(lambda n: {use})(2)"
+        log = run(environment.python, "-c", code, status=1).stderr
+        assert [one["id"] for one in explained(environment, log, int(not causes))] == causes

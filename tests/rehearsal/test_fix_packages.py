@@ -201,3 +201,15 @@ def test_a_log_gets_the_command_that_shows_what_its_remedy_breaks(made, wheels):
     (command,) = re.findall(r"to test +`conda-xla (.*)`", report)
     rehearsed = environment.cli(*shlex.split(command), "imports", status=1).stdout
     assert "trainer 1.0 does not import" in rehearsed
+
+
+def test_only_the_run_in_the_real_environment_shows_its_output(made, wheels):
+    code = (
+        "import jax, os\n"
+        "for stream in 1, 2: os.write(stream, f'ran on {jax.__version__}'.encode())\n"
+        "if jax.__version__ != '0.7.1': os.abort()"
+    )
+    done = made(*JAX).cli("doctor", "--fix", "program-run", "--", "python", "-c", code, status=1)
+    assert "jax==0.7.1 jaxlib==0.7.1" in done.stdout
+    for printed in (done.stdout, done.stderr):
+        assert set(re.findall(r"ran on (\d+\.\d+)", printed)) == {"0.10"}

@@ -162,7 +162,7 @@ def _with_other_wheels(
     limit, next_jax = limited
     # With the newer supplier alone, the check `versions` would ask for the older one again.
     why = (
-        f"JAX's plugin needs {limit}, so a newer one needs another jax. To keep jax, take an older "
+        f"JAX's plugin needs {limit}, so the command moves jax too. To keep jax, take an older "
         f"{user.name}, which may have to be several releases older."
     )
     offered = with_changes(found._replace(remedy=why), facts, [(*newer, f"jax=={next_jax}")])

@@ -26,6 +26,7 @@ NOTHING_SEEN = (
     "variable and not replace it, and Python must not run with -I or -E."
 )
 LATER = "What the program compiles later, such as an evaluation or other shapes, was not examined."
+FAST_PATH = "Repeated calls did not take JAX's faster path in C++, so that path was not examined."
 
 
 def program_run(judge: Judge) -> tuple[Observation, Diagnosis]:
@@ -55,6 +56,8 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
     elif recording.unsupported:
         status = WARN
     notes += [missed] if missed else []
+    if status == PASS and calls > len(recording.computations):
+        notes.append(FAST_PATH)
     has_ended_well = recording.stop is None
     observed = Observation(status, f"{seen}; {ending}", notes=notes, has_ended_well=has_ended_well)
     if recording.stop and recording.stop.reason == TIMED_OUT:

@@ -57,6 +57,15 @@
   cannot_be_ruled_out: true
   hints: [sm_89, sm_90, sm_10, sm_11, sm_12, unknown compute capability]
   remedy: Upgrade JAX together with CUDA's libraries and its nvcc package.
+- id: jetson
+  summary: JAX's wheels have no code for a Jetson Orin, which cannot run the code of other cards
+  exposed: [{when: {compute_capability: "8.7"}}]  # only Orin has it
+  exposure_is_a_hint: true  # the plugin may be a build for Jetson already
+  cannot_be_ruled_out: true
+  hints: [sm_87, jetson, jetpack]
+  needs_a_hint: true
+  remedy: Use a build of JAX's CUDA plugin that was made for Jetson, or build the plugin for sm_87 with JetPack's CUDA.
+  links: [https://github.com/jax-ml/jax/issues/40487]
 - id: local-rank-as-index
   summary: Each task of the job sees only one card, and JAX takes the task's local rank for the index of its card
   exposed: [{when: {$SLURM_GPUS_PER_TASK: "1"}}]

@@ -246,7 +246,7 @@
 - id: no-kernel-image
   summary: This build has no code that the card or its driver can run
   statuses: [CUDA_ERROR_NO_BINARY_FOR_GPU, cudaErrorNoKernelImageForDevice]
-  causes: [card-too-new, card-too-old, driver-too-old, custom-kernel]
+  causes: [card-too-new, card-too-old, driver-too-old, custom-kernel, jetson]
   links: [https://github.com/jax-ml/jax/issues/11967, https://github.com/jax-ml/jax/issues/22723]
 - id: nccl-shared-memory
   summary: NCCL has run out of shared memory, as with Docker's default of 64 MB

@@ -506,10 +506,16 @@
 # The classes in jax.errors. JAX raises them for code that its transformations cannot trace.
 - id: traced-value
   summary: The code needs a concrete value, but under jit, vmap, grad or scan it has only a tracer
-  messages: ["TracerBoolConversionError: ", "TracerIntegerConversionError: ", "ConcretizationTypeError: "]
+  messages:
+    - "TracerBoolConversionError: "
+    - "TracerIntegerConversionError: "
+    - "ConcretizationTypeError: "
+    # For a traced shape and a traced slice, JAX raises Python's own classes.
+    - "Shapes must be 1D sequences of concrete values*Trace"
+    - "slice indices must have static start/stop/step*Trace"
   shows_frames: true
   is_of_the_code: true
-  remedy: Use jnp.where or lax.cond in place of `if`, and name an argument that decides a shape in static_argnums.
+  remedy: Use jnp.where or lax.cond in place of `if`, and lax.dynamic_slice in place of a traced slice. Name an argument that decides a shape in static_argnums.
 - id: traced-array
   summary: The code passes a tracer to NumPy, or indexes a NumPy array with one
   messages: ["TracerArrayConversionError: "]
