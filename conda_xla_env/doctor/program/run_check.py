@@ -47,7 +47,8 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
         zeros = wording.counted(recording.zero_calls, "call")
         notes.append(f"{zeros} got zeros as results, so what the program wrote is worthless.")
     if recording.exit_status:
-        return failure_of(recording, judge, [f"Before that, it ran {seen}.", *notes])
+        before = [f"Before that, it ran {seen}."] if recording.computations else []
+        return failure_of(recording, judge, [*before, *notes])
 
     status, ending, missed = _ending(recording)
     if not recording.computations:
