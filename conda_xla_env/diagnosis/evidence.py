@@ -36,10 +36,11 @@ class Examiner(NamedTuple):
     is_local: bool  # the log is known to be of this machine and this environment
 
     def evidence(self, issue: Issue, line: str) -> list[Evidence]:
+        is_of_any_flag = "flags" in issue.judged_by and not issue.kinds
         found = [
             *(self._lack_of_cuda() if issue.needs_cuda else ()),
             *(self._lack_of_a_gpu() if issue.needs_gpu else ()),
-            *(self._flags_in_line(issue, line) if "flags" in issue.judged_by else ()),
+            *(self._flags_in_line(issue, line) if is_of_any_flag else ()),
             *self._from_checks(issue, line),
             *self._from_settings(issue),
         ]

@@ -10,7 +10,9 @@ from conda_xla_env.flags.issues import Issue, issue_named
 
 NEAR = 2**11  # characters before a message in which a hint counts
 _OF_A_GPU = re.compile(
-    r"cu(da|dnn|blas|solver|sparse|fft)|libcu|gpu|nvidia|nccl|ptx|nvlink|triton|\bsm_\d|\bmma", re.I
+    r"cu(da|dnn|blas|solver|sparse|fft)|libcu|nvidia|nccl|ptx|nvlink|triton|\bsm_\d|\bmma"
+    r"|(?<!--xla_)gpu",  # a policy sets such flags on a CPU too
+    re.IGNORECASE,
 )
 
 

@@ -100,7 +100,8 @@ def for_crashing_flag(name: str, jaxlib: Knowledge) -> Finding | None:
         if in_range(jaxlib.version, f"<{span.first}") and "crashes" not in span.entry.spec.traits:
             remedy += f", or upgrade to jaxlib {span.first}, where the flag works"
             break
-    return Finding("bad-value", "error", values.crash_problem(str(jaxlib), name), remedy, name)
+    problem = values.crash_problem(str(jaxlib), name)
+    return Finding("bad-value", "error", problem, remedy, name, kind="crashing-flag")
 
 
 def for_dead_flag(name: str, jaxlib: Knowledge) -> Finding | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.flags import Spec, advice, grammar, values
+from conda_xla_env.flags.advice import for_crashing_flag
 from conda_xla_env.flags.grammar import Token
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.values import DROPPED_TAIL, faults_in
@@ -32,6 +33,9 @@ def check_flags(text: str, jaxlib: Knowledge, label: str = "XLA_FLAGS") -> list[
     tokens = grammar.tokenize(text)
     faults = faults_in(tokens, jaxlib.specs, str(jaxlib))
     for fault in faults:
+        if fault.code == "bad-value" and (crash := for_crashing_flag(fault.token.name, jaxlib)):
+            findings.append(located(fault.token, crash))
+            continue
         code, remedy = _code_and_remedy(fault.code, fault.token, tokens, jaxlib)
         found = Finding(code, "warning" if code == DROPPED_TAIL else "error", fault.problem, remedy)
         findings.append(located(fault.token, found))
@@ -80,8 +84,6 @@ def _code_and_remedy(
     if code == "unknown-flag" and not _has_typographic_dash(token.name):
         return advice.for_unknown_flag(token.name, jaxlib)
     if code == "bad-value":
-        if crash := advice.for_crashing_flag(token.name, jaxlib):
-            return code, crash.remedy
         spec = jaxlib.spec(token.name)
         assert spec, "only a flag that has a spec can have a bad value"
         following = tokens[tokens.index(token) + 1 :][:1]

@@ -321,3 +321,14 @@ def test_a_real_value_that_is_only_traced(jax_env, release):
         code = f"import jax; jax.jit(lambda n: {use})(2)"
         log = run(environment.python, "-c", code, status=1).stderr
         assert [one["id"] for one in explained(environment, log, int(not causes))] == causes
+
+
+def test_a_flag_that_crashes_the_release_is_the_cause_of_a_crash(env):
+    flag = "--xla_gpu_enable_while_loop_unrolling=WHILE_LOOP_UNROLLING_FULL_UNROLL"
+    log = f"XLA_FLAGS={flag}\nFatal Python error: Segmentation fault\n"
+    env.record_package("jaxlib", "0.7.1")
+    (cause,) = explained(env, log, XLA_FLAGS=flag)
+    assert (possible(cause), cause["applies_here"]) == (["crashing-flag"], True)
+    log = "job.sh: line 2: 77 Segmentation fault (core dumped) XLA_FLAGS=--xla_gpu_gone python a.py"
+    (cause,) = explained(env, log, XLA_FLAGS="--xla_gpu_autotune_level=x")
+    assert not {"crashing-flag", "library-mismatch"} & {*possible(cause)}

@@ -108,6 +108,13 @@
   needs_a_hint: true
   remedy: Run once without it.
   links: [https://github.com/jax-ml/jax/issues/18663]
+- id: crashing-flag
+  summary: XLA_FLAGS holds a flag that crashes this release of jaxlib
+  judged_by: [flags]
+  kinds: [crashing-flag]
+  needs_a_hint: true
+  remedy: Delete the flag.
+  links: [https://github.com/jax-ml/jax/issues/31149]
 - id: old-metal-plugin
   summary: Apple's jax-metal lacks many operations, and does not work with the releases of JAX after 0.5.0
   exposed: [{when: {jax: ">0.5.0"}, packages: {jax-metal: "<=0.1.1"}}]
