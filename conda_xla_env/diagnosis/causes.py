@@ -9,7 +9,7 @@ from conda_xla_env.diagnosis.evidence import StaticResults as StaticResults
 from conda_xla_env.diagnosis.failed_use import FailedUse, failed_use
 from conda_xla_env.diagnosis.leads import frames_in_words
 from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, status_of
-from conda_xla_env.diagnosis.package_at_fault import blame
+from conda_xla_env.diagnosis.package_at_fault import blame, wants_a_cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.results import Cause, Observation, PossibleCause
@@ -27,10 +27,13 @@ MAX_LINE = 300
 def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[Issue, Cause]]:
     """One cause for each issue, in the order of the log, with the harmless ones last."""
     found: dict[str, tuple[Issue, Cause]] = {}
-    for seen in sightings:
-        use, blamed = _blamed(seen, examiner)
+    context, blames = examiner.context, [_blamed(seen, examiner) for seen in sightings]
+    wanting_cuda = {u.asker.library for u, _ in blames if u and wants_a_cuda_build(u, context)}
+    for seen, (use, blamed) in zip(sightings, blames, strict=True):
+        if use and use.name and not use.name.spans and use.asker.library in wanting_cuda:
+            continue  # the package has looked for this name only to find out whether JAX has CUDA
         issue = seen.issue or (
-            _issue_for(use) if use and blamed else _issue_by_frames(seen, examiner)
+            _issue_for(use, context) if use and blamed else _issue_by_frames(seen, examiner)
         )
         if issue and (issue.id not in found or (blamed and not found[issue.id][1].applies_here)):
             found[issue.id] = issue, _cause(seen._replace(issue=issue), blamed, sightings, examiner)
@@ -86,7 +89,9 @@ def _blamed(seen: Sighting, examiner: Examiner) -> tuple[FailedUse | None, Evide
     )
 
 
-def _issue_for(use: FailedUse) -> Issue:
+def _issue_for(use: FailedUse, context: Context) -> Issue:
+    if wants_a_cuda_build(use, context):
+        return issue_named("package-needs-cuda")
     if use.is_module_missing:
         return issue_named("missing-module")
     if use.name and use.name.instead:

@@ -84,15 +84,18 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
     return Blame(_with_remedy(_mismatch(use, used), choices, use, context), True, history)
 
 
+def wants_a_cuda_build(use: FailedUse, context: Context) -> bool:
+    has_only_a_cpu = context.cuda_major is None and not context.other_accelerator
+    is_asked_for = use.needs_a_gpu and use.asker.library in context.stack.dependents
+    return bool(is_asked_for and has_only_a_cpu and cuda_requirements(context))
+
+
 def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:
     problem = f"{use.asker.owner} raises an error in {use.asker.place}"
-    choice = candidates.upgrade(asker, context)
-    has_only_a_cpu = context.cuda_major is None and not context.other_accelerator
-    is_lacking_cuda = use.needs_a_gpu and has_only_a_cpu and asker.name in context.stack.dependents
-    if is_lacking_cuda and (cuda := cuda_requirements(context)):
-        problem += " that mentions a GPU, and this JAX has no CUDA plugin"
-        choice = Candidate(cuda)
-    return _with_remedy(problem, [choice], use, context)
+    if not wants_a_cuda_build(use, context):
+        return _with_remedy(problem, [candidates.upgrade(asker, context)], use, context)
+    problem += " that mentions a GPU, and this JAX has no CUDA plugin"
+    return _with_remedy(problem, [Candidate(cuda_requirements(context))], use, context)
 
 
 def _unknown_name(use: FailedUse, context: Context) -> Blame | None:

@@ -605,3 +605,18 @@ def test_a_library_that_refuses_a_jax_for_the_cpu_gets_the_plugin(packages, mess
     log = traceback(f"ImportError: {message}", "somelib/__init__.py:<module>:raise ImportError(")
     (cause,) = explained(packages(jax="0.6.2", somelib="1.0 jax", **more), log)
     assert commands(cause)[0][0] == wanted
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "others"),
+    [("jaxlib.gpu_kernels", "launch", []), ("jax", "tree_map", ["jax-api"])],
+)
+def test_a_name_that_only_shows_the_lack_of_cuda_is_no_cause(packages, module, name, others):
+    frame = f"somelib/__init__.py:<module>:{name}"
+    log = (
+        traceback(f"AttributeError: module '{module}' has no attribute '{name}'", frame)
+        + "\nDuring handling of the above exception, another exception occurred:\n\n"
+        + traceback("ImportError: this needs a GPU", "somelib/__init__.py:<module>:raise")
+    )
+    causes = explained(packages(jax="0.6.2", somelib="1.0 jax"), log)
+    assert [cause["id"] for cause in causes] == [*others, "package-needs-cuda"]

@@ -12,6 +12,9 @@
 - id: package-mismatch
   summary: A package does not work with the release of another package, or of Python
   is_of_a_package: true
+- id: package-needs-cuda
+  summary: A package needs a JAX with CUDA
+  is_of_a_package: true
 - id: no-gpu-given
   summary: The job has no NVIDIA driver or no GPU, as on a login node or in a container without --gpus
   needs_gpu: true
