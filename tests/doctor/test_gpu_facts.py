@@ -11,8 +11,10 @@ from support.hardware import GIB, driver_with
 from support.plans import effective
 from support.tools import NEWEST, OLDEST, run
 
+from conda_xla_env.diagnosis.causes import causes_in_log
+from conda_xla_env.diagnosis.results import FAIL, Observation
 from conda_xla_env.doctor import runs, views
-from conda_xla_env.doctor.examine import Watcher, examine
+from conda_xla_env.doctor.examine import Watcher, examine, static_results
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import cuda_requirements, with_torch_in_step
 from conda_xla_env.environment import gpus
@@ -419,3 +421,12 @@ def test_a_newer_torch_keeps_cuda_12(env):
     env.record_package("torch", "2.5.1", "nvidia-cudnn-cu12==9.1.0.70")
     moved = with_torch_in_step(Facts(str(env), os.environ), ["nvidia-cudnn-cu12>=9.8"])
     assert moved == ("nvidia-cudnn-cu12>=9.8", "torch>2.5.1,<2.11")
+
+
+@pytest.mark.parametrize(("capability", "first"), [("8.7", "jetson"), ("8.6", "card-too-new")])
+def test_a_jetson_orin_is_known_by_its_compute_capability(env, machine, capability, first):
+    machine(capability)
+    context = Context.of(effective(install(env, "0.11.1", 12)))
+    seen = Observation(FAIL, "", log="cudaErrorNoKernelImageForDevice")
+    (cause,) = causes_in_log(seen, context, static_results(context))
+    assert (cause.possible_causes[0].id, cause.applies_here) == (first, None)
