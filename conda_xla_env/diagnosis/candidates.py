@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.effective.context import Context
+from conda_xla_env.effective.cuda_builds import NEEDING_A_CARD, cuda_requirements
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.stack import JAX_ITSELF
@@ -112,6 +113,15 @@ def may_come_from_an_index(package: Package, context: Context) -> bool:
     """Otherwise a stranger may own the name there, and a command would install that package."""
     is_known = api_history.releases(package.name) or api_history.newest_known(package.name)
     return bool(is_known) or context.stack.is_from_an_index(package)
+
+
+def cuda_build(context: Context) -> Candidate:
+    """It has no requirements if no CUDA build of this jax fits."""
+    needs_a_card = in_range(context.facts.version("jaxlib"), NEEDING_A_CARD)
+    doubt = (
+        "This jax then needs JAX_PLATFORMS=cpu wherever there is no GPU." if needs_a_card else ""
+    )
+    return Candidate(cuda_requirements(context), doubt, is_last_resort=True)
 
 
 def offered(candidates: Sequence[Candidate]) -> list[tuple[str, ...]]:

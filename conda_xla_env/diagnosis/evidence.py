@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.masking import masked
-from conda_xla_env.common.releases import in_range
+from conda_xla_env.diagnosis.candidates import cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.results import PASS, SKIP, Observation, has_details, headline
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
-from conda_xla_env.effective.cuda_builds import NEEDING_A_CARD, cuda_requirements, why_none_fits
+from conda_xla_env.effective.cuda_builds import why_none_fits
 from conda_xla_env.flags import LIBTPU_FLAGS, advice, grammar, variable_key
 from conda_xla_env.flags.issues import Issue
 from conda_xla_env.lint.tpu_flags import judge_tpu_flag
@@ -51,10 +51,11 @@ class Examiner(NamedTuple):
     def _lack_of_cuda(self) -> Iterator[Evidence]:
         context = self.context
         if context.cuda_major is None and all(map(context.facts.version, ("jax", "jaxlib"))):
-            changes = tuple(filter(None, [cuda_requirements(context)]))
+            build = cuda_build(context)
+            changes = tuple(filter(None, [build.requirements]))
             remedy = untried_remedy(context.facts, changes) if changes else _no_build(context)
-            if changes and in_range(context.facts.version("jaxlib"), NEEDING_A_CARD):
-                remedy += " This jax then needs JAX_PLATFORMS=cpu wherever there is no GPU."
+            if changes and build.doubt:
+                remedy += f" {build.doubt}"
             yield Evidence("this JAX has no CUDA plugin", True, remedy, changes)
 
     def _lack_of_a_gpu(self) -> Iterator[Evidence]:

@@ -95,7 +95,7 @@ def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:
     if not wants_a_cuda_build(use, context):
         return _with_remedy(problem, [candidates.upgrade(asker, context)], use, context)
     problem += " that mentions a GPU, and this JAX has no CUDA plugin"
-    return _with_remedy(problem, [Candidate(cuda_requirements(context))], use, context)
+    return _with_remedy(problem, [candidates.cuda_build(context)], use, context)
 
 
 def _unknown_name(use: FailedUse, context: Context) -> Blame | None:

@@ -620,3 +620,18 @@ def test_a_name_that_only_shows_the_lack_of_cuda_is_no_cause(packages, module, n
     )
     causes = explained(packages(jax="0.6.2", somelib="1.0 jax"), log)
     assert [cause["id"] for cause in causes] == [*others, "package-needs-cuda"]
+
+
+@pytest.mark.parametrize(("jax", "needs_a_card"), [("0.4.30", True), ("0.4.31", False)])
+@pytest.mark.parametrize(
+    "log",
+    [
+        traceback("ImportError: this needs a GPU", "somelib/__init__.py:<module>"),
+        "No GPU/TPU found",
+    ],
+    ids=["a library asks for it", "JAX asks for it"],
+)
+def test_an_offer_of_the_plugin_says_if_jax_then_needs_a_card(packages, log, jax, needs_a_card):
+    (cause,) = explained(packages(jax=jax, somelib="1.0 jax"), log)
+    assert commands(cause) == [[f"jax[cuda12]=={jax}"]]
+    assert ("then needs JAX_PLATFORMS=cpu" in cause["remedy"]) == needs_a_card
