@@ -1,10 +1,8 @@
 """One examination of one environment, with the run of the user's program that it needs."""
 
-import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from conda_xla_env.cli import doctor_report, output
@@ -92,9 +90,8 @@ def _recorded(
         program.require_executable()
     else:
         program = prepared_program(call, context.on_card.effective)
-    program, pass_on = attached(program, call), pass_on_stderr
-    if call.hides_program_output:
-        program, pass_on = replace(program, stdout=subprocess.DEVNULL), lambda data: None
+    program = attached(program, call)
+    pass_on = (lambda data: None) if call.hides_program_output else pass_on_stderr
     if call.options.compile_only and not call.is_of_a_copy:
         problem = "--compile-only gives the program zeros, so whatever it writes is worthless"
         remedy = "press Ctrl-C now if it could overwrite a checkpoint or results that you need"

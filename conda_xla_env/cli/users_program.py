@@ -1,5 +1,6 @@
 """What every verb does before it runs a user's program."""
 
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,8 +21,10 @@ def prepared_program(call: Call, effective: EffectivePolicy) -> Program:
 
 
 def attached(program: Program, call: Call) -> Program:
-    """The program keeps our stdin and stdout, unless our stdout is for the JSON document."""
+    """The program keeps our stdin and stdout, unless our stdout is for the JSON document or the
+    program's output is hidden."""
     stdout = sys.stderr.fileno() if call.wants_json else None
+    stdout = subprocess.DEVNULL if call.hides_program_output else stdout
     return replace(program, is_attached=True, stdout=stdout)
 
 

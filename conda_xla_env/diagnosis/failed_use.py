@@ -31,7 +31,8 @@ _DOTTED = re.compile(r"(?<![\w./])(jax|jnp|lax|numpy|np|scipy|ml_dtypes)((?:\.\w
 _SUBCLASS = re.compile(r"^\w+(?=(Trace|Tracer|Sharding|Primitive)\.$)")
 _ALIASES = {"jnp": "jax.numpy", "lax": "jax.lax", "np": "numpy"}
 _NUMPY_ABI = re.compile(r"_ARRAY_API|numpy\.dtype size|numpy\.core\.\w+ failed to import")
-_OF_A_GPU = re.compile(r"(?<![\w./-])(gpu|cuda)(?![\w/-]|\.\w)", re.IGNORECASE)  # but not in a path
+# The words count only where they stand alone, and not within a path or a name.
+_WORD_FOR_A_GPU = re.compile(r"(?<![\w./-])(gpu|cuda)(?![\w/-]|\.\w)", re.IGNORECASE)
 
 
 class Name(NamedTuple):
@@ -113,7 +114,7 @@ def _failed_import(frames: list[Frame], error: str) -> FailedUse | None:
     used = called[-1]
     askers = [frame for frame in called if frame.library != used.library]
     if not askers:
-        return FailedUse(used, None, "", None, False, frames, bool(_OF_A_GPU.search(error)))
+        return FailedUse(used, None, "", None, False, frames, bool(_WORD_FOR_A_GPU.search(error)))
     return FailedUse(askers[-1], None, used.library, used.package, False, frames)
 
 

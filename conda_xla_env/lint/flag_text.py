@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.flags import Spec, advice, grammar, values
-from conda_xla_env.flags.advice import for_crashing_flag
 from conda_xla_env.flags.grammar import Token
 from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.flags.values import DROPPED_TAIL, faults_in
@@ -33,7 +32,8 @@ def check_flags(text: str, jaxlib: Knowledge, label: str = "XLA_FLAGS") -> list[
     tokens = grammar.tokenize(text)
     faults = faults_in(tokens, jaxlib.specs, str(jaxlib))
     for fault in faults:
-        if fault.code == "bad-value" and (crash := for_crashing_flag(fault.token.name, jaxlib)):
+        crash = fault.code == "bad-value" and advice.for_crashing_flag(fault.token.name, jaxlib)
+        if crash:
             findings.append(located(fault.token, crash))
             continue
         code, remedy = _code_and_remedy(fault.code, fault.token, tokens, jaxlib)

@@ -41,8 +41,8 @@ SEEN_IN_THE_WILD = [
 ]
 
 
-# Some releases write this flag's value to a wrong address. Whether the process then dies depends
-# on the machine, so jaxlib cannot be the judge of it.
+# Some releases write this flag's value to a wrong address. The process does not always die of
+# that, so those releases cannot be the judge of the flag.
 UNROLLING = "xla_gpu_enable_while_loop_unrolling"
 
 
@@ -88,7 +88,9 @@ class Batched(knowledge.Knowledge):
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.integration
 def test_check_finds_an_error_exactly_where_jaxlib_dies(release):
-    texts = [*SEEN_IN_THE_WILD, *(t for t in generated(release, 1000) if UNROLLING not in t)]
+    texts = [*SEEN_IN_THE_WILD, *generated(release, 1000)]
+    if "crashes" in catalog("jaxlib").release(release)[UNROLLING].spec.traits:
+        texts = [text for text in texts if UNROLLING not in text]
     jaxlib = Batched(
         "jaxlib", release, Facts(str(installed(f"jax/{release}")), os.environ).jaxlib.installation
     )
