@@ -1,10 +1,13 @@
 """Leads the process group of a wrapped program, and ends it if the wrapper dies.
 
 It runs as a script. It writes the number of each signal that the group gets, as one byte.
+The wrapper writes the program's process id, and a line break when the program has ended. The answer
+to that line break is a zero byte, which comes after the numbers of all earlier signals.
 """
 
 import os
 import signal
+from contextlib import suppress
 
 RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "TSTP", "TTIN", "TTOU")
 
@@ -16,8 +19,10 @@ if __name__ == "__main__":
     signal.set_wakeup_fd(1, warn_on_full_buffer=False)
     os.write(1, b"\0")
     with open(0, "rb") as from_wrapper:
-        # The read returns the program's process id, but only when the wrapper has ended.
-        program = from_wrapper.read()
+        program = from_wrapper.readline()
+        with suppress(OSError):  # the wrapper may have died
+            os.write(1, b"\0")
+        from_wrapper.read()  # this returns only when the wrapper has ended
     try:
         os.killpg(int(program), signal.SIGKILL)  # the program may have made a group of its own
     finally:

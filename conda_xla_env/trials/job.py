@@ -1,6 +1,7 @@
 """A user's program, run as a shell runs a job: in a process group of its own, on our terminal."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ FORWARDED = (
     *(signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT),
     *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP),
 )
+SECONDS_FOR_THE_LEADER = 5  # it answers at once, unless someone has stopped it
 
 
 class WrappedJob:
@@ -27,6 +29,7 @@ class WrappedJob:
         self.saw_ctrl_c = False
         self.is_stopped = False  # by the wrapper, on purpose
         self.wants_terminal = False
+        self._leader_knows_of_the_end = False
 
     def forward(self, number: int, frame: object = None) -> None:
         if number != signal.SIGTSTP:
@@ -45,8 +48,7 @@ class WrappedJob:
 
     def follow_terminal(self) -> None:
         """Stops us when the program is stopped, and gives the program the terminal on demand."""
-        assert self.leader.stdout
-        numbers = set(self.leader.stdout.read(256) or b"")
+        numbers = set(self._new_signals())
         self.saw_ctrl_c |= signal.SIGINT in numbers
         if not numbers & {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}:
             return
@@ -59,6 +61,22 @@ class WrappedJob:
             if self.wants_terminal:
                 self.hand_terminal(os.getpgrp(), self.leader.pid)
         self.send(signal.SIGCONT)
+
+    def _new_signals(self) -> bytes:
+        """A program can end on Ctrl-C before the leader has reported the signal. So the first call
+        after the program's end waits for the leader."""
+        to_leader, from_leader = self.leader.stdin, self.leader.stdout
+        assert to_leader
+        assert from_leader
+        numbers = from_leader.read(256) or b""
+        if self.process.returncode is None or self._leader_knows_of_the_end:
+            return numbers
+        self._leader_knows_of_the_end = True
+        with suppress(BrokenPipeError):  # a SIGKILL of the group ends the leader too
+            to_leader.write(b"\n")
+        while 0 not in numbers and select.select([from_leader], [], [], SECONDS_FOR_THE_LEADER)[0]:
+            numbers += from_leader.read(256) or b"\0"  # an empty read means that it has ended
+        return numbers
 
     def hand_terminal(self, holder: int, taker: int) -> bool:
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])

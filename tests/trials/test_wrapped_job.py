@@ -6,9 +6,12 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from support.processes import is_running, pid_in, started, state_of, wait_until
+
+from conda_xla_env.trials.job import running
 
 SAVES = """
 import os, signal, sys, time
@@ -108,3 +111,14 @@ def test_under_bisect_a_program_can_ask_on_the_terminal_and_ctrl_c_still_ends_it
     terminal(" ".join(wrapped("bisect", env, "sh", "ask")) + "\n", "Who?")
     terminal("me\n", "hello me")
     terminal("\x03", "Interrupted.")
+
+
+def test_ctrl_c_is_seen_if_the_program_ends_before_the_leader_has_run():
+    command = ["sh", "-c", "trap 'exit 1' INT; read go; kill -INT 0"]
+    with running(command, os.environ, is_interactive=False, stdin=subprocess.PIPE) as job:
+        job.leader.send_signal(signal.SIGSTOP)  # as on a busy machine
+        wait_until(lambda: state_of(job.leader.pid) == "T")
+        job.process.communicate(b"\n")
+        threading.Timer(0.1, job.leader.send_signal, [signal.SIGCONT]).start()
+        job.follow_terminal()
+        assert job.saw_ctrl_c
