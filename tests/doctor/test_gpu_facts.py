@@ -405,6 +405,34 @@ def test_the_package_that_pins_an_old_cudnn_is_named(env):
     env.record_package("torch", "2.7.0", "nvidia-cudnn-cu12==9.5.1.17")
     (found,) = [one for one in check(env, "libraries").findings if one.kind == "old-cudnn"]
     assert "torch 2.7.0 pins this cuDNN" in found.remedy
+    assert found.changes == (("nvidia-cudnn-cu12>=9.8",),)
+
+
+@pytest.mark.parametrize(
+    ("jaxlib", "cudnn", "status", "kind", "change"),
+    [
+        ("0.4.28", "9.1.0.70", "fail", "new-cudnn", ">=8.9,<9"),
+        ("0.4.28", "8.9.7.29", None, None, None),
+        ("0.4.29", "9.1.0.70", None, None, None),
+        ("0.4.23+cuda12.cudnn89", "9.1.0.70", "warn", "new-cudnn", ">=8.9,<9"),
+        ("0.4.13+cuda11.cudnn86", "8.5.0.96", "warn", "old-cudnn", ">=8.6,<9"),
+        ("0.4.13+cuda11.cudnn86", "8.6.0.163", None, None, None),
+    ],
+)
+def test_an_old_jax_needs_the_cudnn_that_it_was_built_for(env, jaxlib, cudnn, status, kind, change):
+    wheel = "nvidia-cudnn-cu11" if "cuda11" in jaxlib else "nvidia-cudnn-cu12"
+    install(env, jaxlib, cuda=None if "+" in jaxlib else 12).record_package(wheel, cudnn)
+    findings = [one for one in check(env, "libraries").findings if one.setting == "cudnn"]
+    expected = [(status == "fail", kind, ((wheel + change,),))] if status else []
+    assert [(one.is_error, one.kind, one.changes) for one in findings] == expected
+
+
+def test_no_command_takes_from_torch_the_major_release_of_its_cudnn(env):
+    install(env, "0.6.0").record_package("jax-cuda12-plugin", "0.6.0", "nvidia-cudnn-cu12>=9.8")
+    env.record_package("nvidia-cudnn-cu12", "8.9.2.26")
+    env.record_package("torch", "2.3.0", "nvidia-cudnn-cu12==8.9.2.26")
+    (found,) = [one for one in check(env, "libraries").findings if one.kind == "old-cudnn"]
+    assert (found.changes, "Take a release of torch" in found.remedy) == ((), True)
 
 
 def test_a_python_that_is_too_old_for_the_probes_gets_no_false_remedy(env):

@@ -12,6 +12,7 @@ from support.cuda_wheels import (
     build_cuda_12,
     calls,
     cudnn,
+    defines,
     library,
     of_another_size,
     record_wheel,
@@ -219,6 +220,21 @@ def test_a_cudnn_that_is_older_than_the_plugins_build_fails_without_metadata(min
     cudnn(system, version=90800)
     found = only(examine(minimal, LD_LIBRARY_PATH=system), "fail", "old-cudnn", "cudnn")
     assert (found.expected, found.got[-5:]) == ("cuDNN 9.10 or later", "(9.8)")
+
+
+@pytest.mark.parametrize("release", ["0.4.28"])
+def test_a_plugin_for_cudnn_8_does_not_pass_with_the_systems_cudnn_9(minimal, system):
+    def of_cudnn():
+        """This plugin calls functions that the other small libraries lack."""
+        seen = examine(minimal, {"require_gpu": True}, LD_LIBRARY_PATH=system)
+        return [(f.kind, f.expected) for f in seen.findings if f.setting == "cudnn"]
+
+    library(system / "libcusparse.so.12", defines("cusparseGetProperty"))
+    assert of_cudnn() == [("library-not-found", "libcudnn.so.8")]
+    library(system / "libcudnn.so.8", defines("cudnnGetVersion", 8907))
+    assert of_cudnn() == []
+    library(system / "libcudnn.so.8", defines("cudnnGetVersion", 8600))
+    assert of_cudnn() == [("old-cudnn", "cuDNN 8.9 or later")]
 
 
 def test_a_cudnn_wheel_with_another_soname_is_one_finding(cuda):

@@ -1,44 +1,80 @@
-"""Whether cuDNN is as new as JAX needs."""
+"""Whether cuDNN is of a release that JAX can use."""
 
+import re
 from collections.abc import Iterator
 
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis.package_changes import with_changes
-from conda_xla_env.diagnosis.results import FAIL, finding
+from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.doctor.cuda.foreign_copies import source_of
-from conda_xla_env.doctor.cuda.library_table import Cuda, of_kind
+from conda_xla_env.doctor.cuda.library_table import FOR_CUDNN_8, Cuda, of_kind, titled
 from conda_xla_env.doctor.cuda.loading import BUILT_WITH_CUDNN, Loading
 from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.requirements import Need
+from conda_xla_env.environment.stack import JAX_ITSELF
 
 LINK = "https://github.com/conda-forge/jaxlib-feedstock/issues/277"
+_LABEL = re.compile(r"\+cuda\d+\.cudnn(\d)(\d+)")  # as in jaxlib 0.4.13+cuda11.cudnn86
 
 
-def cudnn_by_metadata(cuda: Cuda) -> Iterator[Finding]:
-    context, library = cuda.context, cuda.libraries["cudnn"]
-    if not (package := cuda.package_of(library) or context.stack.records.get("cudnn")):
+def cudnn_by_metadata(context: Context) -> Iterator[Finding]:
+    """This needs no table of libraries, so it serves CUDA 11 too."""
+    wheel, stack = f"nvidia-cudnn-cu{context.cuda_major}", context.stack
+    of_conda = stack.records.get("cudnn") or stack.records.get("libcudnn")
+    if not (package := context.facts.packages.get(wheel) or of_conda):
         return
-    askers = [(plugin, library.wheel) for plugin in context.plugins]
-    askers += [(record, "cudnn") for record in [context.stack.records.get("jaxlib")] if record]
-    for asker, name in askers:
-        wanted = context.stack.range_of(asker, name)
+    for asker, wanted, status in _wanted(wheel, context):
         if wanted and not wanted.allows(package.version):
-            case = f"cuDNN is not the one that {asker.name} was built for"
-            pin = _other_pin(package.name, asker.name, context)
-            found = finding(FAIL, case, wanted.range, package.version, pin, LINK)
-            change = (f"{package.name}{wanted.range}",)
-            yield with_changes(of_kind("old-cudnn", "cudnn", found), context.facts, [change])
+            case = f"cuDNN is not the one that {asker} was built for"
+            found = finding(status, case, wanted.range, package.version, link=LINK)
+            is_too_new = any(wanted.allows(f"{n}.999") for n in range(_major(package)))
+            found = of_kind("new-cudnn" if is_too_new else "old-cudnn", "cudnn", found)
+            yield _with_remedy(found, package, wanted, context)
             return
 
 
-def _other_pin(cudnn: str, own_asker: str, context: Context) -> str:
-    """torch pins cuDNN exactly, so installing torch is the usual way to get an old one."""
-    other = next((one for one in context.stack.pinning(cudnn) if one.name != own_asker), None)
-    if other is None:
-        return ""
-    return (
-        f"{other.name} {other.version} pins this cuDNN, so its installer will report a "
-        "conflict and may put it back. An environment of its own avoids that."
+def _wanted(wheel: str, context: Context) -> Iterator[tuple[str, Need | None, str]]:
+    """Each package that needs a cuDNN, with its need, and the status of a cuDNN that differs."""
+    stack = context.stack
+    for plugin in context.plugins:
+        is_for_8 = in_range(plugin.version, FOR_CUDNN_8)
+        yield (
+            plugin.name,
+            Need(wheel, ">=8.9,<9") if is_for_8 else stack.range_of(plugin, wheel),
+            FAIL,
+        )
+    if record := stack.records.get("jaxlib"):
+        yield record.name, stack.range_of(record, "cudnn"), FAIL
+    if label := _LABEL.search(context.facts.version("jaxlib") or ""):
+        # Such a jaxlib often runs on the system's cuDNN, and the wheel is then only torch's.
+        yield "jaxlib", Need(wheel, f">={label[1]}.{label[2]},<{int(label[1]) + 1}"), WARN
+
+
+def _with_remedy(found: Finding, cudnn: Package, wanted: Need, context: Context) -> Finding:
+    """torch pins cuDNN exactly, so installing torch is the usual way to get another one."""
+    others = (
+        one for one in context.stack.pinning(cudnn.name) if not JAX_ITSELF.fullmatch(one.name)
     )
+    if other := next(others, None):
+        pins = f"{titled(other)} pins this cuDNN"
+        if not wanted.allows(f"{_major(cudnn)}.999"):
+            remedy = (
+                f"{pins}, and does not load with another major release of it. Take a release of "
+                f"{other.name} that uses cuDNN {wanted.range}, or give it its own environment."
+            )
+            return found._replace(remedy=remedy)
+        remedy = (
+            f"{pins}, so its installer will report a conflict and may put it back. An environment "
+            "of its own avoids that."
+        )
+        found = found._replace(remedy=remedy)
+    return with_changes(found, context.facts, [(f"{cudnn.name}{wanted.range}",)])
+
+
+def _major(package: Package) -> int:
+    return release_of(package.version)[0]
 
 
 def cudnn_as_loaded(loading: Loading, cuda: Cuda) -> Iterator[Finding]:
@@ -62,5 +98,6 @@ def cudnn_as_loaded(loading: Loading, cuda: Cuda) -> Iterator[Finding]:
 
 
 def _release(number: int) -> tuple[int, int]:
-    """cuDNN 9.10.2 calls itself 91002."""
-    return number // 10000, number % 10000 // 100
+    """cuDNN 9.10.2 calls itself 91002, and cuDNN 8.9.6 calls itself 8906."""
+    major, rest = divmod(number, 10000 if number >= 10000 else 1000)
+    return major, rest // 100

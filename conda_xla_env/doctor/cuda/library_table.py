@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.packages import Package, listing, recorded_sizes
 from conda_xla_env.flags.data_files import read_data
 
 TABLE = os.path.join(os.path.dirname(__file__), "libraries.yaml")  # it explains the fields
+FOR_CUDNN_8 = "<0.4.29"  # these releases of the plugin open libcudnn.so.8, and require no cuDNN
 
 
 class Library(NamedTuple):
@@ -57,7 +59,11 @@ class Cuda:
 
     def __init__(self, context: Context, major: int) -> None:
         self.context, self.major = context, major
-        self.libraries = libraries_for(major)
+        self.libraries = dict(libraries_for(major))
+        if self.libraries and any(in_range(one.version, FOR_CUDNN_8) for one in context.plugins):
+            self.libraries["cudnn"] = self.libraries["cudnn"]._replace(
+                soname="libcudnn.so.8", parts="libcudnn_*.so.8"
+            )
         self._files: dict[tuple[str, Package], list[str]] = {}
 
     def library_of(self, path: str) -> Library | None:

@@ -228,7 +228,8 @@ def _absent(libraries: Sequence[Library], cuda: Cuda) -> Finding:
     remedy = "If you use the system's CUDA, add its folder to LD_LIBRARY_PATH instead."
     found = finding(status, case, ", ".join(one.soname for one in libraries), "none", remedy)
     has_the_others = cuda.package_of(cuda.libraries["cublas"])
-    wheels = tuple(library.wheel for library in libraries)
+    limits = {"libcudnn.so.8": "<9"}  # the newest cuDNN has another soname
+    wheels = tuple(library.wheel + limits.get(library.soname, "") for library in libraries)
     change = wheels if has_the_others else cuda_requirements(cuda.context)
     found = of_kind("library-not-found", libraries[0].name, found)
     return with_changes(found, cuda.context.facts, [change])

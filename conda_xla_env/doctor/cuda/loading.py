@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from conda_xla_env.common.releases import in_range
 from conda_xla_env.doctor.channel import Channel, NoReplyError
 from conda_xla_env.doctor.cuda.library_table import Cuda, Library, parts_in, version_in_name
 from conda_xla_env.doctor.probe_environments import on_the_cpu
@@ -33,11 +34,14 @@ class Loading:
     # The versions that the plugin's functions gave, by the name of the function.
     versions: dict[str, int] = field(default_factory=dict)
     crash: Crash | None = None
+    was_cut_short: bool = False  # the last failure ended the child
     obstacle: str = ""  # why nothing was loaded, if no library is to blame
 
 
 def load(cuda: Cuda) -> Loading:
     context = cuda.context
+    if not context.plugins and in_range(context.facts.version("jaxlib"), "<0.4.30"):
+        return Loading(obstacle="this jaxlib has CUDA built in, and only a plugin can be asked")
     try:
         channel = Channel(context.facts.python, "load_libraries", on_the_cpu(context))
     except OSError as error:
@@ -59,7 +63,7 @@ class _Loader:
         try:
             self._load_all()
         except _ChildEndedError:
-            pass
+            self.seen.was_cut_short = True
         except NoReplyError as error:
             if self.opened:
                 self.seen.crash = Crash(self.opened, str(error), self.channel.new_log())
@@ -101,6 +105,8 @@ class _Loader:
             raise _ChildEndedError from None
         if reply.error and not is_accepted:
             self.seen.failures.append(Failure(library, reply))
+        elif reply.path:  # the child may end before it is asked what is mapped
+            self.seen.files[library.soname] = os.path.realpath(reply.path)
         return parts
 
     def _open_parts(self, library: Library, soname: str, path: str) -> LoadReply | None:

@@ -19,9 +19,10 @@ def libraries(context: Context) -> Observation:
         return skipped("this JAX is not built for CUDA")
     cuda = Cuda(context, context.cuda_major)
     if not cuda.libraries:
-        return skipped(f"this check does not know the libraries of CUDA {cuda.major}")
+        why = f"this check does not know the libraries of CUDA {cuda.major}"
+        return _partly_examined([*cudnn_by_metadata(context)], why)
     toolkit = Toolkit(cuda)
-    without_loading = [*shared_files(cuda), *cudnn_by_metadata(cuda), *toolkit.findings()]
+    without_loading = [*shared_files(cuda), *cudnn_by_metadata(context), *toolkit.findings()]
     of_toolkit = "ptxas and libdevice are in order" if toolkit.ptxas else "no ptxas was found"
     if context.is_quick:
         summary = f"no wheels share a library; {of_toolkit}; --static does not load the libraries"
@@ -29,9 +30,7 @@ def libraries(context: Context) -> Observation:
     loading = load(cuda)
     if loading.obstacle:
         why = f"CUDA's libraries were not loaded, because {loading.obstacle}"
-        if not without_loading:
-            return skipped(f"{why}; {of_toolkit}")
-        return replace(from_findings(without_loading), notes=[why])
+        return _partly_examined(without_loading, why if without_loading else f"{why}; {of_toolkit}")
     # A package that is overwritten or too old explains whatever else is wrong with its library.
     explained = {found.setting for found in without_loading if found.is_error}
     of_loader = [found for found in _judge(loading, cuda) if found.setting not in explained]
@@ -45,6 +44,10 @@ def libraries(context: Context) -> Observation:
     }
     log = loading.crash.log if loading.crash else ""
     return replace(seen, measured=measured, log=log, is_partial=bool(loading.failures))
+
+
+def _partly_examined(findings: list[Finding], why: str) -> Observation:
+    return replace(from_findings(findings), notes=[why]) if findings else skipped(why)
 
 
 def _judge(loading: Loading, cuda: Cuda) -> list[Finding]:
@@ -66,6 +69,8 @@ def _what_loaded(loading: Loading, cuda: Cuda) -> str:
     summary = f"{count} of CUDA's libraries load"
     if absent := [failure.library.title for failure in loading.failures if failure.library]:
         summary += f"; not examined, because they or the driver are absent: {', '.join(absent)}"
+    if loading.was_cut_short:
+        summary += "; this plugin ends the process there, so the later libraries were not examined"
     return summary
 
 
