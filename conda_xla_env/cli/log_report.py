@@ -30,7 +30,7 @@ def explain_log(call: Call, path: str) -> int:
     leads = []
     if not any(explains_a_failure(issue) for issue, _ in found):
         last_line = max((cause.line for cause in causes), default=0)
-        lead = lead_from_frames([s for s in sightings if s.line_number >= last_line], context)
+        lead = lead_from_frames([s for s in sightings if s.line_number > last_line], context)
         leads = [*filter(None, [lead.error, lead.frames])] if lead else []
     if leads or all(cause.is_harmless for cause in causes):
         # A log with no error in it is not worth the seconds that the loader takes.

@@ -102,9 +102,10 @@ def _issue_for(use: FailedUse, context: Context) -> Issue:
 
 
 def _issue_by_frames(seen: Sighting, examiner: Examiner) -> Issue | None:
-    """An exception that one part of JAX raises belongs to that part, whatever it says."""
+    """An exception that one part of JAX raises belongs to that part, whatever it says. jaxlib
+    only does what its caller asks."""
     frames = frames_before(seen.before, examiner.context.stack.installed)
-    path = frames[-1].path if frames else ""
+    path = next((frame.path for frame in frames[::-1] if frame.library != "jaxlib"), "")
     return next((i for i in known_issues() if any(fnmatchcase(path, f) for f in i.frames)), None)
 
 

@@ -36,7 +36,8 @@ def ranked_causes(seen: Sighting, others: Sequence[Sighting], examiner: Examiner
     ranked = []
     is_on_a_cpu = _is_on_a_cpu(seen, examiner)
     for issue in map(issue_named, seen.issue.causes):
-        if issue.gpu_only and is_on_a_cpu:
+        is_refuted = issue.refuted_by and re.search(issue.refuted_by, _text_near(seen))
+        if is_refuted or (issue.gpu_only and is_on_a_cpu):
             continue
         evidence = examiner.evidence(issue, seen.line)
         if hint := _hint(issue, seen, others):
@@ -62,7 +63,11 @@ def _hint(issue: Issue, seen: Sighting, others: Sequence[Sighting]) -> Evidence 
         return Evidence(f"line {other.line_number} of the log shows it", None, is_a_hint=True)
     if status := status_of(issue, seen.statuses):
         return Evidence(f"the line also gives {status.name}", None, is_a_hint=True)
-    near = f"{seen.before[-NEAR:]}{seen.line}{seen.after}".lower()
+    near = _text_near(seen).lower()
     if words := next((words for words in issue.hints if place_of(words, near) >= 0), None):
         return Evidence(f'the log has "{words}" near this line', None, is_a_hint=True)
     return None
+
+
+def _text_near(seen: Sighting) -> str:
+    return f"{seen.before[-NEAR:]}{seen.line}{seen.after}"

@@ -132,11 +132,13 @@ symptoms:
     suspects:
       - {name: XLA_CLIENT_MEM_FRACTION, is: &small '0?\.[0-6]\d*', why: JAX's pool is smaller than the usual 75% of the card.}
       - {name: XLA_PYTHON_CLIENT_MEM_FRACTION, is: *small, why: JAX's pool is smaller than the usual 75% of the card.}
+      - {name: XLA_CLIENT_MEM_FRACTION, is: &whole '0?\.9[7-9]\d*|1(\.0*)?', why: &no-room "JAX's pool leaves no room for CUDA itself and its libraries. Lower the fraction to 0.9."}
+      - {name: XLA_PYTHON_CLIENT_MEM_FRACTION, is: *whole, why: *no-room}
       - {name: JAX_ENABLE_X64, is: *on, why: "Arrays have 64 bits by default, and so take twice the memory."}
     settings:
       - name: XLA_CLIENT_MEM_FRACTION
         value: "0.95"
-        why: JAX then takes more of the card. If a CUDA library is what fails, lower the fraction instead.
+        why: JAX then takes more of the card than it does by default. If a CUDA library is what fails, lower the fraction instead.
         link: &allocation https://docs.jax.dev/en/latest/gpu_memory_allocation.html
       - name: XLA_PYTHON_CLIENT_PREALLOCATE
         value: "false"
@@ -290,6 +292,16 @@ symptoms:
       - name: JAX_ENABLE_COMPILATION_CACHE
         value: "false"
         why: If the crash ends with it, an entry of the cache is damaged or comes from another kind of machine.
+      - name: xla_gpu_enable_command_buffer
+        value: ""
+        gpu_only: true
+        why: If the crash ends with it, XLA's graphs of GPU kernels are the cause. Without them, short kernels take longer.
+        link: https://github.com/ROCm/TheRock/issues/7697
+      - name: xla_gpu_enable_triton_gemm
+        value: "false"
+        gpu_only: true
+        why: If the crash ends with it, XLA's own kernels for matrix products fail on this card.
+        link: https://github.com/jax-ml/jax/issues/37955
 
   - id: cluster
     summary: The processes of a job do not work together

@@ -48,6 +48,7 @@ class Issue(NamedTuple):
     frames: Sequence[str] = ()
     causes: Sequence[str] = ()
     hints: Sequence[str] = ()
+    refuted_by: str = ""
     kinds: Sequence[str] = ()
     needs_gpu: bool = False
     needs_a_hint: bool = False

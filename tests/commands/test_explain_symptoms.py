@@ -73,6 +73,14 @@ def test_a_setting_in_effect_comes_first_and_is_not_offered_again(env):
     assert ("policy.yaml:1" in first["here"], settings[THUNKS]["command"]) == (True, None)
 
 
+@pytest.mark.parametrize(
+    ("fraction", "is_suspect"), [("1.00", True), (".99", True), ("0.9", False)]
+)
+def test_a_pool_that_takes_the_whole_card_is_a_suspect(env, fraction, is_suspect):
+    answer = env.json("explain", "oom", env={"XLA_CLIENT_MEM_FRACTION": fraction})
+    assert answer["symptom"]["settings"][0]["is_suspect"] == is_suspect
+
+
 def test_the_memory_fraction_is_offered_under_the_name_that_is_in_use(env):
     answer = env.json("explain", "oom", env={"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.8"})
     assert "XLA_CLIENT_MEM_FRACTION" not in settings_of(answer)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.logs import explained, seen_in
+from support.logs import explained, report_on, seen_in
 from support.tools import NEWEST, OLDEST, installed, run, tool
 
 from conda_xla_env.diagnosis.message_search import find_messages
@@ -332,3 +332,36 @@ def test_a_flag_that_crashes_the_release_is_the_cause_of_a_crash(env):
     log = "job.sh: line 2: 77 Segmentation fault (core dumped) XLA_FLAGS=--xla_gpu_gone python a.py"
     (cause,) = explained(env, log, XLA_FLAGS="--xla_gpu_autotune_level=x")
     assert not {"crashing-flag", "library-mismatch"} & {*possible(cause)}
+
+
+@pytest.mark.parametrize(("free", "is_short"), [(84496744448, False), (9371648, True)])
+def test_the_free_memory_that_xla_logs_can_rule_out_a_lack_of_memory(env, free, is_short):
+    log = f"Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR\nMemory usage: {free} bytes free, 84990623744 bytes total.\n"
+    assert ("memory-short" in possible(explained(env, log)[0])) == is_short
+
+
+@pytest.mark.parametrize("name", ["ptxas", "nvlink"])
+def test_the_tool_that_failed_is_the_first_suspect(env, name):
+    (cause,) = explained(env, f"INTERNAL: {name} exited with non-zero error code 256")
+    assert possible(cause)[0] == f"old-{name}"
+
+
+def test_what_jaxlib_raises_for_the_plugin_belongs_to_the_plugin(env):
+    for name, version in {"jax": "0.4.30", "jaxlib": "0.4.30", "jax-cuda12-pjrt": "0.4.26"}.items():
+        env.record_package(name, version)
+    log = (
+        'File "/e/site-packages/jax_plugins/xla_cuda12/__init__.py", line 83, in initialize\n'
+        'File "/e/site-packages/jaxlib/xla_client.py", line 658, in register_custom_call_handler\n'
+        "TypeError: some words of a later release\n"
+    )
+    report = report_on(env, log)
+    assert [(c["id"], c["applies_here"], possible(c)) for c in report["causes"]] == [
+        ("cuda-start", True, ["plugin-api"])
+    ]
+    assert report["leads"] == []
+
+
+def test_a_long_line_is_quoted_from_the_start_of_a_word():
+    for padding in range(9):
+        line = "external " * 40 + "x" * padding + " CUDA_ERROR_ILLEGAL_ADDRESS"
+        assert find_messages([line.encode()])[0].line.startswith("external ")

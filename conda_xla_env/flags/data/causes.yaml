@@ -29,7 +29,7 @@
   summary: One of CUDA's libraries is missing, is of another major release than JAX was built for, or does not go with the others
   gpu_only: true
   judged_by: [libraries]
-  kinds: [missing-symbol, library-not-found, foreign-library, shared-files, library-crash, old-cudnn]
+  kinds: [missing-symbol, library-not-found, foreign-library, shared-files, library-crash, old-cudnn, new-cudnn]
   hints: [undefined symbol, libcudnn, libcublas, libcusolver, libcusparse, libnvJitLink]
   remedy: >-
     Let one installer supply all of CUDA's libraries, in the major releases that JAX was built for, and keep other copies
@@ -42,6 +42,7 @@
   kinds: [memory-taken]
   cannot_be_ruled_out: true
   hints: [out of memory, OUT_OF_MEMORY, ALLOC_FAILED, failed to allocate]
+  refuted_by: 'Memory usage: \d{10,} bytes free'  # XLA logs this when cuDNN fails, and 1 GB is enough
   remedy: >-
     Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or lower the memory fraction. nvidia-smi shows whether other processes use
     the card, and TensorFlow or torch in the same process takes memory too.

@@ -9,6 +9,7 @@
 #   frames      it is any exception that a file with such a path raises, within site-packages
 #   causes      the issues that can lie behind it, the most usual first
 #   hints       words near another issue's message that point to this one as its cause
+#   refuted_by  a regular expression for words near another issue's message that rule this cause out
 #   kinds       the findings of the `judged_by` checks that show it. Without this, any failure there does.
 #   needs_gpu            a machine with no GPU is the cause
 #   needs_a_hint         it is a rare cause, so it is listed only if a hint or a setting points to it
@@ -70,7 +71,7 @@
     - "The plugin is likely built with a later version"
     - "JAX plugin * is installed, but it is not compatible"
     - "Unexpected PJRT_* size: expected"
-  hints: [make_c_api_client, load_pjrt_plugin, jax_plugins]
+  hints: [make_c_api_client, load_pjrt_plugin, register_custom_call]
   judged_by: [versions]
   kinds: [plugin-mismatch]
   remedy: Install jax, jaxlib and the plugin in one command, all of one release.
@@ -222,6 +223,7 @@
     - "cannot be compiled to future architecture"
     - "is known to miscompile XLA code"
     - "ptxas * has a bug"
+  hints: [Used ptxas at]  # the end of XLA's warning that ptxas does not know the card
   judged_by: [libraries]
   kinds: [old-ptxas]
   remedy: Install a newer nvcc package here, and take an old toolkit out of PATH and CUDA_ROOT.

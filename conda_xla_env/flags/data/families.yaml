@@ -230,6 +230,7 @@
 - id: old-nvlink
   summary: The nvlink that XLA found is older than its ptxas
   messages: ["Input file * newer than toolkit", "nvlink*is incompatible with target ABI version", "nvlink fatal*is not defined for option"]
+  hints: [nvlink exited, nvlink fatal, nvlink error]
   judged_by: [libraries]
   kinds: [old-nvlink]
   cannot_be_ruled_out: true
