@@ -66,6 +66,7 @@ class Capture:
         self.compiled: dict[int, Computation] = {}
         self.numbers = itertools.count()
         self.next_measurement = 0.0
+        self.has_callbacks = False  # a computation that may still be running calls Python
 
     def lower(self, real: Real, jaxpr: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("lowering_platforms"):  # the program exports it, and does not run it here
@@ -116,7 +117,8 @@ class Capture:
             has_scatter = "stablehlo.scatter" in str(module)
             computation = Computation(has_scatter=has_scatter, for_card=module)
         with self.journal.never_raising():
-            compile_options, devices, _ = CompileRequest.of(rest)
+            compile_options, devices, has_callbacks = CompileRequest.of(rest)
+            self.has_callbacks |= has_callbacks
             if self.cards.is_card(devices[0]):
                 self._save(computation, module, compile_options, len(devices))
         start, attempt = time.monotonic(), self.cache.new_attempt()
@@ -206,7 +208,8 @@ class Capture:
         # computation that is not tiny are always measured.
         start = time.monotonic()
         if start >= self.next_measurement or (number <= 3 and not computation.is_tiny):
-            other_bytes = sizes.other_live_bytes(passed, executor.xla_executable.local_devices())
+            devices = executor.xla_executable.local_devices()
+            other_bytes = sizes.other_live_bytes(passed, devices, may_wait=not self.has_callbacks)
             called = called._replace(other_bytes=other_bytes)
             self.next_measurement = start + 10 * (time.monotonic() - start)
         if number == 1 and not (computation.is_tiny or computation.is_operation):

@@ -52,23 +52,29 @@ def _jaxprs_in(equation: Any) -> Iterator[Any]:
         yield from (one for one in candidates if hasattr(one, "eqns"))
 
 
-def buffers_of(array: Any) -> Iterator[tuple[Any, int, int]]:
-    """The device, the address and the size of each shard that is in a device's own memory."""
+def buffers_of(array: Any, may_wait: bool) -> Iterator[tuple[Any, int, int]]:
+    """The device, the address and the size of each shard that is in a device's own memory.
+
+    JAX gives an address only once the array is computed, and it keeps Python's lock while it waits.
+    A callback of that computation would then never run.
+    """
     array = getattr(array, "_base_array", array)  # an array of random keys wraps a plain array
     if isinstance(array, jax.Array) and not array.is_deleted():
         size = bytes_of(array, array.sharding)
         for shard in array._arrays:
-            yield next(iter(shard.devices())), shard.unsafe_buffer_pointer(), size
+            address = shard.unsafe_buffer_pointer() if may_wait or shard.is_ready() else id(shard)
+            yield next(iter(shard.devices())), address, size
 
 
-def other_live_bytes(arguments: list[Any], devices: list[Any]) -> int:
+def other_live_bytes(arguments: list[Any], devices: list[Any], may_wait: bool) -> int:
     """What the fullest of the devices holds beside the arguments."""
     total: Counter[Any] = Counter()
     # Views of one buffer are separate arrays, so each address counts once.
-    for device, _, size in {one for array in jax.live_arrays() for one in buffers_of(array)}:
+    alive = {one for array in jax.live_arrays() for one in buffers_of(array, may_wait)}
+    for device, _, size in alive:
         total[device] += size
     for argument in arguments:
-        buffers = [*buffers_of(argument)]
+        buffers = [*buffers_of(argument, may_wait)]
         if len(buffers) == len(devices):  # or else the computation gets a copy
             total.subtract({device: size for device, _, size in buffers})
     return max(total[device] for device in devices)
