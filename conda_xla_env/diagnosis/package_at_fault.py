@@ -13,6 +13,7 @@ from conda_xla_env.diagnosis.failed_use import FailedUse, Name
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, finding
+from conda_xla_env.diagnosis.tracebacks import UNKNOWN_FRAME
 from conda_xla_env.diagnosis.unmet_needs import for_unmet
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import cuda_requirements
@@ -140,6 +141,8 @@ def _with_a_direction(use: FailedUse, used: Package, change: _Change, context: C
         return Blame(finding(FAIL, problem, remedy=remedy), True, change.sentence(use))
     choose = candidates.after_removal if change.is_removal else candidates.before_addition
     choices = choose(use.asker.package, used, change.release, context)
+    if use.asker is UNKNOWN_FRAME:  # one line is too little evidence to move other packages too
+        choices = [choice._replace(is_last_resort=False) for choice in choices]
     found = _with_remedy(_mismatch(use, used), choices, use, context)
     if use.asker.package is None:
         or_else = f", or else change {used.name}" if candidates.offered(choices) else ""

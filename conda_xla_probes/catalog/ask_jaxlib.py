@@ -117,7 +117,8 @@ def scan_library() -> tuple[set[str], dict[str, Field]]:
     largest = max(libraries, key=lambda entry: entry.stat().st_size)
     with open(largest, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         # A name with a capital is a C++ symbol, which an old XLA takes for the flag that starts it.
-        names = {name.decode() for name in re.findall(rb"(xla_[a-z0-9_]{3,100})\0", data)}
+        # So is a name such as xla_2fservice, in which protobuf has spelt a slash.
+        names = {name.decode() for name in re.findall(rb"(xla_[a-z][a-z0-9_]{2,99})\0", data)}
         start = data.find(DESCRIPTOR_START)
         fields = debug_options_fields(data[start : start + 2**20]) if start >= 0 else {}
     return names, fields

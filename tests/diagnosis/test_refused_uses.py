@@ -92,3 +92,10 @@ def test_a_parameter_that_became_positional(jax_env):
     code = "import jax; jax.numpy.where(condition=True, x=1, y=2)"
     (cause,) = explained(environment, run(environment.python, "-c", code, status=1).stderr)
     assert "the parameter condition of where(), which jax 0.4.27 removed" in cause["here"][0]
+
+
+def test_a_last_line_alone_gets_no_command_that_takes_other_packages_back(env):
+    env.record_package("jax", "0.9.0")
+    env.record_package("equinox", "0.13.4", "jax>=0.4.38")
+    (cause,) = explained(env, "ValueError: Expected None, got 1.")
+    assert "Run `" not in cause["remedy"] and "would break equinox" in cause["remedy"]

@@ -8,6 +8,7 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
+from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.doctor.cuda.foreign_copies import source_of
 from conda_xla_env.doctor.cuda.library_table import Cuda, Library, of_kind, titled
 from conda_xla_env.doctor.cuda.loading import PRELOADED, Crash, Failure
@@ -71,6 +72,12 @@ def explain_crash(crash: Crash, cuda: Cuda) -> Finding:
     last_words = crash.log.strip().rpartition("\n")[2][:300]
     got = ": ".join(filter(None, [path or crash.opened, last_words]))
     found = finding(FAIL, case, got=got, remedy=_replace(path, library, cuda))
+    if library is None:
+        remedy = (
+            "This build of the plugin may be faulty, so take another build or release of it. "
+            f"Or else its file is damaged. {found.remedy}"
+        )
+        found = found._replace(remedy=remedy, changes=other_releases_of_jax(cuda.context))
     return of_kind("library-crash", _name(library), found)
 
 

@@ -231,6 +231,13 @@
   needs_a_hint: true
   remedy: Use jax 0.11.1 or later, or set --xla_cpu_experimental_ynn_fusion_type= with an empty value.
   links: [https://github.com/jax-ml/jax/issues/39257]
+- id: equinox-crash
+  summary: jax 0.7.0 is known to crash under Equinox
+  exposed: [{when: {jax: "==0.7.0", package: equinox}}]
+  exposure_is_a_hint: true
+  needs_a_hint: true
+  remedy: Use jax 0.6.2, or jax 0.7.2 with Equinox 0.13.1 or later.
+  links: [https://github.com/patrick-kidger/equinox/issues/1084]
 - id: rocm-release
   summary: The installed ROCm is incomplete, or is not the release that JAX's plugin was built for
   settings: [ROCM_PATH]

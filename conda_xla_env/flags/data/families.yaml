@@ -381,7 +381,7 @@
     - "Windows fatal exception: "
   is_a_consequence: true
   shows_frames: true
-  causes: [triton-products, forked-worker, compiler-fault, ynn-fusion, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
+  causes: [triton-products, forked-worker, compiler-fault, ynn-fusion, equinox-crash, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
 - id: kernel-died
   summary: The notebook's kernel ended, and the notebook does not say why
   messages: ["kernel appears to have died", "The Kernel crashed while", "DeadKernelError", "KernelRestarter: restarting kernel", "Your session crashed"]
