@@ -10,14 +10,20 @@ from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.cli.doctor_session import Report, context_of, examined
 from conda_xla_env.common.masking import masked_text
-from conda_xla_env.diagnosis.results import Result
+from conda_xla_env.diagnosis.results import Observation, Result
 from conda_xla_env.doctor.program.watching import Recordings
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.rehearsal.containment import refuse_other_environment, without_writes
 from conda_xla_env.rehearsal.differences import differences
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy, checked_requirement
-from conda_xla_env.rehearsal.package_trials import ALWAYS_COMPARED, Baseline, PackageTrials
+from conda_xla_env.rehearsal.package_trials import (
+    ALWAYS_COMPARED,
+    RUNS_THE_PROGRAM,
+    Baseline,
+    PackageTrials,
+)
+from conda_xla_env.rehearsal.setting_trials import Setting, with_settings_tried
 from conda_xla_env.rehearsal.texts import rewritten
 
 USES_THE_NETWORK = "This uses the network. No real package is changed."
@@ -61,7 +67,7 @@ def _rehearsed(call: Call, context: Context, ids: list[str], requirements: list[
 
 def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call: Call) -> Report:
     """`examined_call` gave the report. It is for the copy of --with, if there is one."""
-    if not any(result.changes for result in report.results):
+    if not any(result.is_worth_trials for result in report.results):
         return report
     _announce(f"trying other packages in throw-away copies of {call.prefix}. {USES_THE_NETWORK}")
     if call.options.command:
@@ -71,14 +77,34 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
         more = examined(examined_call, context, missing, remedies=False).results
         results |= {result.id: result for result in more}
     baseline = Baseline(real, tuple(call.options.requirements), context.stack, results)
-    trials = PackageTrials(baseline, functools.partial(_results_of_trial, call), _announce)
-    return report._replace(results=[*map(trials.with_trials, report.results)])
+    needs_plain_runs = any(one.diagnosed.fails_only_unwatched for one in report.results)
+    examine_in = functools.partial(_results_of_trial, call, needs_plain_runs)
+    trials = PackageTrials(baseline, examine_in, _announce)
+    run_with = functools.partial(_run_with, examined_call, context, needs_plain_runs)
+    tried = [
+        with_settings_tried(one, trials.curing_jax(one), context, run_with)
+        if one.id == RUNS_THE_PROGRAM
+        else one
+        for one in map(trials.with_trials, report.results)
+    ]
+    return report._replace(results=tried)
 
 
-def _results_of_trial(call: Call, copy: Copy, ids: list[str]) -> list[Result]:
+def _run_with(call: Call, context: Context, runs_plainly: bool, setting: Setting) -> Observation:
+    """A setting needs no copy, because it changes nothing on the disk."""
+    _announce(f"trying {setting.assignment}")
+    its_call = call.in_copy(call.prefix, context.facts.environ, call.options.command)
+    its_call.options.set = [setting.assignment]
+    its_call.may_run_plainly, its_call.hides_program_output = runs_plainly, True
+    report = examined(its_call, context_of(its_call), [RUNS_THE_PROGRAM], remedies=False)
+    return report.results[0].observed
+
+
+def _results_of_trial(call: Call, runs_plainly: bool, copy: Copy, ids: list[str]) -> list[Result]:
     refuse_other_environment(call.options.command)
     its_call = _call_in(copy, call)
-    its_call.hides_program_output = True  # there may be 24 runs, and the report quotes each error
+    its_call.may_run_plainly = runs_plainly
+    its_call.hides_program_output = True  # there may be many runs, and the report quotes each error
     report = _examined_in(copy, its_call, _trial_context(its_call), ids, remedies=False)
     return rewritten(report.results, copy.relocation.undone)
 

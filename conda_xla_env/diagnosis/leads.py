@@ -26,6 +26,7 @@ class Lead(NamedTuple):
     frames: str  # what they show, in words
     changes: tuple[tuple[str, ...], ...]  # of packages, which only a run of the program can judge
     is_outside_jax: bool  # the error was raised by the user's code or by a library
+    has_a_package: bool  # the code of a package took part, so its release may matter
 
 
 def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | None:
@@ -38,11 +39,14 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     words = frames_in_words(seen, context)
     frames = frames_before(seen.before, context.stack.installed)
     changes: tuple[tuple[str, ...], ...] = ()
+    has_a_package = any(frame.package for frame in frames) or hides_frames_of_jax(seen.after)
     if suspicion := suspicion_of(frames, seen, context):
         words, changes = f"{words} {suspicion.in_words(context)}", suspicion.changes
     is_outside_jax = bool(frames) and frames[-1].library not in context.stack.core
     words = masked_text(words, context.environ)
-    return Lead(f"Line {seen.line_number} has {error}", words, changes, is_outside_jax)
+    return Lead(
+        f"Line {seen.line_number} has {error}", words, changes, is_outside_jax, has_a_package
+    )
 
 
 def leads_from_checks(context: Context, static: StaticResults) -> list[str]:

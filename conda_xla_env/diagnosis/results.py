@@ -53,7 +53,7 @@ class Cure:
     at_fault: list[str]
     obstacle: str = ""  # why --fix cannot apply these settings through the policy
     written_to: str = ""
-    command: str = ""  # applies it; only the command line knows how the doctor was called
+    command: str = ""  # applies it. If it is empty, the command line adds its own `doctor --fix`.
     when: Mapping[str, str] | None = None  # the conditions of its rule, if not this jaxlib
     issue: str = ""  # the id of the known issue that it comes from
 
@@ -150,6 +150,9 @@ class Diagnosis:
     advice: str = ""
     script: str = ""  # reproduces the failure, and needs only JAX
     changes: tuple[tuple[str, ...], ...] = ()  # as in a Finding, for a failure with only a lead
+    may_be_of_a_release: bool = False  # so `--fix` searches by date, even with no `changes`
+    symptom: str = ""  # its id in symptoms.yaml, whose settings `--fix` tries on a program
+    fails_only_unwatched: bool = False  # so each trial needs an unwatched run too
     tried: Sequence[TriedChange] = ()
     by_date: str = ""  # what the search of earlier releases by their dates has shown
     not_tried: str = ""  # what keeps changes of packages untried, or the command that tries them
@@ -169,6 +172,10 @@ class Result(NamedTuple):
         groups += [*(cause.changes for cause in self.diagnosed.causes), self.diagnosed.changes]
         is_fine = seen.status in (PASS, SKIP)
         return [] if is_fine else [*dict.fromkeys(one for group in groups for one in group)]
+
+    @property
+    def is_worth_trials(self) -> bool:
+        return bool(self.changes) or self.diagnosed.may_be_of_a_release
 
     def with_cure(self, cure: Cure | None) -> "Result":
         return self._replace(diagnosed=replace(self.diagnosed, cure=cure))

@@ -21,6 +21,7 @@ from conda_xla_env.diagnosis.tracebacks import (
     hides_frames_of_jax,
 )
 from conda_xla_env.effective.context import Context
+from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.flags import api_history
@@ -49,8 +50,13 @@ class Suspicion(NamedTuple):
     changes: tuple[Change, ...]
 
     def in_words(self, context: Context) -> str:
-        fix = command_for(context.facts, "doctor", "--fix")
-        return f"{self.text} `{fix} -- CMD` tries that in copies of the environment."
+        return self.text + how_to_try(context.facts)
+
+
+def how_to_try(facts: Facts) -> str:
+    """`--fix` takes this sentence out of its report again."""
+    fix = command_for(facts, "doctor", "--fix")
+    return f" `{fix} -- CMD` tries that in copies of the environment."
 
 
 def suspicion_between_packages(seen: Sighting, context: Context) -> Suspicion | None:

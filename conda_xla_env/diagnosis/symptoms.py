@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conda_xla_env.flags import SYNONYMS, SettingKey, advice, variable_key, variables
@@ -96,6 +96,17 @@ def answer(symptom: Record, context: "Context", printed: Printed) -> Answer:
         [setting for setting in settings if setting],
         sorted(issues, key=lambda issue: not issue.exposed_by),
     )
+
+
+def settings_to_try(
+    symptom_id: str, context: "Context", *, on_gpus: bool
+) -> Iterator[tuple[SettingKey, str, str, str]]:
+    """Each setting that `--fix` may try here, with its value, its reason and its link."""
+    symptoms = (one for one in read_data(DATA)["symptoms"] if one["id"] == symptom_id)
+    for record in (record for symptom in symptoms for record in symptom["settings"]):
+        is_due = record.get("is_tried") and (on_gpus or not record.get("gpu_only"))
+        if is_due and (setting := _helpful(record, context, str)) and setting.command:
+            yield names.classify(setting.name).key, record["value"], setting.why, setting.link or ""
 
 
 def _suspect(record: Record, context: "Context") -> Setting | None:

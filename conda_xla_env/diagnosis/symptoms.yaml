@@ -9,7 +9,8 @@
 #             if `when` does not hold, which has conditions as in a policy's rule. With `gpu_only`, it
 #             comes last in an environment that has no CUDA build. `value` is the one to try, and with
 #             `is_any_value_enough` it is not offered if the setting has some value already. `beside` is a
-#             second setting that the command needs.
+#             second setting that the command needs. With `is_tried`, `doctor --fix` tries it on a program
+#             that has the symptom, so it must not hide a fault, as a change of precision could.
 #   issues    ids of known issues. One is left out if its `exposed` rules out the installed release.
 filler: [
   a, after, all, an, are, code, get, gets, getting, i, is, it, its, jax, keeps, model, my, of, "on", program,
@@ -30,6 +31,10 @@ symptoms:
         shows: It names each function that is compiled again and again, each setting that comes too late, and why a compilation cache stays empty.
       - run: tune -- python train.py
         shows: It times your program under other settings, and confirms those that make it faster.
+      - run: doctor --fix program-run -- python train.py
+        shows: >-
+          If an upgrade has made it slow, first make your program assert a limit on the time of one long step. The doctor then
+          searches for the release with which that limit broke, in copies of the environment.
       - run: doctor backend
         shows: It says whether JAX has silently fallen back to the CPU.
       - run: doctor program-determinism -- python train.py
@@ -153,8 +158,10 @@ symptoms:
       stalled, never ends, never finishes, no progress,
     ]
     commands:
-      - run: doctor program-run --timeout 60 -- python train.py
-        shows: It runs your program on the CPU. If it is stuck after 60 s, the report gives your line, and says whether XLA is compiling or computing.
+      - run: doctor --fix program-run --timeout 60 -- python train.py
+        shows: >-
+          It runs your program on the CPU, and then on its real devices. If it is stuck after 60 s, the report gives your line
+          and what it waits for, and other releases are tried in copies of the environment.
       - run: run -- timeout -s ABRT 60 python -X faulthandler train.py
         shows: It runs your program on its real devices, ends it after 60 s, and prints the line at which each of its threads waits.
       - run: run --set jax_log_compiles=true -- python train.py
@@ -171,6 +178,7 @@ symptoms:
       - name: NCCL_P2P_DISABLE
         value: "1"
         gpu_only: true
+        is_tried: true
         why: If the hang ends with it, direct copies between the GPUs are the cause. It is slower, so use it as a test.
       - name: NCCL_SOCKET_IFNAME
         gpu_only: true
@@ -178,10 +186,12 @@ symptoms:
       - name: xla_cpu_experimental_ynn_fusion_type
         value: ""
         when: {jaxlib: ">=0.10.2,<0.11.1"}
+        is_tried: true
         why: On an x86 CPU, these releases can hang in a reduction of an array with seven or more axes, unless this list is empty.
         link: https://github.com/jax-ml/jax/issues/39257
       - name: xla_cpu_multi_thread_eigen
         value: "false"
+        is_tried: true
         why: On the CPU, XLA's pool of threads can deadlock. If the hang ends with this setting, that is the cause.
         link: https://github.com/PyAutoLabs/PyAutoFit/issues/1528
     issues: [collectives-in-graphs, sharded-autotuning, fork]
@@ -225,11 +235,19 @@ symptoms:
         shows: It compares indexed updates, products, convolutions and decompositions with NumPy on this machine, under your settings.
       - run: run --set jax_disable_jit=true -- python train.py
         shows: If the results are then right, the cause is the compiler, or a side effect in a jitted function.
-      - run: doctor program-run --with 'jax>=0.12' -- python train.py
-        shows: It runs your program again on a recent release, in a copy of the environment, so that you can compare what it prints.
+      - run: doctor --fix program-run -- python train.py
+        shows: >-
+          First make your program assert the right result. The doctor then searches for a release or an earlier default under which
+          the assertion holds, in copies of the environment.
     suspects:
       - {name: xla_cpu_enable_fast_math, is: "true", why: The CPU's compiler may break the rules for NaNs and infinities.}
     settings:
+      - name: xla_cpu_experimental_ynn_fusion_type
+        value: ""
+        when: {jaxlib: "==0.10.2"}
+        is_tried: true
+        why: On the CPU, this release gives a wrong last row for some sums over a vmapped product, unless this list is empty.
+        link: https://github.com/jax-ml/jax/issues/39103
       - name: JAX_DEFAULT_MATMUL_PRECISION
         value: highest
         gpu_only: true
@@ -283,23 +301,32 @@ symptoms:
     ]
     commands:
       - run: doctor --fix program-run -- python train.py
-        shows: It runs your program on the CPU, and shows the signal and the frames of a crash. It then tries other releases in copies of the environment.
+        shows: It runs your program on the CPU and then on its real devices, and shows the signal and the frames of a crash. It then tries other releases in copies of the environment.
       - run: doctor
         shows: It tests that JAX's packages and CUDA's libraries fit together, and that JAX computes on this machine.
       - run: bisect -- python train.py
         shows: It finds the settings under which your program fails.
     settings:
+      - name: xla_cpu_experimental_ynn_fusion_type
+        value: ""
+        when: {jaxlib: ">=0.10.2,<0.11.1"}
+        is_tried: true
+        why: On an x86 CPU, these releases can crash in a reduction of an array with seven or more axes, unless this list is empty.
+        link: https://github.com/jax-ml/jax/issues/39257
       - name: JAX_ENABLE_COMPILATION_CACHE
         value: "false"
+        is_tried: true
         why: If the crash ends with it, an entry of the cache is damaged or comes from another kind of machine.
       - name: xla_gpu_enable_command_buffer
         value: ""
         gpu_only: true
+        is_tried: true
         why: If the crash ends with it, XLA's graphs of GPU kernels are the cause. Without them, short kernels take longer.
         link: https://github.com/ROCm/TheRock/issues/7697
       - name: xla_gpu_enable_triton_gemm
         value: "false"
         gpu_only: true
+        is_tried: true
         why: If the crash ends with it, XLA's own kernels for matrix products fail on this card.
         link: https://github.com/jax-ml/jax/issues/37955
 

@@ -18,7 +18,7 @@ KEYWORDS = (
 )
 _EXCEPTION = re.compile(
     r"(?<![\w.])(?<!except )(?<!raise )(?:\w{1,99}\.){0,9}[A-Z]\w{0,99}(?:Error|Exception)"
-    r"(?=: +\S|(?<=AssertionError)$|(?<=NotImplementedError)$)"
+    r"(?=: +\S|(?<=AssertionError):?$|(?<=NotImplementedError)$)"
     # A warning that is only printed has its place before it. One that is raised starts its line.
     r"|(?:^|(?<=^E {3}))(?:Deprecation|Future)Warning(?=: +\S)"
 )

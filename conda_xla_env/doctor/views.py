@@ -64,11 +64,13 @@ def details(result: Result) -> Iterator[tuple[str, str]]:
     if len(shown) < len(findings):
         yield "", f"and {len(findings) - len(shown)} more, which --json lists"
     yield from (("", note) for note in seen.notes)
+    has_a_tried_command = any(one.command for one in diagnosed.tried)
     for cause in diagnosed.causes:
         yield "cause", cause.summary
         yield from (("note", text) for text in cause.notes)
         yield from (("here", text) for text in cause.here if cause.applies_here)
-        if cause.applies_here or not (diagnosed.cure and cause.possible_causes):
+        is_cured = has_a_tried_command or (diagnosed.cure and cause.possible_causes)
+        if cause.applies_here or not is_cured:
             yield from cause.ways_out()  # a list of guesses would only hide a proven cure
         yield from (("see", link) for link in cause.links[:1])
     if cure := diagnosed.cure:

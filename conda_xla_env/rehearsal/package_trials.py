@@ -12,6 +12,7 @@ from conda_xla_env.common.errors import Error
 from conda_xla_env.common.masking import masked_text
 from conda_xla_env.diagnosis.package_changes import MOST_OFFERED, Change, untried_remedy
 from conda_xla_env.diagnosis.results import PASS, SKIP, Result, TriedChange
+from conda_xla_env.diagnosis.suspects import how_to_try
 from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.package_requests import read_requirement
@@ -20,6 +21,7 @@ from conda_xla_env.rehearsal.day_search import MOST_RUNS, Outcome
 from conda_xla_env.rehearsal.differences import OF_THIS_SHELL
 from conda_xla_env.rehearsal.earlier_releases import Found, Past, past_of, search_by_date
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy
+from conda_xla_env.rehearsal.later_releases import later_releases, search_between
 from conda_xla_env.rehearsal.moves import in_words, newly_unmet
 from conda_xla_env.rehearsal.resolvers import CopyError, NoSolutionError
 from conda_xla_env.rehearsal.texts import rewritten
@@ -33,7 +35,8 @@ from conda_xla_env.rehearsal.trial_verdict import (
 
 ExamineIn = Callable[[Copy, list[str]], list[Result]]  # runs those checks in the copy
 ALWAYS_COMPARED = ["versions", "imports"]
-SEARCHED_BY_DATE = ("imports", "program-run")  # these run code that may be of any age
+RUNS_THE_PROGRAM = "program-run"
+SEARCHED_BY_DATE = ("imports", RUNS_THE_PROGRAM)  # these run code that may be of any age
 MOST_COPIES = 8  # for one check
 MOST_FOLLOWED = 3  # changes on top of a proposed change
 LIMITS = (
@@ -56,6 +59,7 @@ class Baseline(NamedTuple):
 class Trial:
     change: Change
     command: str = ""
+    jax: str | None = None  # its release in the copy
     obstacle: str = ""  # why nothing could be examined
     has_no_solution: bool = False
     harm: str = ""
@@ -75,11 +79,14 @@ class PackageTrials:
         self._failure: CopyError | None = None
 
     def with_trials(self, result: Result) -> Result:
-        if not (proposed := result.changes):
+        if not result.is_worth_trials:
             return result
+        proposed = result.changes
         past = self._past if result.id in SEARCHED_BY_DATE else ""
         by_date, has_dates = "", isinstance(past, Past)
         tried, not_tried = self._search(result, proposed, needs_progress=has_dates)
+        if not any(one.command for one in tried):
+            tried += self._search_later(result)
         if not (any(one.command for one in tried) or self._failure):
             by_date, earlier = (
                 self._search_by_date(result, past) if isinstance(past, Past) else Found(past)
@@ -90,9 +97,13 @@ class PackageTrials:
             by_date, not_tried = "", str(self._failure)
         settled = [change for change in proposed if not self._failure or change in self._trials]
         result = self._without_untried_remedies(result, settled)
-        return result._replace(
-            diagnosed=replace(result.diagnosed, tried=tried, by_date=by_date, not_tried=not_tried)
-        )
+        diagnosed = replace(result.diagnosed, tried=tried, by_date=by_date, not_tried=not_tried)
+        return result._replace(diagnosed=diagnosed)
+
+    def curing_jax(self, result: Result) -> str | None:
+        """The release of jax in the copy that has cured this check."""
+        trials = self._trials.values() if result.is_worth_trials else ()
+        return next((trial.jax for trial in trials if not self._rejection(result, trial)), None)
 
     def _search(
         self,
@@ -135,6 +146,33 @@ class PackageTrials:
         left = [*(change for change, _ in queue), *too_far]
         listed = masked_text("; ".join(" and ".join(change) for change in left))
         return [*tried.values()], listed and f"{listed}. {LIMITS}"
+
+    def _search_later(self, result: Result) -> list[TriedChange]:
+        """It runs if the newest jax has been tried, and has failed in another way than today's."""
+        jax = self.baseline.stack.facts.version("jax")
+        newest = self._trials.get((f"jax>{jax}",))
+        if not newest or self._outcome(result, newest) is not Outcome.OTHER_FAILURE:
+            return []
+        tried: list[TriedChange] = []
+
+        def outcome_with(version: str) -> Outcome:
+            tried.extend(self._search(result, [(f"jax=={version}",)], most_followed=0)[0])
+            trial = self._trials.get((f"jax=={version}",))
+            return self._outcome(result, trial) if trial else Outcome.NOT_INSTALLED
+
+        untried = [
+            v for v in later_releases(self.baseline.stack) if (f"jax=={v}",) not in self._trials
+        ]
+        search_between([version for version in untried if version != newest.jax], outcome_with)
+        return tried
+
+    def _outcome(self, result: Result, trial: Trial) -> Outcome:
+        if trial.obstacle:
+            return Outcome.NOT_INSTALLED
+        if not self._rejection(result, trial):
+            return Outcome.CURED
+        is_same = is_the_same_failure(result.observed, trial.results[result.id].observed)
+        return Outcome.SAME_FAILURE if is_same else Outcome.OTHER_FAILURE
 
     @cached_property
     def _past(self) -> Past | str:
@@ -187,14 +225,14 @@ class PackageTrials:
         before, stack = self.baseline.results, copy.stack()
         if not copy.moves:
             return Trial(change, obstacle="it changes no package")
-        faulty = [name for name, result in before.items() if result.changes]
+        faulty = [name for name, result in before.items() if result.is_worth_trials]
         runs_a_program = bool(program_checks_among(faulty))
         if lost := lost_package(self.baseline.stack, stack, runs_a_program=runs_a_program):
             return Trial(change, obstacle=lost)
         first = {*ALWAYS_COMPARED, *faulty}
         if runs_a_program:  # so that the program runs only once in this copy
             first.update(program_checks_among([*before]))
-        trial = Trial(change, copy.command)
+        trial = Trial(change, copy.command, stack.facts.version("jax"))
         self._add_results(trial, copy, [name for name in before if name in first])
         if unmet := newly_unmet(self.baseline.stack, stack):
             trial.harm = in_words(unmet[0])
@@ -219,7 +257,8 @@ class PackageTrials:
         """What the doctor would report after a change that has cured the check and done no harm."""
         seen, before = trial.results[name].observed, self.baseline.results
         if seen.status not in (PASS, SKIP):
-            return f"{name} then warns: {problem_of(seen)}"
+            why = f" {seen.notes[0]}" if seen.notes and not seen.findings else ""
+            return f"{name} then warns: {problem_of(seen)}{why and '.'}{why}"
         for other, (_, after, _) in trial.results.items():
             if after.is_bad and not before[other].observed.is_bad and other != OF_THIS_SHELL:
                 return f"{other} then reports a fault that is there today: {problem_of(after)}"
@@ -253,11 +292,12 @@ class PackageTrials:
             if set(offer) & set(settled)
         ]
         sentences = {untried_remedy(self.baseline.stack.facts, offer) for offer in offers}
+        invitation = how_to_try(self.baseline.stack.facts)
 
         def rewrite(text: str) -> str:
             for sentence in sentences:
                 text = text.replace(sentence, TRIED_BELOW)
-            return text
+            return text if self._failure else text.replace(invitation, "")
 
         return rewritten(result, rewrite)
 

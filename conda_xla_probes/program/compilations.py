@@ -2,17 +2,20 @@
 
 import os
 import re
+import sys
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 import jax
 
 from conda_xla_probes.program import events
-from conda_xla_probes.program.origins import callers, calling_line, is_users, line_of
+from conda_xla_probes.program.origins import callers, calling_line, is_users, line_of, package_of
 from conda_xla_probes.program.signatures import Signature, changed_sizes, changes_between
 
 MOST_CHANGES_OF_A_KIND, REMEMBERED_RESULTS = 4, 3
+_BELOW_A_CALLER = {"jax", "jaxlib", *sys.stdlib_module_names}
 # The functions that make a model's layers, and those that visit each of its weights.
 _SETS_UP = re.compile(r"(.*_)?init(ial.*|_.*)?|tree_map(_with_path)?")
 
@@ -50,7 +53,13 @@ class Compilations:
             changed_sizes(last, signature),
             sets_up,
             bool(file) and not is_users(file) and "/jax/_src/" not in file,
+            _library_line(frames),
         )
+
+
+def _library_line(frames: list[FrameType]) -> str:
+    caller = next((frame for frame in frames if package_of(frame) not in _BELOW_A_CALLER), None)
+    return line_of(caller) if caller and not is_users(caller.f_code.co_filename) else ""
 
 
 def _are_kept(results: deque[Any]) -> bool:

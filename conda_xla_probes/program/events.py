@@ -13,6 +13,7 @@ INSTRUCTIONS_FILE, EVENTS_FILE = "instructions.json", "events.jsonl"
 STACK_FILE = "stack-"  # the id of the process follows
 ASK_FOR_THE_STACK = signal.SIGURG  # every process that is not watched ignores this signal
 PREVIEW, COMPILE_ONLY, REPEAT = "preview", "compile-only", "repeat"
+PLAIN = "plain"  # nothing of JAX is replaced, and a process only answers with its stack
 # Why a process asks to be stopped.
 QUIET, TOO_LARGE, NEEDS_A_CARD = "quiet", "too-large", "needs-a-card"
 # What differs between two compilations of one function.
@@ -98,6 +99,7 @@ class Compilation(NamedTuple):
     changed_sizes: int  # how many sizes of the shapes changed independently
     looks_like_setup: bool
     is_of_a_library: bool  # the function is neither the user's nor JAX's
+    library_line: str = ""  # the file:line at which a library called JAX, if the user did not
 
 
 class CacheUse(NamedTuple):

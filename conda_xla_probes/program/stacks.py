@@ -15,7 +15,7 @@ def answer_with_the_stack(folder: str) -> None:
     def register() -> None:
         with suppress(OSError), open(f"{folder}/{events.STACK_FILE}{os.getpid()}", "ab") as file:
             descriptor = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR)
-            faulthandler.register(events.ASK_FOR_THE_STACK, descriptor, all_threads=False)
+            faulthandler.register(events.ASK_FOR_THE_STACK, descriptor)
 
     register()
     os.register_at_fork(after_in_child=register)

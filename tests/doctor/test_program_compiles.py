@@ -145,3 +145,13 @@ def test_a_process_that_is_not_watched_writes_no_entry_either(jax_env, tmp_path)
     command = ["python", "-I", written(tmp_path, STEP)]
     report = Report(jax_env(), "program-compiles", "--", *command, env=variables)
     assert (report.status("compiles"), entries(tmp_path / "cache")) == (["skip"], {})
+
+
+def test_the_line_of_a_library_that_compiles_again_and_again_is_given(jax_env, tmp_path):
+    environment = jax_env()
+    code = "import jax\ndef update(x):\n    return jax.lax.cond(True, lambda y: y + 1, abs, x)\n"
+    environment.add_library("optimizer", code)
+    program = written(tmp_path, "\nimport optimizer\nfor _ in range(25): optimizer.update(1.0)")
+    assert (
+        "in a library, at optimizer.py:3" in only_problem(compiles(environment, program))["remedy"]
+    )

@@ -165,6 +165,41 @@ def test_a_computation_that_outlasts_the_timeout_has_been_saved(jax_env, tmp_pat
     assert "--fix" in report.checks["run"]["not_tried"]
 
 
+@pytest.mark.parametrize("release", [OLDEST, NEWEST])
+def test_a_callback_that_is_still_running_does_not_hang_the_watched_program(
+    jax_env, tmp_path, release
+):
+    program = written(
+        tmp_path,
+        """
+        @jax.jit
+        def step(x):
+            x = jnp.tanh(x @ x)
+            jax.debug.callback(lambda total: time.sleep(0.3), x.sum())
+            return x + 1
+        x = jnp.ones((1000, 1000))
+        for _ in range(3):
+            x = step(x) + 1
+    """,
+    )
+    assert run_of(jax_env(release), "python", program).program["exit_status"] == 0
+
+
+def test_a_callback_that_waits_for_jax_is_named(jax_env, tmp_path):
+    program = written(
+        tmp_path,
+        """
+        def report(x):
+            jax.lax.while_loop(lambda x: x < 2, jnp.sin, x).block_until_ready()
+        jax.jit(lambda x: jax.debug.callback(report, x))(1.0)
+        jax.effects_barrier()
+    """,
+    )
+    report = run_of(jax_env(), "python", program, options=["--timeout=16"])
+    assert f"own code is {program}:3." in report.text("run").partition("a callback was")[2]
+    assert "numpy.asarray" in report.checks["run"]["advice"]
+
+
 def test_a_program_that_waits_in_its_own_code_gets_its_line_and_no_trial(jax_env, tmp_path):
     (tmp_path / "wait.py").write_text("import time\ntime.sleep(60)\n")
     report = run_of(jax_env(), "python", tmp_path / "wait.py", options=["--timeout=2"])

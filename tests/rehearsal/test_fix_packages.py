@@ -15,6 +15,9 @@ from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, Result, finding, from_findings, skipped
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.stack import Stack
+from conda_xla_env.flags import api_history
+from conda_xla_env.rehearsal.day_search import Outcome
+from conda_xla_env.rehearsal.later_releases import search_between
 from conda_xla_env.rehearsal.package_trials import MOST_FOLLOWED, Baseline, PackageTrials
 
 pytestmark = pytest.mark.integration
@@ -213,3 +216,31 @@ def test_only_the_run_in_the_real_environment_shows_its_output(made, wheels):
     assert "jax==0.7.1 jaxlib==0.7.1" in done.stdout
     for printed in (done.stdout, done.stderr):
         assert set(re.findall(r"ran on (\d+\.\d+)", printed)) == {"0.10"}
+
+
+def test_a_release_between_the_next_and_the_newest_is_found(made, wheels):
+    for release in api_history.releases_after("jax", "0.7.1"):
+        wheels.add_jax(release.version)
+    code = (
+        "import jax, os\n"
+        "series = int(jax.__version__.split('.')[1])\n"
+        "if series < 11: os.abort()\n"
+        "if series > 11: raise SystemExit('too new')"
+    )
+    environment = made("jax==0.7.1", "jaxlib==0.7.1")
+    check = fixed(environment, "program-run", "--", "python", "-c", code)["program-run"]
+    assert re.search(r" jax==0\.11\.\d ", check["tried"][-1]["command"])
+
+
+@pytest.mark.parametrize("first_good", [0, 7, 16, 29])
+def test_the_search_between_releases_finds_one_that_passes_among_thirty(first_good):
+    ran = []
+
+    def outcome_with(version):
+        ran.append(int(version))
+        if ran[-1] == first_good:
+            return Outcome.CURED
+        return Outcome.SAME_FAILURE if ran[-1] < first_good else Outcome.OTHER_FAILURE
+
+    search_between([str(number) for number in range(30)], outcome_with)
+    assert ran[-1] == first_good

@@ -93,6 +93,21 @@ def test_the_release_at_fault_is_named_and_only_that_package_moves(made, publish
 
 
 @pytest.mark.integration
+def test_an_error_about_shapes_is_searched_although_no_change_is_proposed(made, wheels):
+    for version, body in {"1.0": "pass", "1.1": "raise ValueError('the shapes differ')"}.items():
+        wheels.add("arrays", version, "jax", code=f"def add():\n    {body}\n")
+    wheels.publish({"arrays-1.1": "2025-01-20"}, otherwise="2024-01-01")
+    check = program_run(made(*JAX, "arrays"), "import arrays; arrays.add()")
+    assert check["tried"][-1]["command"].endswith(" arrays==1.0")
+
+
+@pytest.mark.integration
+def test_an_error_that_has_only_the_users_own_frames_is_not_searched(made, published):
+    arguments = ["doctor", "--fix", "program-run", "--", "python", "-c", "import model; modle"]
+    assert "trying" not in made(*JAX, "model", "arrays").cli(*arguments, status=1).stderr
+
+
+@pytest.mark.integration
 def test_a_failure_that_no_day_cures_gets_no_command(made, published):
     code = "import arrays; arrays.add(); raise SystemExit(1)"
     check = program_run(made(*JAX, "model", "arrays"), code)

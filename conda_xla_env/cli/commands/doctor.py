@@ -80,7 +80,7 @@ def _with_commands(result: Result, call: Call) -> Result:
     if result.changes and not (call.options.fix or call.options.distributed):
         hint = f"`{fixing}` tries these changes of packages in a copy of the environment"
         result = result._replace(diagnosed=replace(result.diagnosed, not_tried=hint))
-    if (cure := result.diagnosed.cure) is None:
+    if (cure := result.diagnosed.cure) is None or cure.command:
         return result
     command = fixing
     if not result.observed.is_bad:  # --fix writes no setting for a warning

@@ -115,10 +115,15 @@ def _grouped(repetitions: Iterable[Repetition]) -> list[Compilations]:
 def _warning(group: Compilations) -> Finding:
     kinds = _usual_kinds(group)
     remedy = " ".join(KINDS[kind][1] for kind in kinds) or UNSEEN_CAUSE
-    if group[0].is_operation and events.NEW_FUNCTION not in kinds:
+    if group[0].is_operation and kinds and events.NEW_FUNCTION not in kinds:
         remedy = OUTSIDE_JIT
     elif is_caused_by_a_library(group[-1]):
         remedy = IN_A_LIBRARY
+    if line := group[0].library_line:
+        remedy += (
+            f" The call of JAX is in a library, at {wording.line(line)}, so another release of "
+            "that library may differ."
+        )
     problem = f"{_repeated(group)}: {_what_changes(group)}"
     return finding(WARN, problem, remedy=remedy, link=GUIDE)._replace(origin=group[0].origin)
 

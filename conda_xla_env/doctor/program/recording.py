@@ -82,6 +82,10 @@ class Recording:
         status = self.exit.status
         return None if self.stop else status if status >= 0 else 128 - status
 
+    @property
+    def has_gone_well(self) -> bool:
+        return self.stop.reason == events.QUIET if self.stop else self.exit_status == 0
+
     def record(self, program: Program, settings: Variation, pass_on: Output) -> None:
         """`pass_on` gets the program's stderr."""
         with open(f"{self.folder}/{events.INSTRUCTIONS_FILE}", "w", encoding="utf-8") as file:

@@ -17,7 +17,8 @@ from conda_xla_env.doctor.program.timeouts import after_a_timeout
 from conda_xla_probes.program import events
 
 _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
-_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b.*|^F\d{4} .*", re.MULTILINE)
+# The message of an assertion in numpy.testing starts on the next line.
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:: \n)?.*|^F\d{4} .*", re.MULTILINE)
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
 _FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")
 _OF_THE_RELEASE = "compiler-fault"  # the id of the cause that another release of JAX may cure
@@ -26,12 +27,21 @@ NOTHING_SEEN = (
     "variable and not replace it, and Python must not run with -I or -E."
 )
 LATER = "What the program compiles later, such as an evaluation or other shapes, was not examined."
-FAST_PATH = "Repeated calls did not take JAX's faster path in C++, so that path was not examined."
+FAST_PATH = (
+    "Repeated calls did not take JAX's faster path in C++, so that path was not examined. If the "
+    "program fails without the doctor, add --fix and name the check program-run."
+)
+ONLY_UNWATCHED = (
+    "That was the second run, unwatched and on the real backend. The watched run on the CPU did "
+    "not fail."
+)
 
 
 def program_run(judge: Judge) -> tuple[Observation, Diagnosis]:
     """A setting that came too late may also be why the program failed."""
     seen, diagnosed = _how_it_ran(judge)
+    if plain := judge.recordings.plain:
+        seen, diagnosed = _with_the_plain_run(seen, plain, judge)
     findings, notes = late_settings(judge.recording, judge.context)
     status = worst([seen.status, WARN]) if findings else seen.status
     return replace(seen, status=status, findings=findings, notes=[*seen.notes, *notes]), diagnosed
@@ -62,8 +72,26 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
     has_ended_well = recording.stop is None
     observed = Observation(status, f"{seen}; {ending}", notes=notes, has_ended_well=has_ended_well)
     if recording.stop and recording.stop.reason == TIMED_OUT:
-        return after_a_timeout(observed, judge)
+        return after_a_timeout(observed, recording, judge)
     return observed, Diagnosis()
+
+
+def _with_the_plain_run(
+    watched: Observation, plain: Recording, judge: Judge
+) -> tuple[Observation, Diagnosis]:
+    """A run that reaches the timeout is stuck only if the slower, watched run came to its end."""
+    if plain.exit_status:
+        seen, diagnosed = failure_of(plain, judge, [ONLY_UNWATCHED])
+    elif plain.stop and watched.has_ended_well:
+        summary = f"the program was stopped at the --timeout of {plain.seconds:g} s"
+        stuck = Observation(WARN, summary, notes=[ONLY_UNWATCHED])
+        seen, diagnosed = after_a_timeout(stuck, plain, judge)
+    else:
+        ending = f"had not failed after {plain.seconds:g} s" if plain.stop else "ran to its end"
+        notes = [note for note in watched.notes if note != FAST_PATH]
+        notes.append(f"Unwatched and on its real backend, the program {ending}.")
+        return replace(watched, notes=notes), Diagnosis()
+    return seen, replace(diagnosed, fails_only_unwatched=True)
 
 
 def _not_watched(judge: Judge) -> list[str]:
@@ -109,13 +137,17 @@ def failure_of(
 ) -> tuple[Observation, Diagnosis]:
     log = recording.log.decode(errors="replace")
     own_output = _FRAMES_OF_A_CRASH.split(recording.log)[0]
-    error = [last_line(own_output), *_EXCEPTION.findall(log)][-1][:300]
-    status, summary = FAIL, f"the program {recording.exit.failure}: {error}"
+    errors = [last_line(own_output) if own_output.strip() else "", *_EXCEPTION.findall(log)]
+    error = errors[-1].replace("\n", "")[:300]
+    status, summary = (
+        FAIL,
+        ": ".join(filter(None, [f"the program {recording.exit.failure}", error])),
+    )
     # A failure that the doctor's way of running may have caused is not the program's fault.
     if recording.zero_calls:
         status = WARN
         notes = [*notes, "The zeros of --compile-only may have caused this failure."]
-    elif recording.instructions.mode != events.REPEAT and _NEEDS_A_CARD.search(error):
+    elif _lacks_a_card(recording, judge) and _NEEDS_A_CARD.search(error):
         status = WARN
         notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
     lead = lead_from_frames(find_sightings([recording.log]), judge.context)
@@ -133,7 +165,19 @@ def failure_of(
         return seen, Diagnosis(causes)
     possible = [one.id for cause in causes for one in cause.possible_causes]
     changes = other_releases_of_jax(judge.context) if _OF_THE_RELEASE in possible else ()
-    if lead and lead.frames:
-        advice = f"No cause is confirmed, so this is only a lead. {lead.frames}"
-        return seen, Diagnosis(causes, advice=advice, changes=(*lead.changes, *changes))
-    return seen, Diagnosis(causes, changes=changes)
+    is_an_assertion = error.startswith("AssertionError")
+    symptom = "crash" if changes else "wrong" if is_an_assertion else ""
+    if not (lead and lead.frames):
+        return seen, Diagnosis(causes, changes=changes, symptom=symptom)
+    return seen, Diagnosis(
+        causes,
+        advice=f"No cause is confirmed, so this is only a lead. {lead.frames}",
+        changes=(*lead.changes, *changes),
+        may_be_of_a_release=lead.has_a_package,
+        symptom=symptom,
+    )
+
+
+def _lacks_a_card(recording: Recording, judge: Judge) -> bool:
+    mode = recording.instructions.mode
+    return not judge.context.uses_gpus if mode == events.PLAIN else mode != events.REPEAT

@@ -6,8 +6,11 @@ from conda_xla_env.diagnosis.causes import causes_in_log
 from conda_xla_env.diagnosis.leads import place_in_words
 from conda_xla_env.diagnosis.results import WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
-from conda_xla_env.diagnosis.tracebacks import Frame, frames_after
+from conda_xla_env.diagnosis.tracebacks import HEADER_OF_A_CRASH, Frame, frames_after, frames_in
 from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.recording import Recording
+from conda_xla_env.effective.context import Context
+from conda_xla_probes.program import events
 
 MOST_PLACES = 3
 _OF_A_HANG = ("fork", "collective-waits")  # the ids of warnings that may explain a timeout
@@ -17,19 +20,28 @@ _JOINING = (
     "a rank that is missing or cannot be reached."
 )
 _COMPUTING = "It was running a computation, or waiting for the result of one."
+_JAX_IN_A_CALLBACK = (
+    "A callback that computes with JAX can wait for the computation that has called it, and that "
+    "is a deadlock. Convert the callback's arguments with numpy.asarray, and use only NumPy there. "
+    'On a CPU, jax.config.update("jax_cpu_enable_async_dispatch", False) before JAX starts helps '
+    "too."
+)
 # The end of a file's path, the start of a function's name, and what a process does there.
 _ACTIVITIES = (
     ("_src/compiler.py", "backend_compile", _COMPILING),
     ("_src/distributed.py", "", _JOINING),
     ("interpreters/pxla.py", "__call__", _COMPUTING),
+    ("_src/pjit.py", "_pjit_call_impl_python", _COMPUTING),
     ("_src/array.py", "", _COMPUTING),
     ("_src/api.py", "try_to_block", _COMPUTING),
     ("_src/api.py", "block_until_ready", _COMPUTING),
 )
 
 
-def after_a_timeout(seen: Observation, judge: Judge) -> tuple[Observation, Diagnosis]:
-    recording, context = judge.recording, judge.context
+def after_a_timeout(
+    seen: Observation, recording: Recording, judge: Judge
+) -> tuple[Observation, Diagnosis]:
+    context, is_plain = judge.context, recording.instructions.mode == events.PLAIN
     logged = replace(seen, log=recording.log.decode(errors="replace"))
     causes = causes_in_log(logged, context, judge.static, tests_startup=True)
     diagnosed = Diagnosis([cause for cause in causes if cause.id in _OF_A_HANG])
@@ -37,12 +49,28 @@ def after_a_timeout(seen: Observation, judge: Judge) -> tuple[Observation, Diagn
         return seen, diagnosed  # the program was making progress, so its place says nothing
     stacks = [frames_after(text, context.stack.installed) for text in recording.stacks()]
     places = {place_in_words("A process was", s): _activity(s[-1]) for s in stacks if s}
-    notes = [f"It began no computation in its last {recording.silent_seconds:.0f} s."]
+    silence = f"It began no computation in its last {recording.silent_seconds:.0f} s."
+    notes = [] if is_plain else [silence]
     notes += [f"{place} {activity}".strip() for place, activity in places.items()][:MOST_PLACES]
-    if not diagnosed.causes and {_COMPILING, _COMPUTING} & {*places.values()}:
+    # JAX's faster path has no frames, so in a plain run any line may be waiting for JAX.
+    is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks if s)
+    if callback := _waiting_callback(recording.stacks(), context):
+        notes.append(place_in_words("Meanwhile a callback was", callback))
+        diagnosed = Diagnosis(diagnosed.causes, advice=_JAX_IN_A_CALLBACK)
+    elif (is_in_jax or is_plain) and not diagnosed.causes:
         advice = "If this step is usually quick, another release of jax may cure it."
-        diagnosed = Diagnosis(advice=advice, changes=other_releases_of_jax(context))
+        diagnosed = Diagnosis(advice=advice, changes=other_releases_of_jax(context), symptom="hang")
     return replace(seen, status=WARN, notes=[*notes, *seen.notes]), diagnosed
+
+
+def _waiting_callback(stacks: list[str], context: Context) -> list[Frame]:
+    """The frames of a thread in which JAX has called other code, and that code has called JAX."""
+    for thread in (part for text in stacks for part in text.split(HEADER_OF_A_CRASH)):
+        inner, is_a_callback, _ = thread.partition(" in _wrapped_callback\n")
+        frames = frames_in(inner, context.stack.installed)[::-1] if is_a_callback else []
+        if any(frame.library != "jax" for frame in frames) and frames[-1].library == "jax":
+            return frames
+    return []
 
 
 def _activity(frame: Frame) -> str:

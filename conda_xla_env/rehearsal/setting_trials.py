@@ -1,0 +1,64 @@
+"""`doctor --fix`: tries the settings that may cure the user's program and keep its packages."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.results import Cure, Observation, Result
+from conda_xla_env.diagnosis.symptoms import settings_to_try
+from conda_xla_env.effective.context import Context
+from conda_xla_env.flags import SettingKey, variable_key
+from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.policy.printed_commands import command_for
+from conda_xla_env.rehearsal.trial_verdict import why_not_cured
+
+CHANGELOG = "https://docs.jax.dev/en/latest/changelog.html"
+MOST_SETTINGS = 6
+
+
+class Setting(NamedTuple):
+    key: SettingKey
+    value: str
+    reason: str
+    link: str
+
+    @property
+    def assignment(self) -> str:
+        return f"{self.key.name}={self.value}"
+
+
+def with_settings_tried(
+    result: Result,
+    curing_jax: str | None,
+    context: Context,
+    run_with: Callable[[Setting], Observation],
+) -> Result:
+    """`curing_jax` is the release of jax in the copy that cured the program, if one did. The
+    policy is not edited, because such a setting can change the program's results or its speed."""
+    on_gpus = context.uses_gpus and result.diagnosed.fails_only_unwatched
+    known = settings_to_try(result.diagnosed.symptom, context, on_gpus=on_gpus)
+    settings = [*_earlier_defaults(curing_jax, context), *map(Setting._make, known)]
+    for setting in settings[:MOST_SETTINGS]:
+        if not why_not_cured(result.id, result.observed, run_with(setting)):
+            key, value, reason, link = setting
+            command = command_for(context.facts, "set", setting.assignment)
+            cure = Cure({key: value}, reason, link, [], command=command)
+            return result._replace(diagnosed=replace(result.diagnosed, cure=cure, advice=reason))
+    return result
+
+
+def _earlier_defaults(earlier: str | None, context: Context) -> Iterator[Setting]:
+    """JAX often brings in a new behaviour by changing the default of a switch, and it keeps that
+    switch for some releases."""
+    options, now = catalog("jax"), release_of(context.facts.version("jax") or "")
+    for name in options.names if earlier else ():
+        for old, new in pairwise(options.spans(name)):
+            is_flipped = {old.entry.default, new.entry.default} == {"true", "false"}
+            is_new = (
+                release_of(earlier or "") < release_of(new.first) <= now <= release_of(new.last)
+            )
+            if is_flipped and is_new and name not in context.environ:
+                reason = f"jax {new.first} changed the default of {name}."
+                yield Setting(variable_key(name), str(old.entry.default), reason, CHANGELOG)

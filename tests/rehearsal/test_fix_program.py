@@ -1,0 +1,81 @@
+"""`doctor --fix program-run`: the unwatched run, and the settings that may cure a program."""
+
+import os
+
+import pytest
+from support.programs import Report, written
+from support.tools import installed
+
+pytestmark = pytest.mark.integration
+# The doctor's first run switches JAX's faster path off, and the unwatched run does not.
+IS_UNWATCHED = "'conda_xla_probes.program.interception' not in sys.modules"
+
+
+def fix(environment, program, *options, **more):
+    return Report(environment, "--fix", "program-run", *options, "--", "python", program, **more)
+
+
+@pytest.fixture
+def only_jax(tmp_path, scratch):
+    """Lets uv install one release of jax, which it has in its cache."""
+
+    def allow(release):
+        os.environ["PATH"] += f":{installed('tools', 'bin')}"
+        installed(f"jax/{release}")
+        (tmp_path / "constraints.txt").write_text(f"jax=={release}")
+        os.environ["UV_CONSTRAINT"] = str(tmp_path / "constraints.txt")
+
+    return allow
+
+
+def test_a_crash_that_the_watch_hides_is_found_and_cured(jax_env, only_jax, tmp_path):
+    only_jax("0.7.1")
+    code = f"\njnp.ones(2)\nif {IS_UNWATCHED} and jax.__version__ != '0.7.1': os.abort()"
+    environment, program = jax_env("0.10.2"), written(tmp_path, code)
+    assert Report(environment, "program-run", "--", "python", program).status("run") == ["pass"]
+    report = fix(environment, program, status=1)
+    assert "killed by SIGABRT" in report.text("run") and "second run" in report.text("run")
+    assert report.program["exit_status"] == 134
+    assert report.checks["run"]["tried"][-1]["command"].endswith(" jax==0.7.1 jaxlib==0.7.1")
+    assert report.checks["run"]["cure"] is None
+
+
+@pytest.mark.parametrize(("options", "runs"), [([], "xx"), (["--card=h100"], "x")])
+def test_a_healthy_program_runs_again_unless_it_is_meant_for_a_card(
+    jax_env, tmp_path, options, runs
+):
+    program = written(tmp_path, f"\njnp.ones(2)\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')")
+    assert fix(jax_env(), program, *options).status("run") == ["pass"]
+    assert (tmp_path / "runs").read_text() == runs
+
+
+def test_a_long_program_is_not_stuck_because_its_unwatched_run_reaches_the_timeout(
+    jax_env, tmp_path
+):
+    program = written(tmp_path, "\nstep = jax.jit(lambda x: x + 1)\nwhile True: step(1.0)")
+    report = fix(jax_env(), program, "--timeout=12")
+    assert (report.status("run"), "had not failed after 12 s" in report.text("run")) == (
+        ["pass"],
+        True,
+    )
+
+
+def test_a_real_change_of_random_numbers_is_cured_by_the_earlier_default(
+    jax_env, only_jax, tmp_path
+):
+    only_jax("0.4.35")
+    code = "\nnp.testing.assert_allclose(jax.random.uniform(jax.random.key(0)), 0.41845703)"
+    environment, program = jax_env("0.5.3"), written(tmp_path, code)
+    check = fix(environment, program, status=1).checks["run"]
+    assert "AssertionError: Not equal to tolerance" in check["summary"]
+    assert check["cure"]["settings"] == {"JAX_THREEFRY_PARTITIONABLE": "false"}
+    assert not environment.policy.exists()
+    environment.cli("set", check["cure"]["command"].split()[-1])
+    environment.cli("run", "--", "python", program)
+
+
+def test_a_known_setting_is_tried_after_a_crash_even_with_no_network(jax_env, scratch, tmp_path):
+    code = "\nif 'ynn_fusion_type=' not in os.environ.get('XLA_FLAGS', ''): os.abort()"
+    offline = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}
+    report = fix(jax_env("0.10.2"), written(tmp_path, code), status=1, env=offline)
+    assert report.checks["run"]["cure"]["settings"] == {"xla_cpu_experimental_ynn_fusion_type": ""}
