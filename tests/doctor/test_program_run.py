@@ -165,7 +165,7 @@ def test_a_computation_that_outlasts_the_timeout_has_been_saved(jax_env, tmp_pat
     assert "--fix" in report.checks["run"]["not_tried"]
 
 
-@pytest.mark.parametrize("release", [OLDEST, NEWEST])
+@pytest.mark.parametrize("release", [OLDEST, "0.10.2"])
 def test_a_callback_that_is_still_running_does_not_hang_the_watched_program(
     jax_env, tmp_path, release
 ):
