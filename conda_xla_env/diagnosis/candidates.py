@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from conda_xla_env.common.releases import in_range, release_of
+from conda_xla_env.diagnosis.shared_limits import limits_to_respect
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import NEEDING_A_CARD, cuda_requirements
 from conda_xla_env.environment.package_requests import read_requirement
@@ -18,8 +19,9 @@ from conda_xla_env.flags.api_history import Release
 
 # JAX warns for about this long before it removes a name, so a library may have followed earlier.
 NOTICE = timedelta(days=90)
+_NUMPY_2 = ("numpy", "2.0")
 # These releases of jax do not import beside that release of the other package, or a later one.
-_LIMITS_OF_OLD_JAX = {"<0.4.26": ("numpy", "2.0"), "<0.4.24": ("scipy", "1.13")}
+_LIMITS_OF_OLD_JAX = {"<0.4.26": _NUMPY_2, "<0.4.24": ("scipy", "1.13")}
 
 
 class Candidate(NamedTuple):
@@ -100,7 +102,8 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
     holding_back = {other for other, _ in context.stack.excluding({package.name: following})}
     others = (f"{other.name}>{other.version}" for other in sorted(holding_back))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
-    return Candidate((*moved.requirements, *others), doubt)
+    change = (*moved.requirements, *others)
+    return Candidate((*change, *limits_to_respect(package, change, context.stack)), doubt)
 
 
 def downgrade(package: Package, context: Context) -> Candidate:
@@ -142,16 +145,18 @@ def _day(release: Release) -> date:
 
 
 def keeping_jax(requirement: str, context: Context) -> Candidate:
-    """A resolver may upgrade NumPy along the way, and an old jax does not declare its limits."""
-    version, name = context.facts.version, read_requirement(requirement).name
-    if not version("jax") or name in ("jax", "jaxlib"):
+    """A resolver may upgrade NumPy along the way. An old jax does not declare its limits, and
+    neither does a package that was compiled for NumPy 1."""
+    version, need = context.facts.version, read_requirement(requirement)
+    if not version("jax") or need.name in ("jax", "jaxlib"):
         return Candidate((requirement,))
-    limits = [
-        f"{other}<{limit}"
-        for other, limit in _limits_of(version("jax"))
-        if other != name and in_range(version(other), f"<{limit}")
-    ]
-    return Candidate((requirement, f"jax=={version('jax')}", *limits))
+    limits = dict([_NUMPY_2, *_limits_of(version("jax"))])
+    limits = {name: limit for name, limit in limits.items() if in_range(version(name), f"<{limit}")}
+    limit = limits.pop(need.name, None)
+    if limit and need.allows(_just_before(limit)) and need.allows("999"):
+        requirement += f"{',' * bool(need.range)}<{limit}"
+    held = (f"{name}<{limit}" for name, limit in limits.items())
+    return Candidate((requirement, f"jax=={version('jax')}", *held))
 
 
 def _limits_of(jax: str | None) -> list[tuple[str, str]]:

@@ -244,3 +244,33 @@ def test_the_search_between_releases_finds_one_that_passes_among_thirty(first_go
 
     search_between([str(number) for number in range(30)], outcome_with)
     assert ran[-1] == first_good
+
+
+def first_command(environment, code):
+    log = run(environment.python, "-c", code, status=1).stderr
+    (cause,) = environment.json("explain", "--log", "-", input=log)["causes"]
+    return re.findall("`(.*?)`", cause["remedy"])[0]
+
+
+def test_an_untried_upgrade_respects_the_limit_that_another_package_puts_on_a_dependency(
+    made, wheels
+):
+    wheels.add("model", "1.0", "jax", "hub", code="from jax import tree_map")
+    wheels.add("model", "2.0", "jax", "hub")
+    wheels.add("model", "3.0", "jax", "hub>=1")
+    wheels.add("reader", "1.0", "hub>=0.1,<1", code="import hub\nassert hub.__version__ < '1'")
+    for version in ("0.9", "1.5"):
+        wheels.add("hub", version)
+    environment = made(*JAX, "model==1.0", "reader", "hub==0.9")
+    run("sh", "-c", first_command(environment, "import model"))
+    run(environment.python, "-c", "import reader, model; assert model.__version__ == '2.0'")
+
+
+@pytest.mark.parametrize(("least", "chosen"), [("1.25", "1.26"), ("2.1", "2.4")])
+def test_an_untried_command_keeps_numpy_1_if_the_requirement_allows_it(made, wheels, least, chosen):
+    wheels.add("model", "1.0", "jax", f"numpy>={least}", code="from numpy import dtypes")
+    for version in ("1.23", "1.26", "2.4"):
+        wheels.add("numpy", version)
+    environment = made(*JAX, "model", "numpy==1.23")
+    run("sh", "-c", first_command(environment, "import model"))
+    run(environment.python, "-c", f"import numpy; assert numpy.__version__ == {chosen!r}")
