@@ -62,7 +62,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="If a change of settings makes a failed check pass, write that change into the "
         "policy. If a package is at fault, try other releases in a copy of the environment, which "
-        "uses the network, and print the command that cures it. No real package is changed.",
+        "uses the network, and print the command that cures it. No real package is changed. If "
+        "you name program-run, a program that passes also runs unwatched on its real devices.",
     )
     add(
         "--with",

@@ -136,7 +136,8 @@ def _missing_name(error: str, frames: list[Frame], installed: Mapping[str, Packa
     if found := _OF_A_MODULE.search(error):
         module = found["owner"] or found["owner2"] or found["owner3"]
         member = found["member"] or found["member2"] or found["member3"]
-        return Name(f"{module}.{member}", member, module, _spans(module, member))
+        missing = Name(f"{module}.{member}", member, module, _spans(module, member))
+        return _inner_name(missing, "".join(frame.code for frame in frames[-1:])) or missing
     if found := _NO_MODULE.search(error):
         word = found[1].rpartition(".")[2]
         # The name that the code takes from the module may have gone before the module did.
@@ -158,6 +159,12 @@ def _missing_name(error: str, frames: list[Frame], installed: Mapping[str, Packa
         if is_raised_for_it or (package and not is_here and is_lookup):
             return name
     return None
+
+
+def _inner_name(missing: Name, code: str) -> Name | None:
+    """The name that the code takes from a missing module may have gone before the module did."""
+    inner = (name for name in _dotted_names(code) if name.module == missing.title)
+    return next((name for name in inner if name.spans[-1].removal), None) if missing.spans else None
 
 
 def _of_jax(found: re.Match[str]) -> Name | None:

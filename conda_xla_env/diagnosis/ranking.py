@@ -46,9 +46,15 @@ def ranked_causes(seen: Sighting, others: Sequence[Sighting], examiner: Examiner
         ranked.append(Ranked(issue, evidence))
     usual_or_hinted = (one for one in ranked if one.is_hinted or not one.issue.needs_a_hint)
     open_causes = sorted(
-        (one for one in usual_or_hinted if one.applies is None), key=lambda r: not r.is_hinted
+        (one for one in usual_or_hinted if one.applies is None),
+        key=lambda r: (not _is_in_the_line(r.issue, seen), not r.is_hinted),
     )
     return [one for one in ranked if one.applies] or open_causes
+
+
+def _is_in_the_line(issue: Issue, seen: Sighting) -> bool:
+    """Later lines often show what followed from the failure, so a hint there counts for less."""
+    return any(place_of(words, seen.line.lower()) >= 0 for words in issue.hints)
 
 
 def _is_on_a_cpu(seen: Sighting, examiner: Examiner) -> bool:

@@ -341,4 +341,4 @@ symptoms:
         value: INFO
         gpu_only: true
         why: NCCL then logs the interfaces and the transports that it chose.
-    issues: [local-rank-as-index, rank-missing, proxy, wrong-network]
+    issues: [local-rank-as-index, one-card-for-each-task, rank-missing, proxy, wrong-network]

@@ -635,3 +635,12 @@ def test_an_offer_of_the_plugin_says_if_jax_then_needs_a_card(packages, log, jax
     (cause,) = explained(packages(jax=jax, somelib="1.0 jax"), log)
     assert commands(cause) == [[f"jax[cuda12]=={jax}"]]
     assert ("then needs JAX_PLATFORMS=cpu" in cause["remedy"]) == needs_a_card
+
+
+def test_the_name_within_a_removed_module_decides_how_far_to_go_back(env):
+    env.record_package("jax", "0.11.1")
+    log = (
+        'File "train.py", line 9, in clear\n    backend = jax.lib.xla_bridge.get_backend()\n'
+        "AttributeError: module 'jax.lib' has no attribute 'xla_bridge'\n"
+    )
+    assert "'jax<0.8.0'" in explained(env, log)[0]["remedy"]

@@ -373,3 +373,22 @@ def test_the_crash_under_equinox_is_a_cause_only_on_its_release(env, jax):
     env.record_package("equinox", "0.13.0")
     (cause,) = explained(env, "Segmentation fault (core dumped)")
     assert (possible(cause)[0] == "equinox-crash") == (jax == "0.7.0")
+
+
+@pytest.mark.parametrize(
+    ("log", "first"),
+    [
+        ("INTERNAL: Failed to launch HIP graph: HIP_ERROR_InvalidValue", "command-buffers"),
+        ("Gloo AllReduce failed: Read timeout\nrank 1: Connection closed by peer", "ranks-differ"),
+        ("Unsupported conversion from bf16 to f16\nLLVM ERROR: Unsupported rounding mode", "card-too-new"),
+        ("vkAllocateMemory: ERROR_OUT_OF_DEVICE_MEMORY", "memory-short"),
+        ("F nvptx_compiler.cc:614] Check failed: options.is_autotuning_compilation", "driver-too-old"),
+    ],
+)  # fmt: skip
+def test_the_first_of_the_possible_causes(env, log, first):
+    assert possible(explained(env, log)[0])[0] == first
+
+
+def test_the_drivers_own_account_comes_before_its_unknown_error(env):
+    log = "failed call to cuInit: CUDA_ERROR_UNKNOWN\nkernel version 535.1 does not match DSO version 560.2"
+    assert [cause["id"] for cause in explained(env, log)] == ["driver-mismatch", "driver-state"]

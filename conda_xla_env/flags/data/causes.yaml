@@ -16,7 +16,7 @@
   summary: A package needs a JAX with CUDA
   is_of_a_package: true
 - id: no-gpu-given
-  summary: The job has no NVIDIA driver or no GPU, as on a login node or in a container without --gpus
+  summary: The job has no NVIDIA driver or no GPU, as on a login node or in a container without --gpus or --nv
   needs_gpu: true
   hints: [libcuda.so.1, CUDA_ERROR_NO_DEVICE, "error 303", "error (303)"]
   remedy: Run where there is a GPU, and ask the scheduler or the container for one. For the CPU, set JAX_PLATFORMS=cpu.
@@ -59,7 +59,7 @@
     - when: {jaxlib: "<0.4.7", compute_capability: ">=8.9"}
     - when: {jaxlib: "<0.5.1", compute_capability: ">=10.0"}
   cannot_be_ruled_out: true
-  hints: [sm_89, sm_90, sm_10, sm_11, sm_12, unknown compute capability]
+  hints: [sm_89, sm_90, sm_10, sm_11, sm_12, unknown compute capability, Unsupported conversion from bf16 to f16]
   remedy: Upgrade JAX together with CUDA's libraries and its nvcc package.
 - id: jetson
   summary: JAX's wheels have no code for a Jetson Orin, which cannot run the code of other cards
@@ -79,6 +79,10 @@
     Call jax.distributed.initialize(local_device_ids=[0]). Or let every task see all cards of its node, with
     --gpus-per-node in place of --gpus-per-task.
   links: [https://github.com/jax-ml/jax/issues/23452]
+- id: one-card-for-each-task
+  summary: Under srun or mpirun, JAX gives each process only one card, so one task on a node leaves the other cards unused
+  remedy: Start one task for each card, or give jax.distributed.initialize() all cards of the node as local_device_ids.
+  links: [https://github.com/AI-Hypercomputer/maxtext/issues/865]
 - id: wrong-device-index
   summary: The program names a GPU by an index that is not among the visible ones
   settings: [CUDA_VISIBLE_DEVICES, JAX_CUDA_VISIBLE_DEVICES]
@@ -95,10 +99,15 @@
   remedy: Run once with CUDA_LAUNCH_BLOCKING=1, so that the error names the kernel. Then run under compute-sanitizer.
 - id: compiler-fault
   summary: This release of JAX has a fault that the program meets
-  hints: [backend_compile, LLVM ERROR, autotun, "xla::", "llvm::", "mlir::"]
+  hints: [backend_compile, autotun, "xla::", "llvm::", "mlir::"]
   remedy: >-
     `doctor --fix -- CMD` tries the next, the previous and the newest release in copies of the environment. `bisect -- CMD`
     shows whether one of your settings causes it.
+- id: command-buffers
+  summary: XLA's graphs of GPU kernels fail with this driver or this program
+  remedy: >-
+    Switch graphs off with --xla_gpu_enable_command_buffer=, or with --xla_gpu_graph_level=0 on a release that lacks
+    that flag.
 - id: triton-products
   summary: XLA's own Triton kernels for matrix products fail on this card or this shape
   gpu_only: true
@@ -182,6 +191,7 @@
   remedy: Raise heartbeat_timeout_seconds in jax.distributed.initialize(), if your release has that parameter.
 - id: ranks-differ
   summary: The processes do not run the same computations in the same order, or one is still compiling or loading data
+  hints: [read timeout, timed out waiting]
   remedy: >-
     Let every rank make each call on a global array, also for logging and checkpoints. `doctor --distributed` compares
     the ranks' settings.

@@ -166,6 +166,7 @@
   kinds: [driver-broken, driver-slow]
   cannot_be_ruled_out: true
   is_at_start: true
+  is_general: true
   remedy: Load the nvidia-uvm module, or reboot. Users also report this error after the machine was suspended.
   links: [https://github.com/jax-ml/jax/issues/25822, https://github.com/KosinskiLab/AlphaPulldown/issues/571]
 - id: cuda-after-fork
@@ -288,7 +289,7 @@
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
 - id: torch-memory
   summary: Another library, such as torch, got no memory on the card
-  messages: ["CUDA out of memory"]
+  messages: ["CUDA out of memory", ERROR_OUT_OF_DEVICE_MEMORY, "cupy.cuda.memory.OutOfMemoryError"]
   causes: [memory-short]
   links: [https://github.com/sanchit-gandhi/whisper-jax/issues/7]
 - id: host-memory
@@ -307,7 +308,7 @@
   judged_by: [memory]
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise
-    XLA_PYTHON_CLIENT_MEM_FRACTION from its default of 0.75. `doctor program-memory -- CMD` says how much the program
+    XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. `doctor program-memory -- CMD` says how much the program
     needs, and the cycles command finds arrays that are held too long.
   links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]
 - id: library-handle
@@ -432,7 +433,9 @@
   messages: ["Number of devices * must be >= the product of mesh_shape", "Number of devices * must equal the product of mesh_shape", "logical devices, but only * XLA devices are available"]
   settings: [CUDA_VISIBLE_DEVICES]
   exposed: [{when: {gpu: "false"}, settings: {xla_force_host_platform_device_count: "1"}, unless: {JAX_NUM_CPU_DEVICES: ".+"}}]
-  remedy: Give the job more devices. On a CPU, the cpu-sharding preset makes eight devices.
+  remedy: >-
+    Give the job more devices. On a CPU, the cpu-sharding preset makes eight devices. Under srun or mpirun, each process
+    takes only one card unless jax.distributed.initialize() gets local_device_ids.
   links: [https://docs.jax.dev/en/latest/developer.html]
 - id: too-few-for-chains
   summary: JAX has fewer devices than chains. If the program sets their number, an import had already started the backend

@@ -17,7 +17,7 @@
   kinds: [driver-too-old]
   remedy: >-
     Upgrade the driver, or install JAX for the CUDA that nvidia-smi shows. CUDA 12 needs driver 525, and CUDA 13 needs
-    driver 580. CUDA reports the same where there is no driver at all.
+    driver 580, but some kernels need a driver as new as the environment's ptxas. CUDA reports the same where there is no driver at all.
   links: [https://github.com/martinpacesa/BindCraft/issues/5]
 - id: stub-driver
   summary: The process loaded the toolkit's stub of libcuda in place of the driver
@@ -93,15 +93,13 @@
     - CUDA_ERROR_NOT_FOUND
     - cudaErrorSymbolNotFound
     - cudaErrorInvalidDeviceFunction
+  messages: ["nvptx_compiler.cc*Check failed: options.is_autotuning_compilation"]
   causes: [driver-too-old, old-ptxas, card-too-new, card-too-old]
 - id: graph-failure
-  summary: XLA could not build or update a CUDA graph
+  summary: XLA could not build, update or launch a graph of GPU kernels
   statuses: [CUDA_ERROR_GRAPH_*, cudaErrorGraph*]
-  messages: ["Failed to capture gpu graph", "Failed to instantiate CUDA graph", "ran out of memory trying to instantiate"]
-  causes: [compiler-fault, custom-kernel]
-  remedy: >-
-    Switch graphs off with --xla_gpu_enable_command_buffer=, or with --xla_gpu_graph_level=0 on a release that lacks
-    that flag.
+  messages: ["Failed to capture gpu graph", "Failed to instantiate CUDA graph", "Failed to * HIP graph", "ran out of memory trying to instantiate"]
+  causes: [command-buffers, compiler-fault, custom-kernel]
   links: [https://github.com/google-research/multinerf/issues/139]
 - id: no-peer-access
   summary: Two cards cannot use each other's memory
@@ -262,16 +260,16 @@
   causes: [triton-products, old-ptxas, old-nvlink, no-scratch-space, out-of-host-memory, compiler-fault]
 
 # The dynamic loader. The messages are those of glibc's ld.so, and of dyld on macOS.
-- id: optional-library
-  summary: TensorFlow or JAX looked for a library that it can do without
-  messages: ["libnvinfer*cannot open shared object file", "libtpu.so: cannot open shared object file", "Could not load dynamic library *dlerror"]
-  is_harmless: true
-  remedy: If the job should use a GPU or a TPU and does not, install that library.
 - id: no-driver-library
   summary: The process did not find libcuda, which is part of the NVIDIA driver
   messages: ["libcuda.so*cannot open shared object file"]
   is_at_start: true
   causes: [no-gpu-given]
+- id: optional-library
+  summary: TensorFlow or JAX looked for a library that it can do without
+  messages: ["libnvinfer*cannot open shared object file", "libtpu.so: cannot open shared object file", "Could not load dynamic library *dlerror"]
+  is_harmless: true
+  remedy: If the job should use a GPU or a TPU and does not, install that library.
 - id: cuda-library-fault
   summary: One of CUDA's libraries did not load
   messages:
