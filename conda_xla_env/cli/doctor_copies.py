@@ -19,12 +19,12 @@ from conda_xla_env.rehearsal.differences import differences
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy, checked_requirement
 from conda_xla_env.rehearsal.package_trials import (
     ALWAYS_COMPARED,
-    RUNS_THE_PROGRAM,
     Baseline,
     PackageTrials,
 )
 from conda_xla_env.rehearsal.setting_trials import Setting, with_settings_tried
 from conda_xla_env.rehearsal.texts import rewritten
+from conda_xla_env.rehearsal.trial_verdict import RUNS_THE_PROGRAM
 
 USES_THE_NETWORK = "This uses the network. No real package is changed."
 
@@ -92,9 +92,9 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
 
 def _run_with(call: Call, context: Context, runs_plainly: bool, setting: Setting) -> Observation:
     """A setting needs no copy, because it changes nothing on the disk."""
-    _announce(f"trying {setting.assignment}")
+    _announce(f"trying {' '.join(setting.assignments)}")
     its_call = call.in_copy(call.prefix, context.facts.environ, call.options.command)
-    its_call.options.set = [setting.assignment]
+    its_call.options.set = setting.assignments
     its_call.may_run_plainly, its_call.hides_program_output = runs_plainly, True
     report = examined(its_call, context_of(its_call), [RUNS_THE_PROGRAM], remedies=False)
     return report.results[0].observed

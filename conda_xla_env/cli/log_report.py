@@ -86,6 +86,11 @@ def _print_leads(leads: list[str], context: Context, *, has_causes: bool) -> Non
     output.say(f"No known message {what} in this log.")
     for lead in leads:
         paragraph("lead", lead)
-    paragraph("next", f"`{command_for(context.facts, 'doctor')}` examines the environment.")
+    doctor = command_for(context.facts, "doctor")
+    paragraph(
+        "next",
+        f"`{doctor}` examines the environment. If the program once worked, `{doctor} --fix -- CMD` "
+        "searches for the release that broke it.",
+    )
     if has_causes:
         output.say("", "The log also has these messages, which may have nothing to do with it.")

@@ -121,7 +121,7 @@ def _cause(
     if issue.causes and not ranked and not own.applies:
         evidence.append(Evidence("the checks rule out each of the usual causes", False))
     best = Ranked((confirmed or [own])[0].issue, evidence)
-    changes = [change for one in evidence if one.applies for change in one.changes]
+    changes = [c for one in evidence if one.applies or one is blamed for c in one.changes]
     notes = [*_notes(seen, bool(blamed), examiner)]
     if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
         notes.append(suspicion.in_words(context))

@@ -65,7 +65,8 @@ def failed_use(before: str, error: str, stack: Stack, after: str = "") -> Failed
         return _refused_call(refused, frames, stack)
     if name is None:
         return _failed_import(frames, error)
-    if not frames and name.spans:  # people often keep only the last line of a traceback
+    is_of_a_library = normalized(name.module.partition(".")[0]) in stack.dependents
+    if not frames and (name.spans or is_of_a_library):  # people often keep only the last line
         frames = [_first_use_of(name, stack) or UNKNOWN_FRAME]
     used = owner_of(name.module.replace(".", "/"), installed) or _owner_of_top(name, installed)
     top = name.module.partition(".")[0]

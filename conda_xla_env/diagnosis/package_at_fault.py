@@ -13,6 +13,7 @@ from conda_xla_env.diagnosis.failed_use import FailedUse, Name
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, finding
+from conda_xla_env.diagnosis.suspects import how_to_try, other_releases
 from conda_xla_env.diagnosis.tracebacks import UNKNOWN_FRAME
 from conda_xla_env.diagnosis.unmet_needs import for_unmet
 from conda_xla_env.effective.context import Context
@@ -104,12 +105,14 @@ def _unknown_name(use: FailedUse, context: Context) -> Blame | None:
     misspelt name from one that another release has."""
     if not (use.name and use.used_package and use.used in context.stack.dependents):
         return None
+    who = "the code" if use.asker is UNKNOWN_FRAME else f"your own code at {use.asker.place}"
     problem = (
-        f"your own code at {use.asker.place} uses {use.name.title}, which {use.used} "
-        f"{use.used_package.version} does not have"
+        f"{who} uses {use.name.title}, which {use.used} {use.used_package.version} does not have"
     )
     remedy = f"Unless the name is misspelt, the code was written for another release of {use.used}."
-    return Blame(finding(FAIL, problem, remedy=remedy), None)
+    remedy += f" An older or a newer {use.used} may have it.{how_to_try(context.facts)}"
+    changes = other_releases(use.used_package, context)
+    return Blame(finding(FAIL, problem, remedy=remedy)._replace(changes=changes), None)
 
 
 def _mismatch(use: FailedUse, used: Package) -> str:

@@ -98,12 +98,12 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
     # Some libraries, such as Keras, use JAX and do not require it.
     callers = [f.package for f in frames if f.package and f.library not in stack.core]
     library = next((p for p in callers[::-1] if may_be_in_jax or p.name in stack.dependents), None)
-    of_the_library = _other_releases(library, context) if library else ()
+    of_the_library = other_releases(library, context) if library else ()
     upgrades = of_the_library[:1]
 
     if (owner := _owner_of_the_object(error, stack)) and owner != library:
         text = f"The error is about a part of {owner.name} {owner.version}. {_IF_RIGHT} "
-        changes = (*upgrades, *_other_releases(owner, context))
+        changes = (*upgrades, *other_releases(owner, context))
         return Suspicion(f"{text}another release of {owner.name} may cure it.", changes)
     haste = _hasty_successor(jax.version) if may_be_in_jax else ""
     if haste or (may_be_in_jax and _ACCIDENT_IN_JAX.search(error)):
@@ -139,7 +139,7 @@ def _owner_of_the_object(error: str, stack: Stack) -> Package | None:
     return places[0].package if len(places) == 1 else None
 
 
-def _other_releases(package: Package, context: Context) -> tuple[Change, ...]:
+def other_releases(package: Package, context: Context) -> tuple[Change, ...]:
     """A newer release, and then an older one."""
     moves = candidates.upgrade(package, context), candidates.downgrade(package, context)
     return candidates.to_try(moves, context)

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conda_xla_env.flags import SYNONYMS, SettingKey, advice, variable_key, variables
@@ -99,14 +99,18 @@ def answer(symptom: Record, context: "Context", printed: Printed) -> Answer:
 
 
 def settings_to_try(
-    symptom_id: str, context: "Context", *, on_gpus: bool
-) -> Iterator[tuple[SettingKey, str, str, str]]:
-    """Each setting that `--fix` may try here, with its value, its reason and its link."""
-    symptoms = (one for one in read_data(DATA)["symptoms"] if one["id"] == symptom_id)
-    for record in (record for symptom in symptoms for record in symptom["settings"]):
+    symptom_ids: Sequence[str], context: "Context", *, on_gpus: bool
+) -> Iterator[tuple[list[str], str, str]]:
+    """The assignments that `--fix` may try together here, with their reason and their link."""
+    by_id = {symptom["id"]: symptom for symptom in read_data(DATA)["symptoms"]}
+    for record in (record for name in symptom_ids for record in by_id[name]["settings"]):
         is_due = record.get("is_tried") and (on_gpus or not record.get("gpu_only"))
         if is_due and (setting := _helpful(record, context, str)) and setting.command:
-            yield names.classify(setting.name).key, record["value"], setting.why, setting.link or ""
+            yield _assignments(setting.name, record), setting.why, setting.link or ""
+
+
+def _assignments(name: str, record: Record) -> list[str]:
+    return [*filter(None, [f"{name}={record['value']}", record.get("beside")])]
 
 
 def _suspect(record: Record, context: "Context") -> Setting | None:
@@ -128,7 +132,7 @@ def _helpful(record: Record, context: "Context", printed: Printed) -> Setting | 
     value, command = record.get("value"), None
     is_enough = record.get("is_any_value_enough") and in_effect.is_written(key)
     if value is not None and not is_enough and value.lower() != in_effect.value_of(key):
-        settings = filter(None, [f"{key.name}={value}", record.get("beside")])
+        settings = _assignments(key.name, record)
         options = shlex.join(word for setting in settings for word in ("--set", setting))
         command = printed(f"run {options} -- python train.py")
     return Setting(key.name, record["why"], _here(key, context), False, command, record.get("link"))

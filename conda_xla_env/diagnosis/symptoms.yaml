@@ -55,12 +55,14 @@ symptoms:
       - name: xla_cpu_use_thunk_runtime
         value: "false"
         when: {jaxlib: ">=0.4.36,<0.7"}
+        is_tried: true
         why: On the CPU, the older runtime can be several times as fast for a loop of many small steps, as in an ODE solver.
         link: &small-steps https://github.com/patrick-kidger/diffrax/issues/606
       - name: xla_cpu_use_thunk_runtime
         value: "false"
         beside: xla_cpu_multi_thread_eigen=false
         when: {jaxlib: ">=0.4.32,<0.4.36"}
+        is_tried: true
         why: >-
           On the CPU, the older runtime can be several times as fast for a loop of many small steps, as in an ODE solver.
           On this release it needs the second flag, or else some convolutions abort.
@@ -68,11 +70,13 @@ symptoms:
       - name: xla_cpu_use_fusion_emitters
         value: "false"
         when: {jaxlib: ">=0.7"}
+        is_tried: true
         why: On the CPU, the newer code generator makes some programs far slower than they were on jax 0.6.
         link: https://github.com/google-deepmind/mujoco/issues/2957
       - name: xla_cpu_experimental_ynn_fusion_type
         value: "-reduce"
         when: {jaxlib: ">=0.10.2"}
+        is_tried: true
         why: On the CPU, a reduction that XLA hands to YNNPACK is not fused with its inputs, and can take twice as long.
         link: https://github.com/jax-ml/jax/issues/37465
       - name: JAX_COMPILATION_CACHE_DIR
@@ -161,7 +165,7 @@ symptoms:
       - run: doctor --fix program-run --timeout 60 -- python train.py
         shows: >-
           It runs your program on the CPU, and then on its real devices. If it is stuck after 60 s, the report gives your line
-          and what it waits for, and other releases are tried in copies of the environment.
+          and what it waits for, and unless that shows the cause, other releases and settings are tried.
       - run: run -- timeout -s ABRT 60 python -X faulthandler train.py
         shows: It runs your program on its real devices, ends it after 60 s, and prints the line at which each of its threads waits.
       - run: run --set jax_log_compiles=true -- python train.py
@@ -194,7 +198,7 @@ symptoms:
         is_tried: true
         why: On the CPU, XLA's pool of threads can deadlock. If the hang ends with this setting, that is the cause.
         link: https://github.com/PyAutoLabs/PyAutoFit/issues/1528
-    issues: [collectives-in-graphs, sharded-autotuning, fork]
+    issues: [jax-in-a-callback, fork, collectives-in-graphs, sharded-autotuning]
 
   - id: nan
     summary: The results hold NaNs or infinities
@@ -209,6 +213,10 @@ symptoms:
         shows: If the NaNs go away, the cause is TF32, which newer GPUs use for float32 products.
       - run: run --set jax_enable_x64=true -- python train.py
         shows: If the NaNs go away, the cause is the range or the rounding of float32. Arrays with a type of their own keep that type.
+      - run: doctor --fix program-run -- python train.py
+        shows: >-
+          If the NaNs came with an upgrade, first make your program assert that its results are finite. The doctor then searches for
+          the release with which they came, in copies of the environment.
       - run: doctor precision linalg
         shows: They test that products, NaNs and decompositions are right on this machine, under your settings.
     suspects:

@@ -26,7 +26,9 @@ from conda_xla_env.rehearsal.moves import in_words, newly_unmet
 from conda_xla_env.rehearsal.resolvers import CopyError, NoSolutionError
 from conda_xla_env.rehearsal.texts import rewritten
 from conda_xla_env.rehearsal.trial_verdict import (
+    RUNS_THE_PROGRAM,
     harm_done,
+    is_comparable,
     is_the_same_failure,
     lost_package,
     problem_of,
@@ -35,7 +37,6 @@ from conda_xla_env.rehearsal.trial_verdict import (
 
 ExamineIn = Callable[[Copy, list[str]], list[Result]]  # runs those checks in the copy
 ALWAYS_COMPARED = ["versions", "imports"]
-RUNS_THE_PROGRAM = "program-run"
 SEARCHED_BY_DATE = ("imports", RUNS_THE_PROGRAM)  # these run code that may be of any age
 MOST_COPIES = 8  # for one check
 MOST_FOLLOWED = 3  # changes on top of a proposed change
@@ -260,8 +261,13 @@ class PackageTrials:
             why = f" {seen.notes[0]}" if seen.notes and not seen.findings else ""
             return f"{name} then warns: {problem_of(seen)}{why and '.'}{why}"
         for other, (_, after, _) in trial.results.items():
-            if after.is_bad and not before[other].observed.is_bad and other != OF_THIS_SHELL:
+            today = before[other].observed
+            if other == OF_THIS_SHELL or after.status in (PASS, SKIP, today.status):
+                continue
+            if after.is_bad and not today.is_bad and is_comparable(other, before):
                 return f"{other} then reports a fault that is there today: {problem_of(after)}"
+            if not today.is_bad:
+                return f"{other} then reports: {problem_of(after)}"
         return ""
 
     def _followers(self, result: Result, trial: Trial) -> list[Change]:

@@ -9,8 +9,8 @@ from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis.results import Cure, Observation, Result
 from conda_xla_env.diagnosis.symptoms import settings_to_try
 from conda_xla_env.effective.context import Context
-from conda_xla_env.flags import SettingKey, variable_key
 from conda_xla_env.flags.catalog import catalog
+from conda_xla_env.policy import names
 from conda_xla_env.policy.printed_commands import command_for
 from conda_xla_env.rehearsal.trial_verdict import why_not_cured
 
@@ -19,14 +19,9 @@ MOST_SETTINGS = 6
 
 
 class Setting(NamedTuple):
-    key: SettingKey
-    value: str
+    assignments: list[str]  # as `set` takes them; a few settings need a second one
     reason: str
     link: str
-
-    @property
-    def assignment(self) -> str:
-        return f"{self.key.name}={self.value}"
 
 
 def with_settings_tried(
@@ -38,13 +33,15 @@ def with_settings_tried(
     """`curing_jax` is the release of jax in the copy that cured the program, if one did. The
     policy is not edited, because such a setting can change the program's results or its speed."""
     on_gpus = context.uses_gpus and result.diagnosed.fails_only_unwatched
-    known = settings_to_try(result.diagnosed.symptom, context, on_gpus=on_gpus)
+    known = settings_to_try(result.diagnosed.symptoms, context, on_gpus=on_gpus)
     settings = [*_earlier_defaults(curing_jax, context), *map(Setting._make, known)]
     for setting in settings[:MOST_SETTINGS]:
         if not why_not_cured(result.id, result.observed, run_with(setting)):
-            key, value, reason, link = setting
-            command = command_for(context.facts, "set", setting.assignment)
-            cure = Cure({key: value}, reason, link, [], command=command)
+            assignments, reason, link = setting
+            pairs = (one.split("=", 1) for one in assignments)
+            values = {names.classify(name).key: value for name, value in pairs}
+            command = command_for(context.facts, "set", *assignments)
+            cure = Cure(values, reason, link, [], command=command)
             return result._replace(diagnosed=replace(result.diagnosed, cure=cure, advice=reason))
     return result
 
@@ -61,4 +58,4 @@ def _earlier_defaults(earlier: str | None, context: Context) -> Iterator[Setting
             )
             if is_flipped and is_new and name not in context.environ:
                 reason = f"jax {new.first} changed the default of {name}."
-                yield Setting(variable_key(name), str(old.entry.default), reason, CHANGELOG)
+                yield Setting([f"{name}={old.entry.default}"], reason, CHANGELOG)

@@ -3,11 +3,23 @@
 import re
 from collections.abc import Mapping
 
-from conda_xla_env.diagnosis.results import ERROR, FAIL, PASS, SKIP, WARN, Observation, Result
+from conda_xla_env.diagnosis.evidence import OLD_RELEASE
+from conda_xla_env.diagnosis.results import (
+    ERROR,
+    FAIL,
+    PASS,
+    SKIP,
+    WARN,
+    Observation,
+    Result,
+    from_findings,
+)
+from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.doctor.static.imports import NOT_IMPORTED
 from conda_xla_env.environment.stack import JAX_ITSELF, Stack
 from conda_xla_env.rehearsal.differences import OF_THIS_SHELL
 
+RUNS_THE_PROGRAM = "program-run"
 _VERBS = {FAIL: "fails", ERROR: "breaks", WARN: "warns", SKIP: "is skipped"}
 
 
@@ -42,9 +54,22 @@ def harm_done(before: Mapping[str, Result], after: Mapping[str, Result]) -> str:
     """Names the first check that is worse than before. It is empty if there is none."""
     for name, (_, new, _) in after.items():
         old = before[name].observed
-        if name != OF_THIS_SHELL and _is_worse(old, new):
+        if is_comparable(name, before) and _is_worse(old, _without_limits_of_checks(new)):
             return f"{name} then {_VERBS[new.status]}: {problem_of(new, old)}"
     return ""
+
+
+def is_comparable(name: str, before: Mapping[str, Result]) -> bool:
+    """If the program has failed or was stuck, the other checks of it have seen only its start."""
+    run = before.get(RUNS_THE_PROGRAM)
+    saw_a_part = run and run.is_worth_trials and name != run.id and program_checks_among([name])
+    return name != OF_THIS_SHELL and not saw_a_part
+
+
+def _without_limits_of_checks(seen: Observation) -> Observation:
+    """That the checks were not written for an old jax is no fault of that jax."""
+    faults = [found for found in seen.findings if found.kind != OLD_RELEASE]
+    return seen if len(faults) == len(seen.findings) else from_findings(faults)
 
 
 def lost_package(before: Stack, after: Stack, *, runs_a_program: bool) -> str:

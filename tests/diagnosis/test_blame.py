@@ -644,3 +644,11 @@ def test_the_name_within_a_removed_module_decides_how_far_to_go_back(env):
         "AttributeError: module 'jax.lib' has no attribute 'xla_bridge'\n"
     )
     assert "'jax<0.8.0'" in explained(env, log)[0]["remedy"]
+
+
+def test_a_last_line_about_a_librarys_name_is_a_cause(env):
+    env.record_package("jax", "0.4.38")
+    env.record_package("flax", "0.6.0", "jax")
+    (cause,) = explained(env, "AttributeError: module 'flax.linen' has no attribute 'zeros_init'")
+    assert (cause["id"], cause["applies_here"]) == ("library-api", None)
+    assert "Run `" not in cause["remedy"] and "--fix -- CMD" in cause["remedy"]

@@ -360,3 +360,16 @@ def test_a_pass_says_that_repeated_calls_took_another_path(jax_env, tmp_path, ca
     program = written(tmp_path, STEP.replace("range(5)", f"range({calls})"))
     notes = run_of(jax_env(), "python", program).checks["run"]["notes"]
     assert ["faster path" in note for note in notes] == [True] * (calls - 1)
+
+
+def test_a_crash_after_a_line_about_a_gpu_is_a_failure(jax_env, tmp_path):
+    code = "\nprint('No GPU found, so this runs on the CPU', file=sys.stderr)\nos.abort()"
+    report = run_of(jax_env(), "python", written(tmp_path, code), status=1)
+    assert report.status("run") == ["fail"]
+
+
+def test_a_crash_names_the_flags_that_the_program_has_set_itself(jax_env, tmp_path):
+    code = "\nos.environ['XLA_FLAGS'] += ' --xla_cpu_ftz=false'\njnp.ones(2)\nos.abort()"
+    given = {"XLA_FLAGS": "--xla_cpu_enable_fast_math=false"}
+    report = run_of(jax_env(), "python", written(tmp_path, code), status=1, env=given)
+    assert "The program itself sets --xla_cpu_ftz=false. " in report.text("run")

@@ -274,3 +274,25 @@ def test_an_untried_command_keeps_numpy_1_if_the_requirement_allows_it(made, whe
     environment = made(*JAX, "model", "numpy==1.23")
     run("sh", "-c", first_command(environment, "import model"))
     run(environment.python, "-c", f"import numpy; assert numpy.__version__ == {chosen!r}")
+
+
+@pytest.mark.parametrize("working", ["1.0", "3.0"])
+def test_a_name_that_your_own_code_asks_of_a_library_is_sought_in_both_directions(
+    made, wheels, working
+):
+    for version in ("1.0", "2.0", "3.0"):
+        wheels.add("model", version, "jax", code="optim = 1" * (version == working))
+    command = ["program-run", "--", "python", "-c", "from model import optim"]
+    check = fixed(made(*JAX, "model==2.0"), *command)["program-run"]
+    assert check["tried"][-1]["command"].endswith(f" model=={working}")
+
+
+def test_a_jax_that_is_older_than_the_checks_can_cure_and_the_report_says_that_it_is(
+    made, wheels, tmp_path
+):
+    wheels.add_jax("0.4.31")
+    (tmp_path / "train.py").write_text("import jax; assert jax.__version__ < '0.5'")
+    command = ["program-run", "--", "python", tmp_path / "train.py"]
+    cured = fixed(made("jax==0.7.1", "jaxlib==0.7.1"), *command)["program-run"]["tried"][-1]
+    assert cured["command"].endswith(" jax==0.4.31 jaxlib==0.4.31")
+    assert "older than the releases that the checks" in cured["warning"]

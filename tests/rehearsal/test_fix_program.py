@@ -79,3 +79,16 @@ def test_a_known_setting_is_tried_after_a_crash_even_with_no_network(jax_env, sc
     offline = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}
     report = fix(jax_env("0.10.2"), written(tmp_path, code), status=1, env=offline)
     assert report.checks["run"]["cure"]["settings"] == {"xla_cpu_experimental_ynn_fusion_type": ""}
+
+
+def test_what_a_cured_program_compiles_later_is_no_harm(jax_env, only_jax, tmp_path):
+    only_jax("0.7.1")
+    code = """
+        jnp.ones(2)
+        jax.device_put_replicated(1.0, jax.devices())
+        for _ in range(7): jax.jit(lambda x: x + 1)(1.0)
+    """
+    command = ["--fix", "program-compiles", "--", "python", written(tmp_path, code)]
+    cured = Report(jax_env("0.10.2"), *command, status=1).checks["run"]["tried"][-1]
+    assert cured["command"].endswith(" jax==0.7.1 jaxlib==0.7.1")
+    assert cured["warning"].startswith("program-compiles then reports: ")

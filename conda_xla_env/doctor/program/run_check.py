@@ -14,6 +14,7 @@ from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.late_settings import late_settings
 from conda_xla_env.doctor.program.recording import REPEATING, TIMED_OUT, Recording
 from conda_xla_env.doctor.program.timeouts import after_a_timeout
+from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_probes.program import events
 
 _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
@@ -143,13 +144,18 @@ def failure_of(
         FAIL,
         ": ".join(filter(None, [f"the program {recording.exit.failure}", error])),
     )
+    is_silent_crash = (
+        recording.exit.status < 0 and len(errors) == 1
+    )  # its last line may be any line
     # A failure that the doctor's way of running may have caused is not the program's fault.
     if recording.zero_calls:
         status = WARN
         notes = [*notes, "The zeros of --compile-only may have caused this failure."]
-    elif _lacks_a_card(recording, judge) and _NEEDS_A_CARD.search(error):
+    elif _lacks_a_card(recording, judge) and _NEEDS_A_CARD.search(error) and not is_silent_crash:
         status = WARN
         notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
+    if recording.exit.status < 0:
+        notes = [*notes, *_own_flags(recording)]
     lead = lead_from_frames(find_sightings([recording.log]), judge.context)
     has_started = recording.computations or recording.digests or (lead and lead.is_outside_jax)
     seen = Observation(
@@ -166,18 +172,27 @@ def failure_of(
     possible = [one.id for cause in causes for one in cause.possible_causes]
     changes = other_releases_of_jax(judge.context) if _OF_THE_RELEASE in possible else ()
     is_an_assertion = error.startswith("AssertionError")
-    symptom = "crash" if changes else "wrong" if is_an_assertion else ""
+    symptoms = ("crash",) if changes else ("wrong", "slow") if is_an_assertion else ()
     if not (lead and lead.frames):
-        return seen, Diagnosis(causes, changes=changes, symptom=symptom)
+        return seen, Diagnosis(causes, changes=changes, symptoms=symptoms)
     return seen, Diagnosis(
         causes,
         advice=f"No cause is confirmed, so this is only a lead. {lead.frames}",
         changes=(*lead.changes, *changes),
         may_be_of_a_release=lead.has_a_package,
-        symptom=symptom,
+        symptoms=symptoms,
     )
 
 
 def _lacks_a_card(recording: Recording, judge: Judge) -> bool:
     mode = recording.instructions.mode
     return not judge.context.uses_gpus if mode == events.PLAIN else mode != events.REPEAT
+
+
+def _own_flags(recording: Recording) -> list[str]:
+    """The causes of a crash are compared only with the settings that the program is given."""
+    given = recording.given.get(XLA_FLAGS, "").split()
+    left = (variables.get(XLA_FLAGS, "") for variables in recording.variables.values())
+    own = dict.fromkeys(flag for text in left for flag in text.split() if flag not in given)
+    advice = "A flag can cause a crash, and `bisect` cannot vary these, so try without them first."
+    return [f"The program itself sets {' '.join(own)}. {advice}"] if own else []

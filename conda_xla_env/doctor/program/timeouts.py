@@ -10,6 +10,7 @@ from conda_xla_env.diagnosis.tracebacks import HEADER_OF_A_CRASH, Frame, frames_
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.effective.context import Context
+from conda_xla_env.flags.issues import issue_named
 from conda_xla_probes.program import events
 
 MOST_PLACES = 3
@@ -20,12 +21,6 @@ _JOINING = (
     "a rank that is missing or cannot be reached."
 )
 _COMPUTING = "It was running a computation, or waiting for the result of one."
-_JAX_IN_A_CALLBACK = (
-    "A callback that computes with JAX can wait for the computation that has called it, and that "
-    "is a deadlock. Convert the callback's arguments with numpy.asarray, and use only NumPy there. "
-    'On a CPU, jax.config.update("jax_cpu_enable_async_dispatch", False) before JAX starts helps '
-    "too."
-)
 # The end of a file's path, the start of a function's name, and what a process does there.
 _ACTIVITIES = (
     ("_src/compiler.py", "backend_compile", _COMPILING),
@@ -48,7 +43,10 @@ def after_a_timeout(
     if recording.silent_seconds < recording.seconds / 2:
         return seen, diagnosed  # the program was making progress, so its place says nothing
     stacks = [frames_after(text, context.stack.installed) for text in recording.stacks()]
-    places = {place_in_words("A process was", s): _activity(s[-1]) for s in stacks if s}
+    places = {
+        place_in_words("A process was", s): "" if diagnosed.causes else _activity(s[-1])
+        for s in filter(None, stacks)
+    }
     silence = f"It began no computation in its last {recording.silent_seconds:.0f} s."
     notes = [] if is_plain else [silence]
     notes += [f"{place} {activity}".strip() for place, activity in places.items()][:MOST_PLACES]
@@ -56,10 +54,13 @@ def after_a_timeout(
     is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks if s)
     if callback := _waiting_callback(recording.stacks(), context):
         notes.append(place_in_words("Meanwhile a callback was", callback))
-        diagnosed = Diagnosis(diagnosed.causes, advice=_JAX_IN_A_CALLBACK)
+        issue = issue_named("jax-in-a-callback")
+        diagnosed = Diagnosis(diagnosed.causes, advice=f"{issue.summary}. {issue.remedy}")
     elif (is_in_jax or is_plain) and not diagnosed.causes:
         advice = "If this step is usually quick, another release of jax may cure it."
-        diagnosed = Diagnosis(advice=advice, changes=other_releases_of_jax(context), symptom="hang")
+        diagnosed = Diagnosis(
+            advice=advice, changes=other_releases_of_jax(context), symptoms=["hang"]
+        )
     return replace(seen, status=WARN, notes=[*notes, *seen.notes]), diagnosed
 
 

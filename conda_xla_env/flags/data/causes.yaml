@@ -232,6 +232,12 @@
   hints: [popen_fork, pytest_forked, forkedfunc, "os.fork()", DataLoader worker]
   needs_a_hint: true
   remedy: Start workers with multiprocessing's spawn method, and run pytest without --forked.
+- id: jax-in-a-callback
+  summary: A callback that computes with JAX can wait for the computation that has called it, which is a deadlock
+  remedy: >-
+    Convert the callback's arguments with numpy.asarray, and use only NumPy there. On a CPU,
+    jax.config.update("jax_cpu_enable_async_dispatch", False) before JAX starts helps too.
+  links: [https://github.com/jax-ml/jax/issues/25861]
 - id: ynn-fusion
   summary: On a CPU, XLA's use of YNNPACK crashes or hangs on some reductions of arrays with many axes
   # It was reproduced on an x86 CPU, with an array of eight axes.
