@@ -111,7 +111,10 @@ def _unknown_name(use: FailedUse, context: Context) -> Blame | None:
     )
     remedy = f"Unless the name is misspelt, the code was written for another release of {use.used}."
     remedy += f" An older or a newer {use.used} may have it.{how_to_try(context.facts)}"
-    changes = other_releases(use.used_package, context)
+    # A library usually removes names only with a new series, such as 0.6.
+    series = use.used_package._replace(version=".".join(use.used_package.version.split(".")[:2]))
+    before_the_series = candidates.to_try([candidates.downgrade(series, context)], context)
+    changes = (*other_releases(use.used_package, context), *before_the_series)
     return Blame(finding(FAIL, problem, remedy=remedy)._replace(changes=changes), None)
 
 

@@ -276,14 +276,14 @@ def test_an_untried_command_keeps_numpy_1_if_the_requirement_allows_it(made, whe
     run(environment.python, "-c", f"import numpy; assert numpy.__version__ == {chosen!r}")
 
 
-@pytest.mark.parametrize("working", ["1.0", "3.0"])
+@pytest.mark.parametrize("working", ["1.0", "2.0.1", "3.0"])
 def test_a_name_that_your_own_code_asks_of_a_library_is_sought_in_both_directions(
     made, wheels, working
 ):
-    for version in ("1.0", "2.0", "3.0"):
+    for version in ("1.0", "2.0.1", "2.0.2", "3.0"):
         wheels.add("model", version, "jax", code="optim = 1" * (version == working))
     command = ["program-run", "--", "python", "-c", "from model import optim"]
-    check = fixed(made(*JAX, "model==2.0"), *command)["program-run"]
+    check = fixed(made(*JAX, "model==2.0.2"), *command)["program-run"]
     assert check["tried"][-1]["command"].endswith(f" model=={working}")
 
 
