@@ -88,18 +88,12 @@ def _every_sighting(chunks: Iterable[bytes]) -> Iterator[Sighting]:
                 around = text[max(first - BEFORE, 0) : first], text[last : last + AFTER]
                 before, after = (t.decode(errors="replace").replace("\r", "\n") for t in around)
                 before += tracebacks.frame_after_the_error(line, after)
-                cut = _start_of_the_quote(line, at)
+                cut = max(at - LEAD, 0)
                 yield Sighting(issue, number, line[cut:], before + line[:cut], after, found)
         if len(examined) > MOST_REMEMBERED:
             examined.clear()
         kept = text[-(BEFORE + AFTER) :]
         lines_before += text.count(b"\n", 0, len(text) - len(kept))
-
-
-def _start_of_the_quote(line: str, message_start: int) -> int:
-    """A long line is cut between two words."""
-    earliest = message_start - LEAD
-    return (line.find(" ", earliest, message_start) + 1 or earliest) if earliest > 0 else 0
 
 
 def _issue_of(

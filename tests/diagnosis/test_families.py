@@ -361,12 +361,6 @@ def test_what_jaxlib_raises_for_the_plugin_belongs_to_the_plugin(env):
     assert report["leads"] == []
 
 
-def test_a_long_line_is_quoted_from_the_start_of_a_word():
-    for padding in range(9):
-        line = "external " * 40 + "x" * padding + " CUDA_ERROR_ILLEGAL_ADDRESS"
-        assert find_messages([line.encode()])[0].line.startswith("external ")
-
-
 @pytest.mark.parametrize("jax", ["0.7.0", "0.7.2"])
 def test_the_crash_under_equinox_is_a_cause_only_on_its_release(env, jax):
     env.record_package("jax", jax)
