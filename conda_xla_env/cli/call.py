@@ -28,7 +28,7 @@ class Call:
         self.draft: str | None = None
         self.is_of_a_copy = False
         self.hides_program_output = False
-        self.may_run_plainly = True  # it is false in the trials for a fault of the watched run
+        self.may_run_unwatched = True  # it is false in the trials for a fault of the watched run
 
     def in_copy(self, prefix: str, environ: Mapping[str, str], command: list[str]) -> "Call":
         """This call, for a throw-away copy of its environment. `environ` must already have the

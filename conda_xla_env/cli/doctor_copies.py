@@ -17,11 +17,7 @@ from conda_xla_env.environment.facts import Facts
 from conda_xla_env.rehearsal.containment import refuse_other_environment, without_writes
 from conda_xla_env.rehearsal.differences import differences
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy, checked_requirement
-from conda_xla_env.rehearsal.package_trials import (
-    ALWAYS_COMPARED,
-    Baseline,
-    PackageTrials,
-)
+from conda_xla_env.rehearsal.package_trials import ALWAYS_COMPARED, Baseline, PackageTrials
 from conda_xla_env.rehearsal.setting_trials import Setting, with_settings_tried
 from conda_xla_env.rehearsal.texts import rewritten
 from conda_xla_env.rehearsal.trial_verdict import RUNS_THE_PROGRAM
@@ -77,10 +73,10 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
         more = examined(examined_call, context, missing, remedies=False).results
         results |= {result.id: result for result in more}
     baseline = Baseline(real, tuple(call.options.requirements), context.stack, results)
-    needs_plain_runs = any(one.diagnosed.fails_only_unwatched for one in report.results)
-    examine_in = functools.partial(_results_of_trial, call, needs_plain_runs)
+    needs_unwatched_runs = any(one.diagnosed.fails_only_unwatched for one in report.results)
+    examine_in = functools.partial(_results_of_trial, call, needs_unwatched_runs)
     trials = PackageTrials(baseline, examine_in, _announce)
-    run_with = functools.partial(_run_with, examined_call, context, needs_plain_runs)
+    run_with = functools.partial(_run_with, examined_call, context, needs_unwatched_runs)
     tried = [
         with_settings_tried(one, trials.curing_jax(one), context, run_with)
         if one.id == RUNS_THE_PROGRAM
@@ -90,20 +86,20 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
     return report._replace(results=tried)
 
 
-def _run_with(call: Call, context: Context, runs_plainly: bool, setting: Setting) -> Observation:
+def _run_with(call: Call, context: Context, runs_unwatched: bool, setting: Setting) -> Observation:
     """A setting needs no copy, because it changes nothing on the disk."""
     _announce(f"trying {' '.join(setting.assignments)}")
     its_call = call.in_copy(call.prefix, context.facts.environ, call.options.command)
     its_call.options.set = setting.assignments
-    its_call.may_run_plainly, its_call.hides_program_output = runs_plainly, True
+    its_call.may_run_unwatched, its_call.hides_program_output = runs_unwatched, True
     report = examined(its_call, context_of(its_call), [RUNS_THE_PROGRAM], remedies=False)
     return report.results[0].observed
 
 
-def _results_of_trial(call: Call, runs_plainly: bool, copy: Copy, ids: list[str]) -> list[Result]:
+def _results_of_trial(call: Call, runs_unwatched: bool, copy: Copy, ids: list[str]) -> list[Result]:
     refuse_other_environment(call.options.command)
     its_call = _call_in(copy, call)
-    its_call.may_run_plainly = runs_plainly
+    its_call.may_run_unwatched = runs_unwatched
     its_call.hides_program_output = True  # there may be many runs, and the report quotes each error
     report = _examined_in(copy, its_call, _trial_context(its_call), ids, remedies=False)
     return rewritten(report.results, copy.relocation.undone)

@@ -103,13 +103,13 @@ def _recorded(
 
     previews, repeats = "program-run" in ids, "program-repeats" in ids
     watch = Watch(program, pass_on, announce, previews, call.options.compile_only, repeats)
-    return recorded(watch._replace(runs_plainly=_wants_a_plain_run(call)), context)
+    return recorded(watch._replace(runs_unwatched=_wants_an_unwatched_run(call)), context)
 
 
-def _wants_a_plain_run(call: Call) -> bool:
+def _wants_an_unwatched_run(call: Call) -> bool:
     """With --card or --compile-only, the program is not meant to run on this machine."""
     options = call.options
     is_asked_for = options.fix and "program-run" in named_checks(call)
     return bool(
-        is_asked_for and call.may_run_plainly and not (options.card or options.compile_only)
+        is_asked_for and call.may_run_unwatched and not (options.card or options.compile_only)
     )

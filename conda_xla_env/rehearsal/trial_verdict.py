@@ -33,7 +33,7 @@ def why_not_cured(name: str, before: Observation, after: Observation) -> str:
     if before.is_bad:
         is_mild = not any(found.changes for found in new) and bool(after.findings or not after.log)
     else:
-        is_mild = bool(after.findings) and not new
+        is_mild = bool(after.findings) and not new and not after.is_stuck
     if after.status == PASS or (after.status == WARN and is_mild):
         return ""
     if before.is_bad and after.status == SKIP and after.has_ended_well:

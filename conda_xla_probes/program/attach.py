@@ -49,7 +49,7 @@ def attach(is_starting: bool) -> None:
     with open(f"{folder}/{events.INSTRUCTIONS_FILE}", encoding="utf-8") as file:
         journal = Journal(folder, events.Instructions(*json.load(file)))
     answer_with_the_stack(folder)
-    if journal.instructions.mode == events.PLAIN:
+    if journal.instructions.mode == events.UNWATCHED:
         return
     assignments = Assignments(journal)
     if journal.instructions.mode != events.REPEAT:

@@ -1,10 +1,14 @@
 """`doctor --fix program-run`: the unwatched run, and the settings that may cure a program."""
 
 import os
+from dataclasses import replace
 
 import pytest
 from support.programs import Report, written
 from support.tools import installed
+
+from conda_xla_env.diagnosis.results import WARN, Observation, finding
+from conda_xla_env.rehearsal.trial_verdict import why_not_cured
 
 pytestmark = pytest.mark.integration
 # The doctor's first run switches JAX's faster path off, and the unwatched run does not.
@@ -92,3 +96,10 @@ def test_what_a_cured_program_compiles_later_is_no_harm(jax_env, only_jax, tmp_p
     cured = Report(jax_env("0.10.2"), *command, status=1).checks["run"]["tried"][-1]
     assert cured["command"].endswith(" jax==0.7.1 jaxlib==0.7.1")
     assert cured["warning"].startswith("program-compiles then reports: ")
+
+
+def test_a_program_that_stays_stuck_is_not_cured_by_its_old_warning():
+    late = finding(WARN, "a setting comes too late")
+    stuck = Observation(WARN, "stopped at the --timeout", [late], is_stuck=True)
+    assert why_not_cured("program-run", stuck, stuck).startswith("program-run still warns")
+    assert why_not_cured("program-run", stuck, replace(stuck, is_stuck=False)) == ""

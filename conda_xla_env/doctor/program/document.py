@@ -12,7 +12,8 @@ def program_document(recordings: Recordings, results: list[Result]) -> dict[str,
     recording = recordings.preview or (recordings.repeats and recordings.repeats[0])
     assert recording
     return {
-        "exit_status": (recordings.plain and recordings.plain.exit_status) or recording.exit_status,
+        "exit_status": (recordings.unwatched and recordings.unwatched.exit_status)
+        or recording.exit_status,
         "peak_bytes": measured.get("peak_bytes"),
         "pool_bytes": measured.get("pool_bytes"),
         "computations": [

@@ -3,9 +3,10 @@
 from conda_xla_env.common.findings import PROGRAM
 from conda_xla_env.diagnosis.results import FAIL, PASS, SKIP, Diagnosis, Observation, finding
 from conda_xla_env.doctor.program import wording
+from conda_xla_env.doctor.program.failures import failure_of
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.recording import Recording
-from conda_xla_env.doctor.program.run_check import NOTHING_SEEN, failure_of
+from conda_xla_env.doctor.program.run_check import NOTHING_SEEN
 from conda_xla_probes.program.events import Digested
 
 ON_THE_HOST = (

@@ -36,7 +36,7 @@ _ACTIVITIES = (
 def after_a_timeout(
     seen: Observation, recording: Recording, judge: Judge
 ) -> tuple[Observation, Diagnosis]:
-    context, is_plain = judge.context, recording.instructions.mode == events.PLAIN
+    context, is_unwatched = judge.context, recording.instructions.mode == events.UNWATCHED
     logged = replace(seen, log=recording.log.decode(errors="replace"))
     causes = causes_in_log(logged, context, judge.static, tests_startup=True)
     diagnosed = Diagnosis([cause for cause in causes if cause.id in _OF_A_HANG])
@@ -48,20 +48,20 @@ def after_a_timeout(
         for s in filter(None, stacks)
     }
     silence = f"It began no computation in its last {recording.silent_seconds:.0f} s."
-    notes = [] if is_plain else [silence]
+    notes = [] if is_unwatched else [silence]
     notes += [f"{place} {activity}".strip() for place, activity in places.items()][:MOST_PLACES]
-    # JAX's faster path has no frames, so in a plain run any line may be waiting for JAX.
+    # JAX's faster path has no frames, so in an unwatched run any line may be waiting for JAX.
     is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks if s)
     if callback := _waiting_callback(recording.stacks(), context):
         notes.append(place_in_words("Meanwhile a callback was", callback))
         issue = issue_named("jax-in-a-callback")
         diagnosed = Diagnosis(diagnosed.causes, advice=f"{issue.summary}. {issue.remedy}")
-    elif (is_in_jax or is_plain) and not diagnosed.causes:
+    elif (is_in_jax or is_unwatched) and not diagnosed.causes:
         advice = "If this step is usually quick, another release of jax may cure it."
         diagnosed = Diagnosis(
             advice=advice, changes=other_releases_of_jax(context), symptoms=["hang"]
         )
-    return replace(seen, status=WARN, notes=[*notes, *seen.notes]), diagnosed
+    return replace(seen, status=WARN, notes=[*notes, *seen.notes], is_stuck=True), diagnosed
 
 
 def _waiting_callback(stacks: list[str], context: Context) -> list[Frame]:

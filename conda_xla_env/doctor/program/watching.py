@@ -28,7 +28,7 @@ ON_THE_CPU = {
 class Recordings(NamedTuple):
     preview: Recording | None = None
     repeats: tuple[Recording, Recording] | None = None
-    plain: Recording | None = None
+    unwatched: Recording | None = None
 
 
 class Watch(NamedTuple):
@@ -40,7 +40,7 @@ class Watch(NamedTuple):
     previews: bool
     is_compile_only: bool
     repeats: bool
-    runs_plainly: bool = False  # after a preview in which the program did not fail
+    runs_unwatched: bool = False  # after a preview in which the program did not fail
 
 
 @contextmanager
@@ -49,8 +49,8 @@ def recorded(watch: Watch, context: Context) -> Iterator[Recordings]:
     with private_folder("program") as folder:  # it holds the user's data
         preview = _preview(watch, context.on_card, folder) if watch.previews else None
         repeats = _repeats(watch, context, folder) if watch.repeats else None
-        is_due = watch.runs_plainly and preview and preview.has_gone_well
-        yield Recordings(preview, repeats, _plain(watch, context, folder) if is_due else None)
+        is_due = watch.runs_unwatched and preview and preview.has_gone_well
+        yield Recordings(preview, repeats, _unwatched(watch, context, folder) if is_due else None)
 
 
 def _preview(watch: Watch, context: Context, folder: str) -> Recording:
@@ -71,11 +71,11 @@ def _preview(watch: Watch, context: Context, folder: str) -> Recording:
     return recording
 
 
-def _plain(watch: Watch, context: Context, folder: str) -> Recording:
+def _unwatched(watch: Watch, context: Context, folder: str) -> Recording:
     """The preview hides the faults of a GPU, of JAX's faster path in C++, and of timing."""
     program = replace(watch.program, effective=context.effective, mode=Settings.EXACT)
-    os.mkdir(own_folder := f"{folder}/plain")
-    recording = Recording(own_folder, events.Instructions(events.PLAIN, 0), context.seconds)
+    os.mkdir(own_folder := f"{folder}/unwatched")
+    recording = Recording(own_folder, events.Instructions(events.UNWATCHED, 0), context.seconds)
     watch.announce(
         f"running the program again, unwatched and on its real backend, for at most "
         f"{context.seconds:g} s"

@@ -1,0 +1,83 @@
+"""Why the user's program failed, and what `--fix` may try on it."""
+
+import re
+
+from conda_xla_env.common.processes import last_line
+from conda_xla_env.diagnosis.causes import causes_in_log
+from conda_xla_env.diagnosis.leads import lead_from_frames
+from conda_xla_env.diagnosis.message_search import find_sightings
+from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
+from conda_xla_env.diagnosis.suspects import other_releases_of_jax
+from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.recording import Recording
+from conda_xla_env.flags import XLA_FLAGS
+from conda_xla_probes.program import events
+
+_NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
+# The message of an assertion in numpy.testing starts on the next line.
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:: \n)?.*|^F\d{4} .*", re.MULTILINE)
+# This starts what faulthandler prints. A fatal error of Python itself names a function next.
+_FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")
+_OF_THE_RELEASE = "compiler-fault"  # the id of the cause that another release of JAX may cure
+
+
+def failure_of(
+    recording: Recording, judge: Judge, notes: list[str]
+) -> tuple[Observation, Diagnosis]:
+    log = recording.log.decode(errors="replace")
+    own_output = _FRAMES_OF_A_CRASH.split(recording.log)[0]
+    errors = [last_line(own_output) if own_output.strip() else "", *_EXCEPTION.findall(log)]
+    error = errors[-1].replace("\n", "")[:300]
+    status = FAIL
+    summary = ": ".join(filter(None, [f"the program {recording.exit.failure}", error]))
+    # The last line before such a crash may be about anything.
+    is_silent_crash = recording.exit.status < 0 and len(errors) == 1
+    # A failure that the doctor's way of running may have caused is not the program's fault.
+    if recording.zero_calls:
+        status = WARN
+        notes = [*notes, "The zeros of --compile-only may have caused this failure."]
+    elif _lacks_a_card(recording, judge) and _NEEDS_A_CARD.search(error) and not is_silent_crash:
+        status = WARN
+        notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
+    if recording.exit.status < 0:
+        notes = [*notes, *_own_flags(recording)]
+    lead = lead_from_frames(find_sightings([recording.log]), judge.context)
+    has_started = recording.computations or recording.digests or (lead and lead.is_outside_jax)
+    seen = Observation(
+        status,
+        summary,
+        log=log,
+        failed_to_start="" if has_started else "the program",
+        notes=notes,
+        ending=recording.exit.failure or "",
+    )
+    causes = causes_in_log(seen, judge.context, judge.static) if status == FAIL else []
+    if status != FAIL or any(cause.applies_here for cause in causes):
+        return seen, Diagnosis(causes)
+    possible = [one.id for cause in causes for one in cause.possible_causes]
+    changes = other_releases_of_jax(judge.context) if _OF_THE_RELEASE in possible else ()
+    is_an_assertion = error.startswith("AssertionError")
+    symptoms = ("crash",) if changes else ("wrong", "slow") if is_an_assertion else ()
+    if not (lead and lead.frames):
+        return seen, Diagnosis(causes, changes=changes, symptoms=symptoms)
+    return seen, Diagnosis(
+        causes,
+        advice=f"No cause is confirmed, so this is only a lead. {lead.frames}",
+        changes=(*lead.changes, *changes),
+        may_be_of_a_release=lead.has_a_package,
+        symptoms=symptoms,
+    )
+
+
+def _lacks_a_card(recording: Recording, judge: Judge) -> bool:
+    mode = recording.instructions.mode
+    return not judge.context.uses_gpus if mode == events.UNWATCHED else mode != events.REPEAT
+
+
+def _own_flags(recording: Recording) -> list[str]:
+    """The causes of a crash are compared only with the settings that the program is given."""
+    given = recording.given.get(XLA_FLAGS, "").split()
+    left = (variables.get(XLA_FLAGS, "") for variables in recording.variables.values())
+    own = dict.fromkeys(flag for text in left for flag in text.split() if flag not in given)
+    advice = "A flag can cause a crash, and `bisect` cannot vary these, so try without them first."
+    return [f"The program itself sets {' '.join(own)}. {advice}"] if own else []
