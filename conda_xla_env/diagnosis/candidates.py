@@ -66,6 +66,13 @@ def before_addition(
     forward = _moved({used.name: (wanted, version)}, context)
     if asker is None or JAX_ITSELF.fullmatch(asker.name):
         return [forward]
+    installable = api_history.release_named(used.name, version)
+    if first.date and installable.date and _day(installable) - _day(first) > NOTICE:
+        doubt = (
+            f"The first {used.name} with the name that can still be installed is {version}. It is "
+            "so much later that it may break the packages that build on it."
+        )
+        forward = Candidate(forward.requirements, doubt)
     # The release just before the installed one usually uses the name too.
     back = downgrade(asker, context)
     doubt = f"To keep {used.name}, take a release of {asker.name} from before {first.date}."

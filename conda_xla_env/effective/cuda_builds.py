@@ -54,7 +54,7 @@ def newest_that_fits(facts: Facts) -> int | None:
 
 def why_none_fits(facts: Facts) -> str:
     reasons = dict.fromkeys(obstacle(facts, major) for major in OLDEST_CARDS)
-    return f"no CUDA build of JAX fits here: {', and '.join(reasons)}"
+    return f"no CUDA plugin of JAX fits here: {', and '.join(reasons)}"
 
 
 def obstacle(facts: Facts, major: int) -> str:

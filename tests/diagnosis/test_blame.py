@@ -652,3 +652,18 @@ def test_a_last_line_about_a_librarys_name_is_a_cause(env):
     (cause,) = explained(env, "AttributeError: module 'flax.linen' has no attribute 'zeros_init'")
     assert (cause["id"], cause["applies_here"]) == ("library-api", None)
     assert "Run `" not in cause["remedy"] and "--fix -- CMD" in cause["remedy"]
+
+
+def test_jax_is_not_moved_far_beyond_a_name_because_its_first_releases_are_gone(env):
+    env.record_package("jax", "0.3.25")
+    env.add_library("saver", "from jax import monitoring")
+    (cause,) = explained(env, "ImportError: cannot import name 'monitoring' from 'jax'")
+    (command,) = re.findall("`(.*?)`", cause["remedy"])
+    assert "'saver<1.0' jax==0.3.25" in command and "so much later" in cause["remedy"]
+
+
+def test_a_library_that_requires_a_newer_jax_can_only_go_back(env):
+    for name in ("jax", "jaxlib"):
+        env.record_package(name, "0.4.38")
+    env.record_package("flax", "0.12.0", "jax>=0.7")
+    assert "'flax<0.12.0' jax==0.4.38`" in env.cli("doctor", "versions", status=1).stdout
