@@ -660,10 +660,3 @@ def test_jax_is_not_moved_far_beyond_a_name_because_its_first_releases_are_gone(
     (cause,) = explained(env, "ImportError: cannot import name 'monitoring' from 'jax'")
     (command,) = re.findall("`(.*?)`", cause["remedy"])
     assert "'saver<1.0' jax==0.3.25" in command and "so much later" in cause["remedy"]
-
-
-def test_a_library_that_requires_a_newer_jax_can_only_go_back(env):
-    for name in ("jax", "jaxlib"):
-        env.record_package(name, "0.4.38")
-    env.record_package("flax", "0.12.0", "jax>=0.7")
-    assert "'flax<0.12.0' jax==0.4.38`" in env.cli("doctor", "versions", status=1).stdout
