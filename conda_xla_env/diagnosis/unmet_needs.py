@@ -40,9 +40,7 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
         case = f"{who} needs {need.name}, which is not installed"
     elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
         case = f"{who} does not go with {titled(found, context)}"
-        # A later release that no longer declares its need of a newer jax would still have it.
-        sign = "<" if need.allows("999") and "!=" not in need.range else "!="
-        changes.insert(0, (f"{asker.name}{sign}{asker.version}", f"{found.name}=={found.version}"))
+        changes.insert(0, (f"{asker.name}!={asker.version}", f"{found.name}=={found.version}"))
         changes[1] = (f"jax{need.range}",)
         changes = changes if may_come_from_an_index(asker, context) else changes[1:]
         if need.allows(jax := facts.version("jax") or "") and need.name == "jaxlib":

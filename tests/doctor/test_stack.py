@@ -169,7 +169,7 @@ def test_a_dependent_that_needs_another_jax(stack):
     stack.record_package("flax", "0.12.0", "jax>=0.7.1", "rich", 'gone; python_version < "3.8"')
     (fail, warn) = problems(stack)
     assert fail[:2] == ("fail", "flax 0.12.0 does not go with jax 0.5.3")
-    assert "pip install 'flax<0.12.0' jax==0.5.3" in fail[2]
+    assert "pip install 'flax!=0.12.0' jax==0.5.3" in fail[2]
     assert warn[:2] == ("warn", "flax 0.12.0 needs rich, which is not installed")
 
 
