@@ -258,8 +258,8 @@ class PackageTrials:
         """What the doctor would report after a change that has cured the check and done no harm."""
         seen, before = trial.results[name].observed, self.baseline.results
         if seen.status not in (PASS, SKIP):
-            why = f" {seen.notes[0]}" if seen.notes and not seen.findings else ""
-            return f"{name} then warns: {problem_of(seen)}{why and '.'}{why}"
+            why = f". {seen.notes[0]}" if seen.notes and not seen.findings else ""
+            return f"{name} then warns: {problem_of(seen)}{why}"
         for other, (_, after, _) in trial.results.items():
             today = before[other].observed
             if other == OF_THIS_SHELL or after.status in (PASS, SKIP, today.status):
