@@ -20,12 +20,16 @@ def limits_to_respect(moving: Package, change: Sequence[str], stack: Stack) -> I
         return
     named = {read_requirement(requirement).name for requirement in change}
     resolved = _with_dependencies({moving.name, *named}, stack)
+    at_risk = {name for name in resolved - named if not JAX_ITSELF.fullmatch(name)}
     limits: dict[str, dict[str, None]] = {}
     for asker in (one for name, one in stack.installed.items() if name not in resolved):
         for need in stack.needs(asker):
-            is_at_risk = need.name in resolved - named and not JAX_ITSELF.fullmatch(need.name)
             is_plain = not need.extra and "|" not in need.range  # conda's ranges have alternatives
-            if is_at_risk and is_plain and need.allows(stack.installed[need.name].version):
+            if (
+                need.name in at_risk
+                and is_plain
+                and need.allows(stack.installed[need.name].version)
+            ):
                 clauses = _UPPER_LIMIT.findall(need.range.replace(" ", ""))
                 limits.setdefault(need.name, {}).update(dict.fromkeys(clauses))
     yield from (name + ",".join(clauses) for name, clauses in sorted(limits.items()) if clauses)

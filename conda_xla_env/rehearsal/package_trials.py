@@ -11,7 +11,7 @@ from typing import NamedTuple
 from conda_xla_env.common.errors import Error
 from conda_xla_env.common.masking import masked_text
 from conda_xla_env.diagnosis.package_changes import MOST_OFFERED, Change, untried_remedy
-from conda_xla_env.diagnosis.results import PASS, SKIP, Result, TriedChange
+from conda_xla_env.diagnosis.results import PASS, SKIP, Observation, Result, TriedChange
 from conda_xla_env.diagnosis.suspects import how_to_try
 from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.environment.facts import Facts
@@ -161,10 +161,9 @@ class PackageTrials:
             trial = self._trials.get((f"jax=={version}",))
             return self._outcome(result, trial) if trial else Outcome.NOT_INSTALLED
 
-        untried = [
-            v for v in later_releases(self.baseline.stack) if (f"jax=={v}",) not in self._trials
-        ]
-        search_between([version for version in untried if version != newest.jax], outcome_with)
+        later = later_releases(self.baseline.stack)
+        untried = [v for v in later if v != newest.jax and (f"jax=={v}",) not in self._trials]
+        search_between(untried, outcome_with)
         return tried
 
     def _outcome(self, result: Result, trial: Trial) -> Outcome:
@@ -172,8 +171,7 @@ class PackageTrials:
             return Outcome.NOT_INSTALLED
         if not self._rejection(result, trial):
             return Outcome.CURED
-        is_same = is_the_same_failure(result.observed, trial.results[result.id].observed)
-        return Outcome.SAME_FAILURE if is_same else Outcome.OTHER_FAILURE
+        return _kind_of_failure(result.observed, trial.results[result.id].observed)
 
     @cached_property
     def _past(self) -> Past | str:
@@ -194,8 +192,7 @@ class PackageTrials:
                 return Outcome.NOT_INSTALLED
             if not why_not_cured(result.id, result.observed, after):
                 return Outcome.CURED
-            is_same = is_the_same_failure(result.observed, after)
-            return Outcome.SAME_FAILURE if is_same else Outcome.OTHER_FAILURE
+            return _kind_of_failure(result.observed, after)
 
         try:
             return search_by_date(past, result.observed.log, outcome_with)
@@ -262,12 +259,11 @@ class PackageTrials:
             return f"{name} then warns: {problem_of(seen)}{why}"
         for other, (_, after, _) in trial.results.items():
             today = before[other].observed
-            if other == OF_THIS_SHELL or after.status in (PASS, SKIP, today.status):
+            if other == OF_THIS_SHELL or today.is_bad or after.status in (PASS, SKIP, today.status):
                 continue
-            if after.is_bad and not today.is_bad and is_comparable(other, before):
+            if after.is_bad and is_comparable(other, before):
                 return f"{other} then reports a fault that is there today: {problem_of(after)}"
-            if not today.is_bad:
-                return f"{other} then reports: {problem_of(after)}"
+            return f"{other} then reports: {problem_of(after)}"
         return ""
 
     def _followers(self, result: Result, trial: Trial) -> list[Change]:
@@ -306,6 +302,10 @@ class PackageTrials:
             return text if self._failure else text.replace(invitation, "")
 
         return rewritten(result, rewrite)
+
+
+def _kind_of_failure(before: Observation, after: Observation) -> Outcome:
+    return Outcome.SAME_FAILURE if is_the_same_failure(before, after) else Outcome.OTHER_FAILURE
 
 
 def _merged(earlier: Change, later: Change) -> Change:

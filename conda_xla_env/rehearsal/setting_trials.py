@@ -34,7 +34,8 @@ def with_settings_tried(
     policy is not edited, because such a setting can change the program's results or its speed."""
     on_gpus = context.uses_gpus and result.diagnosed.fails_only_unwatched
     known = settings_to_try(result.diagnosed.symptoms, context, on_gpus=on_gpus)
-    settings = [*_earlier_defaults(curing_jax, context), *map(Setting._make, known)]
+    defaults = _earlier_defaults(curing_jax, context) if curing_jax else ()
+    settings = [*defaults, *map(Setting._make, known)]
     for setting in settings[:MOST_SETTINGS]:
         if not why_not_cured(result.id, result.observed, run_with(setting)):
             assignments, reason, link = setting
@@ -46,16 +47,14 @@ def with_settings_tried(
     return result
 
 
-def _earlier_defaults(earlier: str | None, context: Context) -> Iterator[Setting]:
+def _earlier_defaults(earlier: str, context: Context) -> Iterator[Setting]:
     """JAX often brings in a new behaviour by changing the default of a switch, and it keeps that
     switch for some releases."""
     options, now = catalog("jax"), release_of(context.facts.version("jax") or "")
-    for name in options.names if earlier else ():
+    for name in options.names:
         for old, new in pairwise(options.spans(name)):
             is_flipped = {old.entry.default, new.entry.default} == {"true", "false"}
-            is_new = (
-                release_of(earlier or "") < release_of(new.first) <= now <= release_of(new.last)
-            )
+            is_new = release_of(earlier) < release_of(new.first) <= now <= release_of(new.last)
             if is_flipped and is_new and name not in context.environ:
                 reason = f"jax {new.first} changed the default of {name}."
                 yield Setting([f"{name}={old.entry.default}"], reason, CHANGELOG)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from support.environments import venv
-from support.tools import tool
+from support.tools import installed, tool
 from support.wheels import Wheels
 
 
@@ -37,3 +37,16 @@ def made(tmp_path, wheels):
         return environment
 
     return make
+
+
+@pytest.fixture
+def only_jax(tmp_path, scratch):
+    """Lets uv install one release of jax, which it has in its cache."""
+
+    def allow(release):
+        os.environ["PATH"] += f":{installed('tools', 'bin')}"
+        installed(f"jax/{release}")
+        (tmp_path / "constraints.txt").write_text(f"jax=={release}")
+        os.environ["UV_CONSTRAINT"] = str(tmp_path / "constraints.txt")
+
+    return allow

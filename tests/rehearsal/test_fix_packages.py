@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.tools import installed, run, tool
+from support.tools import run, tool
 from support.wheels import checksums
 
 from conda_xla_env.diagnosis.package_changes import with_changes
@@ -147,16 +147,13 @@ def test_a_check_that_is_skipped_in_the_copy_is_not_cured(made, wheels):
     ],
     ids=["uses the name", "only imports it"],
 )
-def test_a_program_that_needs_an_older_real_jax_is_run_again_and_cured(jax_env, scratch, code):
+def test_a_program_that_needs_an_older_real_jax_is_run_again_and_cured(jax_env, only_jax, code):
     environment = jax_env("0.10.2")
-    os.environ["PATH"] += f":{installed('tools', 'bin')}"
-    installed("jax/0.7.1")  # fills uv's cache, and the constraint makes uv choose that release
-    constraints = environment.prefix.with_name("constraints.txt")
-    constraints.write_text("jax==0.7.1")
+    only_jax("0.7.1")
     program = environment.prefix.with_name("train.py")
     program.write_text(code)
     arguments = ["program-run", "--", "python", program]
-    check = fixed(environment, *arguments, env={"UV_CONSTRAINT": str(constraints)})["program-run"]
+    check = fixed(environment, *arguments)["program-run"]
     assert check["tried"][-1]["command"].endswith(" jax==0.7.1 jaxlib==0.7.1")
     assert check["tried"][-1]["warning"] is None
 

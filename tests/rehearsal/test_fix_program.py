@@ -1,11 +1,9 @@
 """`doctor --fix program-run`: the unwatched run, and the settings that may cure a program."""
 
-import os
 from dataclasses import replace
 
 import pytest
 from support.programs import Report, written
-from support.tools import installed
 
 from conda_xla_env.diagnosis.results import WARN, Observation, finding
 from conda_xla_env.rehearsal.trial_verdict import why_not_cured
@@ -17,19 +15,6 @@ IS_UNWATCHED = "'conda_xla_probes.program.interception' not in sys.modules"
 
 def fix(environment, program, *options, **more):
     return Report(environment, "--fix", "program-run", *options, "--", "python", program, **more)
-
-
-@pytest.fixture
-def only_jax(tmp_path, scratch):
-    """Lets uv install one release of jax, which it has in its cache."""
-
-    def allow(release):
-        os.environ["PATH"] += f":{installed('tools', 'bin')}"
-        installed(f"jax/{release}")
-        (tmp_path / "constraints.txt").write_text(f"jax=={release}")
-        os.environ["UV_CONSTRAINT"] = str(tmp_path / "constraints.txt")
-
-    return allow
 
 
 def test_a_crash_that_the_watch_hides_is_found_and_cured(jax_env, only_jax, tmp_path):

@@ -8,9 +8,8 @@ from conda_xla_env.diagnosis.leads import lead_from_frames
 from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
-from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.judge import Judge, flags_set_by
 from conda_xla_env.doctor.program.recording import Recording
-from conda_xla_env.flags import XLA_FLAGS
 from conda_xla_probes.program import events
 
 _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
@@ -40,7 +39,7 @@ def failure_of(
         status = WARN
         notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
     if recording.exit.status < 0:
-        notes = [*notes, *_own_flags(recording)]
+        notes = [*notes, *_note_on_own_flags(recording)]
     lead = lead_from_frames(find_sightings([recording.log]), judge.context)
     has_started = recording.computations or recording.digests or (lead and lead.is_outside_jax)
     seen = Observation(
@@ -74,10 +73,8 @@ def _lacks_a_card(recording: Recording, judge: Judge) -> bool:
     return not judge.context.uses_gpus if mode == events.UNWATCHED else mode != events.REPEAT
 
 
-def _own_flags(recording: Recording) -> list[str]:
+def _note_on_own_flags(recording: Recording) -> list[str]:
     """The causes of a crash are compared only with the settings that the program is given."""
-    given = recording.given.get(XLA_FLAGS, "").split()
-    left = (variables.get(XLA_FLAGS, "") for variables in recording.variables.values())
-    own = dict.fromkeys(flag for text in left for flag in text.split() if flag not in given)
+    own = dict.fromkeys(f for pid in recording.variables for f in flags_set_by(recording, pid))
     advice = "A flag can cause a crash, and `bisect` cannot vary these, so try without them first."
     return [f"The program itself sets {' '.join(own)}. {advice}"] if own else []

@@ -119,9 +119,7 @@ class Judge:
 
     def own_flags(self, computation: Computation) -> list[str]:
         """The flags that the program itself has set."""
-        given = _flags_in(self.recording.given.get(XLA_FLAGS))
-        left = _flags_in(self.changed_by_program(computation).get(XLA_FLAGS))
-        return [flag for flag in left if flag not in given]
+        return flags_set_by(self.recording, computation.compiled.pid)
 
     def keeps_the_policys_flags(self, computation: Computation) -> bool:
         changed = self.changed_by_program(computation)
@@ -171,6 +169,13 @@ class Judge:
                 seen = self.ask("saved_compilation", computation, options)
             self._compiled[key] = seen if seen.status == PASS else replace(seen, status=SKIP)
         return self._compiled[key]
+
+
+def flags_set_by(recording: Recording, pid: int) -> list[str]:
+    """The flags that this process had added when its backend started."""
+    given = _flags_in(recording.given.get(XLA_FLAGS))
+    left = _flags_in(recording.variables.get(pid, {}).get(XLA_FLAGS))
+    return [flag for flag in left if flag not in given]
 
 
 def _flags_in(text: str | None) -> list[str]:

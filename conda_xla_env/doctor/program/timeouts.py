@@ -42,21 +42,22 @@ def after_a_timeout(
     diagnosed = Diagnosis([cause for cause in causes if cause.id in _OF_A_HANG])
     if recording.silent_seconds < recording.seconds / 2:
         return seen, diagnosed  # the program was making progress, so its place says nothing
-    stacks = [frames_after(text, context.stack.installed) for text in recording.stacks()]
+    printed = recording.stacks()
+    stacks = [s for text in printed if (s := frames_after(text, context.stack.installed))]
     places = {
         place_in_words("A process was", s): "" if diagnosed.causes else _activity(s[-1])
-        for s in filter(None, stacks)
+        for s in stacks
     }
     silence = f"It began no computation in its last {recording.silent_seconds:.0f} s."
     notes = [] if is_unwatched else [silence]
     notes += [f"{place} {activity}".strip() for place, activity in places.items()][:MOST_PLACES]
-    # JAX's faster path has no frames, so in an unwatched run any line may be waiting for JAX.
-    is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks if s)
-    if callback := _waiting_callback(recording.stacks(), context):
+    is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks)
+    if callback := _waiting_callback(printed, context):
         notes.append(place_in_words("Meanwhile a callback was", callback))
         issue = issue_named("jax-in-a-callback")
         diagnosed = Diagnosis(diagnosed.causes, advice=f"{issue.summary}. {issue.remedy}")
     elif (is_in_jax or is_unwatched) and not diagnosed.causes:
+        # JAX's faster path has no frames, so in an unwatched run any line may be waiting for JAX.
         advice = "If this step is usually quick, another release of jax may cure it."
         diagnosed = Diagnosis(
             advice=advice, changes=other_releases_of_jax(context), symptoms=["hang"]
