@@ -188,10 +188,10 @@ symptoms:
         gpu_only: true
         why: On several hosts, NCCL may choose a network interface on which the hosts cannot reach each other.
       - name: xla_cpu_experimental_ynn_fusion_type
-        value: ""
+        value: "-reduce"
         when: {jaxlib: ">=0.10.2,<0.11.1"}
         is_tried: true
-        why: On an x86 CPU, these releases can hang in a reduction of an array with seven or more axes, unless this list is empty.
+        why: On an x86 CPU, these releases can hang in a reduction of an array with seven or more axes, unless XLA computes reductions without YNNPACK.
         link: https://github.com/jax-ml/jax/issues/39257
       - name: xla_cpu_multi_thread_eigen
         value: "false"
@@ -240,7 +240,7 @@ symptoms:
       - run: doctor -- python train.py
         shows: It tests that the GPU compiler keeps the results of your program, and lists the known issues of this release. It needs no card.
       - run: doctor
-        shows: It compares indexed updates, products, convolutions and decompositions with NumPy on this machine, under your settings.
+        shows: It compares indexed updates, functions, sums, products, convolutions and decompositions with NumPy on this machine, under your settings.
       - run: run --set jax_disable_jit=true -- python train.py
         shows: If the results are then right, the cause is the compiler, or a side effect in a jitted function.
       - run: doctor --fix program-run -- python train.py
@@ -251,10 +251,10 @@ symptoms:
       - {name: xla_cpu_enable_fast_math, is: "true", why: The CPU's compiler may break the rules for NaNs and infinities.}
     settings:
       - name: xla_cpu_experimental_ynn_fusion_type
-        value: ""
+        value: "-reduce"
         when: {jaxlib: "==0.10.2"}
         is_tried: true
-        why: On the CPU, this release gives a wrong last row for some sums over a vmapped product, unless this list is empty.
+        why: On the CPU, this release gives wrong rows for some sums over a vmapped product, unless XLA computes reductions without YNNPACK.
         link: https://github.com/jax-ml/jax/issues/39103
       - name: JAX_DEFAULT_MATMUL_PRECISION
         value: highest
@@ -316,10 +316,10 @@ symptoms:
         shows: It finds the settings under which your program fails.
     settings:
       - name: xla_cpu_experimental_ynn_fusion_type
-        value: ""
+        value: "-reduce"
         when: {jaxlib: ">=0.10.2,<0.11.1"}
         is_tried: true
-        why: On an x86 CPU, these releases can crash in a reduction of an array with seven or more axes, unless this list is empty.
+        why: On an x86 CPU, these releases can crash in a reduction of an array with seven or more axes, unless XLA computes reductions without YNNPACK.
         link: https://github.com/jax-ml/jax/issues/39257
       - name: JAX_ENABLE_COMPILATION_CACHE
         value: "false"

@@ -92,6 +92,7 @@ CHECKS: dict[str, Static | Reproducer | ProgramCheck] = {
     "precision": Reproducer(
         "products, 64-bit types and NaNs are as configured", "precision", runs.precision
     ),
+    "arithmetic": Reproducer("elementwise functions and reductions match NumPy", "arithmetic"),
     "linalg": Reproducer("SVD, Cholesky, eigh and solve have small residuals", "linalg"),
     "convolution": Reproducer("convolutions match NumPy", "convolution"),
     "host-transfer": Reproducer(

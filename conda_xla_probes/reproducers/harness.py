@@ -91,7 +91,9 @@ class Probe:
         """The doctor may split a reproducer into any number of jobs. Each item is in one job."""
         return items[self.options.get("part", 0) :: self.options.get("parts", 1)]
 
-    def same(self, case: Label, got: Any, expected: Any, tolerance: float = 0) -> bool:
+    def same(
+        self, case: Label, got: Any, expected: Any, tolerance: float = 0, status: str = "fail"
+    ) -> bool:
         """Compares each element. `tolerance` is relative to the largest expected value."""
         got, expected = np.asarray(got, np.float64), np.asarray(expected, np.float64)
         if got.shape != expected.shape:
@@ -104,7 +106,7 @@ class Probe:
         start = int(wrong[0]) if got.size > 6 else 0
         where = f" from element {start}; {wrong.size} of {got.size} differ" if got.size > 6 else ""
         wanted, came = (", ".join(f"{v:g}" for v in a[start : start + 6]) for a in (expected, got))
-        return self.expect(case, False, f"[{wanted}]", f"[{came}]{where}")
+        return self.expect(case, False, f"[{wanted}]", f"[{came}]{where}", status)
 
     def small(self, case: Label, error: float, limit: float) -> None:
         self.expect(case, error <= limit, f"an error of at most {limit:g}", f"{error:.2g}")

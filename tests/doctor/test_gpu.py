@@ -38,7 +38,15 @@ def examine(tmp_path, release, policy, *checks, status):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_presets_make_a_healthy_environment(release, tmp_path):
     checks = examine(tmp_path, release, "presets: [deterministic, dali, full-float32]", status=0)
-    for name in ("indexing", "graph-capture", "determinism", "precision", "linalg", "convolution"):
+    for name in (
+        "indexing",
+        "graph-capture",
+        "determinism",
+        "precision",
+        "arithmetic",
+        "linalg",
+        "convolution",
+    ):
         assert checks[name]["status"] == "pass"
         assert not checks[name]["device"].startswith("cpu")
 

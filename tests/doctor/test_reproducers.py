@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import signal
 import sys
@@ -105,6 +106,7 @@ def test_a_healthy_cpu_environment(release, policy, jax_env, tmp_path):
             "a cycle of arrays",
         ),
         ("precision", "jax.config.update('jax_enable_x64', True)", "the type of a float64 input"),
+        ("arithmetic", "jnp.arctan = lambda x: x", "arctan of"),
         (
             "linalg",
             "f = jnp.linalg.cholesky; jnp.linalg.cholesky = lambda a: f(a) * 1.01",
@@ -184,6 +186,16 @@ def test_fix_does_not_pretend_to_mend_the_users_own_flags(jax_env):
     ]
     assert "your own XLA_FLAGS" in cure["obstacle"]
     assert not environment.policy.exists()
+
+
+def test_the_wrong_sums_of_a_real_release_are_caught_and_cured_by_the_printed_command(jax_env):
+    environment = jax_env("0.10.2")
+    found = examine(environment, "arithmetic")["arithmetic"]
+    (problem,) = found["problems"]
+    assert (found["status"], "under vmap" in problem["case"]) == ("warn", True)
+    assert "from element 32768" in problem["got"]
+    environment.cli(*shlex.split(found["cure"]["command"])[1:])
+    assert examine(environment, "arithmetic", "--strict")["arithmetic"]["status"] == "pass"
 
 
 def test_tf32_is_named(jax_env, tmp_path):

@@ -67,7 +67,9 @@ def test_a_known_setting_is_tried_after_a_crash_even_with_no_network(jax_env, sc
     code = "\nif 'ynn_fusion_type=' not in os.environ.get('XLA_FLAGS', ''): os.abort()"
     offline = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}
     report = fix(jax_env("0.10.2"), written(tmp_path, code), status=1, env=offline)
-    assert report.checks["run"]["cure"]["settings"] == {"xla_cpu_experimental_ynn_fusion_type": ""}
+    assert report.checks["run"]["cure"]["settings"] == {
+        "xla_cpu_experimental_ynn_fusion_type": "-reduce"
+    }
 
 
 def test_what_a_cured_program_compiles_later_is_no_harm(jax_env, only_jax, tmp_path):

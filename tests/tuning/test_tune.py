@@ -414,3 +414,10 @@ def test_a_program_that_replaces_the_flags_is_found_out(env, start, codes):
     program = f"{start} case $XLA_FLAGS in *no_such*) exit 1; esac; echo ms 1"
     found = tune(env, *METRIC, *tries("xla_cpu_prefer_vector_width=512"), program=program)
     assert [finding["code"] for finding in found["findings"]] == codes
+
+
+def test_the_cure_for_wrong_sums_is_never_tuned_away(env):
+    env.write("xla_flags: {xla_cpu_experimental_ynn_fusion_type: -reduce}")
+    asked = tries("xla_cpu_experimental_ynn_fusion_type=")
+    (candidate,) = tune(env, *METRIC, *asked)["candidates"]
+    assert "gets some sums wrong without it" in str(candidate)

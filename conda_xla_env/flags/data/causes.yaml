@@ -225,7 +225,7 @@
   remedy: Ask for more time, and save checkpoints.
 - id: native-clash
   summary: Two packages in one process bring different copies of a compiled library
-  hints: [torch/, tensorflow/, cv2/, pyarrow/, mpi4py/, libiomp, libgomp, protobuf, mutex lock failed, create_module, "import_"]
+  hints: [torch/, packages/tensorflow/, " tensorflow/core/", libtensorflow, cv2/, pyarrow/, mpi4py/, libiomp, libgomp, protobuf, mutex lock failed, create_module, "import_"]
   remedy: Import jax before the other package, or after it, to see whether the order matters. Install both from the same source.
 - id: forked-worker
   summary: The process is a fork of one in which JAX had started, and JAX does not survive a fork
@@ -241,11 +241,11 @@
 - id: ynn-fusion
   summary: On a CPU, XLA's use of YNNPACK crashes or hangs on some reductions of arrays with many axes
   # It was reproduced on an x86 CPU, with an array of eight axes.
-  exposed: [{when: {jaxlib: ">=0.10.2,<0.11.1"}, unless: {xla_cpu_experimental_ynn_fusion_type: ""}}]
+  exposed: [{when: {jaxlib: ">=0.10.2,<0.11.1"}, unless: {xla_cpu_experimental_ynn_fusion_type: "|(.*,)?-reduce(,.*)?"}}]
   exposure_is_a_hint: true
   hints: ["slinky::", "ynn::"]
   needs_a_hint: true
-  remedy: Use jax 0.11.1 or later, or set --xla_cpu_experimental_ynn_fusion_type= with an empty value.
+  remedy: Use jax 0.11.1 or later, or set --xla_cpu_experimental_ynn_fusion_type=-reduce.
   links: [https://github.com/jax-ml/jax/issues/39257]
 - id: equinox-crash
   summary: jax 0.7.0 is known to crash under Equinox

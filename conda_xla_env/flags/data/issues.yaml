@@ -124,6 +124,17 @@
   checks: [convolution]
   fixes: [{xla_cpu_multi_thread_eigen: "false"}]
   links: [https://docs.jax.dev/en/latest/changelog.html]
+- id: vmapped-sums
+  summary: On a CPU, jaxlib 0.10.2 gives wrong rows for some sums over a vmapped product
+  detail: XLA hands the sum to YNNPACK. Of 40,001 rows with 3 values each, about 7,000 were wrong. Most other shapes are right.
+  settings: [xla_cpu_experimental_ynn_fusion_type]
+  evidence: {reproduced: "jaxlib 0.10.2 on an x86 CPU, and not on 0.4.35, 0.5.3, 0.6.2, 0.7.1 or 0.12.2"}
+  # It has no `exposed`, because settings cannot say whether a program computes on the CPU.
+  remedy: Set --xla_cpu_experimental_ynn_fusion_type=-reduce, or use another release of jax.
+  checks: [arithmetic]
+  # An empty list cures it too, but that takes matrix products from YNNPACK as well, and slows them.
+  fixes: [{xla_cpu_experimental_ynn_fusion_type: "-reduce"}]
+  links: [https://github.com/jax-ml/jax/issues/39103]
 - id: tf32
   summary: Float32 matrix products run in TF32, and training diverges on newer cards only
   settings: [JAX_DEFAULT_MATMUL_PRECISION]
