@@ -37,6 +37,7 @@ def _isolate(home):
     os.environ.update(
         _INHERITED,
         HOME=str(home),
+        TMPDIR=str(home.parent),  # tune and bisect keep their logs there, and pytest removes it
         PATH="/usr/bin:/bin",
         LANG="C.UTF-8",
         XDG_CONFIG_DIRS=str(home / "site"),

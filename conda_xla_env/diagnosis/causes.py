@@ -1,5 +1,6 @@
 """Finds the causes of what a log shows, and checks whether the environment has those causes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -8,6 +9,7 @@ from conda_xla_env.diagnosis.evidence import Evidence, Examiner
 from conda_xla_env.diagnosis.evidence import StaticResults as StaticResults
 from conda_xla_env.diagnosis.failed_use import FailedUse, failed_use
 from conda_xla_env.diagnosis.leads import frames_in_words
+from conda_xla_env.diagnosis.log_origin import other_release_in_words
 from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, status_of
 from conda_xla_env.diagnosis.package_at_fault import blame, wants_a_cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
@@ -130,7 +132,7 @@ def _cause(
         issue.id,
         issue.summary,
         seen.line_number,
-        masked_text(seen.line, context.environ, before=seen.before).strip()[:MAX_LINE],
+        _quoted(seen, context),
         best.applies,
         _texts([one for one in evidence if one.applies or not best.applies], context),
         _remedy(best, context) or (_remedy(ranked[0], context) if ranked else ""),
@@ -140,6 +142,14 @@ def _cause(
         [_possible_cause(one, context) for one in ranked],
         [masked_text(text, context.environ) for text in notes],
     )
+
+
+def _quoted(seen: Sighting, context: Context) -> str:
+    """The search cuts a long line at a fixed place, which may be within a word."""
+    text = masked_text(seen.line, context.environ, before=seen.before)
+    if seen.before[-1:].strip():
+        text = re.sub(r"^[^\s<]{0,80}\s", "", text)  # the mark of a hidden secret stays
+    return text.strip()[:MAX_LINE]
 
 
 def _possible_cause(ranked: Ranked, context: Context) -> PossibleCause:
@@ -176,6 +186,9 @@ def _notes(seen: Sighting, is_blamed: bool, examiner: Examiner) -> Iterator[str]
             yield frames
         elif status and status.name.startswith("SIG") and not examiner.is_local:
             yield "With PYTHONFAULTHANDLER=1, Python prints the frames of a crash."
+    if exception_in(seen.line) and not examiner.is_local:
+        raised_by = frames_before(seen.before, examiner.context.stack.installed)
+        yield from filter(None, [other_release_in_words(raised_by)])
 
 
 def _unfit_packages(result: Observation, context: Context, static: StaticResults) -> list[Cause]:

@@ -66,9 +66,9 @@ class Explanation(NamedTuple):
         }
 
 
-def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
+def find_settings(words: list[str], facts: Facts, *, within_words: bool = True) -> list[SettingKey]:
     """The setting that the words name, or else all settings that match every word. It raises an
-    error if nothing matches."""
+    error if nothing matches. Only with `within_words` does "hang" match "change"."""
     descriptions = read_data("descriptions.yaml")
     keys = {variable_key(name) if name.isupper() else flag_key(name) for name in descriptions}
     flags = (*read_data("retired.yaml"), *facts.jaxlib.catalog.names)
@@ -85,7 +85,8 @@ def find_settings(words: list[str], facts: Facts) -> list[SettingKey]:
         return [by_name[wanted]]
     exact = [prefix + wanted for prefix in ("jax_", "xla_", "xla_gpu_", "xla_cpu_")]
     matches = [key for name, key in by_name.items() if name in exact]
-    matches = matches or [key for name, key in by_name.items() if all(w in name for w in words)]
+    parts = [("" if within_words else "(^|_|non)") + re.escape(word) for word in words]
+    matches = matches or [k for n, k in by_name.items() if all(re.search(p, n) for p in parts)]
     if preset := preset_named(words):
         matches += [by_name[use.name.lower()] for use in preset_uses(preset)]
     if len(matches) != 1 and not preset:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from conda_xla_env.common.masking import masked_text
 from conda_xla_env.diagnosis.evidence import OLD_RELEASE, StaticResults
+from conda_xla_env.diagnosis.log_origin import other_release_in_words
 from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.results import PASS
 from conda_xla_env.diagnosis.suspects import suspicion_of
@@ -43,7 +44,7 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     if suspicion := suspicion_of(frames, seen, context):
         words, changes = f"{words} {suspicion.in_words(context)}", suspicion.changes
     is_outside_jax = bool(frames) and frames[-1].library not in context.stack.core
-    words = masked_text(words, context.environ)
+    words = masked_text(f"{words} {other_release_in_words(frames)}".strip(), context.environ)
     return Lead(
         f"Line {seen.line_number} has {error}", words, changes, is_outside_jax, has_a_package
     )

@@ -186,3 +186,9 @@ def test_lookalikes_and_damage(env, tmp_path):
     assert seen_in(b"RESOURCE_EXHAUSTED: Out of memory allocating 4 bytes.") == [("host-memory", 1)]
     (tmp_path / "log").write_bytes(b"\x1f\x8bdamaged")
     assert "cannot unpack" in env.cli("explain", "--log", tmp_path / "log", status=1).stderr
+
+
+@pytest.mark.parametrize("padding", range(6))
+def test_the_quote_of_a_long_line_starts_with_a_whole_word(env, padding):
+    (cause,) = explained(env, "whole " * 100 + "." * padding + " RESOURCE_EXHAUSTED: Out of memory")
+    assert cause["message"].startswith("whole whole")

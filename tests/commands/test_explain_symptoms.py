@@ -155,3 +155,9 @@ def test_the_old_runtime_is_offered_in_a_form_that_does_not_abort(jax_env):
     )
     alone = environment.json("doctor", "convolution", env={"XLA_FLAGS": flags[0]}, status=1)
     assert alone["checks"][0]["cure"]["issue"] == "old-runtime-convolution"
+
+
+def test_a_symptom_lists_no_setting_that_only_has_its_letters(env):
+    assert not [name for name in env.json("explain", "hang").get("matches", ()) if "change" in name]
+    assert "xla_gpu_exclude_nondeterministic_ops" in env.json("explain", "deterministic")["matches"]
+    assert "xla_dump_hlo_as_text" in env.json("explain", "ump_hlo")["matches"]

@@ -660,3 +660,17 @@ def test_jax_is_not_moved_far_beyond_a_name_because_its_first_releases_are_gone(
     (cause,) = explained(env, "ImportError: cannot import name 'monitoring' from 'jax'")
     (command,) = re.findall("`(.*?)`", cause["remedy"])
     assert "'saver<1.0' jax==0.3.25" in command and "so much later" in cause["remedy"]
+
+
+@pytest.mark.parametrize("code", ["jnp.ones(2) @ jnp.ones(3)", "jax.jit(lambda x: x or 1)(2.0)"])
+def test_a_traceback_from_another_release_is_said_to_be_so(jax_env, code):
+    older, newer = jax_env("0.5.3"), jax_env("0.10.2")
+    program = f"import jax, jax.numpy as jnp; {code}"
+    log = run(older.python, "-c", program, env={"JAX_TRACEBACK_FILTERING": "off"}, status=1).stderr
+    words = "The job did not use the jax 0.10.2 that is installed here"
+    assert words in json.dumps(report_on(newer, log, None))
+    cut_short = "\n".join(
+        line[:20] if line.startswith("    ") else line for line in log.split("\n")
+    )
+    for text in (log, cut_short, json.dumps({"stderr": log})):
+        assert "The job did not use" not in json.dumps(report_on(older, text, None))

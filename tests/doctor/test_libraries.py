@@ -387,3 +387,12 @@ def test_a_plugin_that_crashes_over_an_absent_library_shows_that_it_is_absent(cu
             "versions.cufft_get_version = lambda: ctypes.string_at(0)\n"
         )
     only(examine(cuda), "fail", "library-not-found", "cufft")
+
+
+def test_a_plugin_that_crashes_by_itself_gets_other_releases_to_try(cuda):
+    (plugin,) = cuda.site_packages.glob("jax_plugins/xla_cuda12/*.so")
+    plugin.unlink()
+    library(plugin, CRASH)
+    found = only(examine(cuda), "fail", "library-crash", "plugin")
+    assert "take another build or release of it" in found.remedy
+    assert found.changes[0][0].startswith("jax")

@@ -60,7 +60,7 @@ def execute(call: Call) -> int:
     facts, symptom = Facts(call.prefix, call.environ), symptom_named(words)
     answered = {"symptom": _answer(call, symptom).as_json()} if symptom else {}
     try:
-        matches = find_settings(words, facts)
+        matches = find_settings(words, facts, within_words=not symptom)
     except Error as error:
         if symptom:
             return output.finish(call, answered, [])
