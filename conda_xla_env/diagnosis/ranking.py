@@ -28,6 +28,11 @@ class Ranked(NamedTuple):
     def is_hinted(self) -> bool:
         return any(one.is_a_hint for one in self.evidence)
 
+    @property
+    def is_hinted_twice(self) -> bool:
+        """Whether both the log and the environment point to the cause."""
+        return self.issue.exposure_is_a_hint and sum(one.is_a_hint for one in self.evidence) > 1
+
 
 def ranked_causes(seen: Sighting, others: Sequence[Sighting], examiner: Examiner) -> list[Ranked]:
     """If the environment has some of the causes, only those are given. Otherwise the causes that it
@@ -47,7 +52,7 @@ def ranked_causes(seen: Sighting, others: Sequence[Sighting], examiner: Examiner
     usual_or_hinted = (one for one in ranked if one.is_hinted or not one.issue.needs_a_hint)
     open_causes = sorted(
         (one for one in usual_or_hinted if one.applies is None),
-        key=lambda r: (not _is_in_the_line(r.issue, seen), not r.is_hinted),
+        key=lambda r: (not _is_in_the_line(r.issue, seen), not r.is_hinted, not r.is_hinted_twice),
     )
     return [one for one in ranked if one.applies] or open_causes
 

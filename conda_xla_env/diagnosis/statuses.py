@@ -27,7 +27,8 @@ _BEFORE_A_SIGNAL = ("by", "with", "on", "caught", "received", "fatal")
 # A line that gives a status has one of these words, in some letter case.
 KEYWORDS = (
     *("error:", "failed:", "failure", "_status_", "cudnn status", "cufft_"),
-    *("cuda_error_", "cudaerror", "cuda error", "unknown error"),
+    *("cuda_error_", "cudaerror", "unknown error"),
+    *(f"{name} error" for name in ("cuda", "blas", "dnn", "solver", "sparse", "fft", "nccl")),
     *("exit code", "exit status", "exitcode", "exited with"),
     *(f"{word} signal" for word in _BEFORE_A_SIGNAL),
     *_WORDS_OF_ZSH,
@@ -42,13 +43,16 @@ _NAME = re.compile(
 )
 _LIBRARY = re.compile(r"(?:cu|gpu)(blas|dnn|solver|sparse|fft)|(nccl)|cuda|gpu|cuinit", re.I)
 _NUMBER = re.compile(r"(?:error|failure|status)(?: ?code)?[ :=(]{1,3}(\d{1,4})\b(?!\.\d)", re.I)
+_ARGUMENTS = re.compile(r"(?<=\w)\((?:[^()]|\([^()]*\))*\)")
 _EXIT = r"exit(?:ed with)? ?(?:code|status)\W{1,4}"
 _SIGNAL = re.compile(
     rf"(?:^|: |\d )({'|'.join(_SIGNAL_WORDS)})(?: \((?:core dumped|\d+)\)|: \d+$|  |\s*$)"
     rf"|(?i:(?:{'|'.join(_BEFORE_A_SIGNAL)}) signal:? |{_EXIT}-)(\d+)"
     rf"|(?i:{_EXIT})(1[3-5]\d)\b"
     r"|(?:(?i:by|with|received|caught|signal) [(<]?(?:Signals\.)?|\*\*\* )(SIG[A-Z]+)"
-    rf"|(?:zsh: |\[\d+\] +\d+ )((?i:{'|'.join(_WORDS_OF_ZSH)}))(?: \(core dumped\)|  )"
+    # zsh writes the words in lower case, and people retype them in any case.
+    r"|(?:zsh: |\[\d+\] +\d+ |(?=(?i:[a-z ]+ \(core dumped\)|^segmentation fault\s*$)))"
+    rf"((?i:{'|'.join(_WORDS_OF_ZSH)}))(?: \(core dumped\)|  |\s*$)"
 )
 
 
@@ -106,8 +110,10 @@ def _numbered(line: str) -> Iterator[Status]:
 
 
 def _last_library(text: str) -> str:
-    """jaxlib writes gpusolver for cuSOLVER, and gpu for CUDA itself."""
-    names = [f"cu{part}" if part else nccl or "cuda" for part, nccl in _LIBRARY.findall(text)]
+    """jaxlib writes gpusolver for cuSOLVER, and gpu for CUDA itself. The arguments of the call
+    that failed may name another library, as a GPU's stream does in a call of NCCL."""
+    found = _LIBRARY.findall(_ARGUMENTS.sub("", text))
+    names = [f"cu{part}" if part else nccl or "cuda" for part, nccl in found]
     return names[-1].lower() if names else ""
 
 

@@ -34,7 +34,15 @@ def final_value(name: str, text: str, jaxlib: Knowledge) -> str | None:
         is_first_only = "one-modifier" in spec.traits and adds_to_earlier(spec, value)
         for item in items[:1] if is_first_only else items:
             if item.startswith("-"):
-                members.pop(item[1:], None)
+                members.pop(_in_full(item[1:], spec), None)
             else:
-                members[item.removeprefix("+")] = None
+                members[_in_full(item.removeprefix("+"), spec)] = None
     return ",".join(members)
+
+
+def _in_full(member: str, spec: Spec) -> str:
+    """XLA also accepts a member without the prefix of its enum, as REDUCE for
+    LIBRARY_FUSION_TYPE_REDUCE. The catalog lists the full names first."""
+    prefix = "".join(spec.members[:1]).rpartition("_")[0]
+    full = f"{prefix}_{member}"
+    return full.lower() if full.upper() in spec.members else member

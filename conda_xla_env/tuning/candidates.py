@@ -18,7 +18,7 @@ from conda_xla_env.flags import (
 )
 from conda_xla_env.flags.catalog import accumulates
 from conda_xla_env.flags.data_files import read_data
-from conda_xla_env.flags.issues import ISSUES, known_issues
+from conda_xla_env.flags.issues import CAUSES, ISSUES, known_issues
 from conda_xla_env.policy import conditions, names
 from conda_xla_env.policy.assignment import Assignment
 from conda_xla_env.trials.variation import Variation
@@ -102,7 +102,7 @@ def objection_to(candidate: Candidate, context: Context, *, compares_results: bo
     if sorted(trial.words) == sorted(settings.words):
         return "it already has that value"
     changed = context.with_environ(trial.environ())
-    for issue in known_issues(ISSUES):
+    for issue in known_issues(ISSUES, CAUSES):
         is_new = changed.in_effect.triggers(issue) and not context.in_effect.triggers(issue)
         if is_new and (context.uses_gpus or not issue.gpu_only):
             return f"it triggers a known issue: {issue.summary}"

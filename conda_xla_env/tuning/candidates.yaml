@@ -51,8 +51,6 @@ kept:
     xla_cpu_fast_math_honor_.*|xla_cpu_strict_dot_conv_math: "true"
     xla_gpu_enable_command_buffer: ""
     xla_gpu_graph_level: "0"
-  it may be there for correctness, because jaxlib 0.10.2 gets some sums wrong without it:
-    xla_cpu_experimental_ynn_fusion_type: "(.*,)?-reduce(,.*)?"
   it chooses the devices, or shares them with other jobs:
     JAX_PLATFORMS?(_NAME)?|JAX_NUM_CPU_DEVICES|xla_force_host_platform_device_count|KERAS_BACKEND: ".*"
     XLA_(PYTHON_)?CLIENT_(PREALLOCATE|MEM_FRACTION)|TF_FORCE_UNIFIED_MEMORY|TPU_.*|MEGASCALE_.*: ".*"

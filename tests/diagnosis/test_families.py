@@ -78,6 +78,12 @@ def test_every_listed_cause_can_be_compared_with_an_environment(env):
         ("UNKNOWN: CUDNN_STATUS_A_NAME_OF_NEXT_YEAR in cuda_dnn.cc", "library-failure"),
         ("operation gpusolverDnSsyevd(h) failed: cuSolver execution failed", "library-failure"),
         ("NCCL operation ncclCommInitRank(c) failed: invalid usage (run with NCCL_DEBUG=WARN for details)", "nccl-misuse"),
+        ("NCCL operation ncclAllReduce(a.opaque(), Count(t, n), se::gpu::AsGpuStreamValue(s)) failed: invalid argument (run with", "nccl-misuse"),
+        ("INTERNAL: NCCL error 4 (invalid argument) at backend/runtime.cc:241", "nccl-misuse"),
+        ("cuBLAS error 3 in gemm.cc", "library-memory"),
+        ("loc(\"jit(f)/cond\"): error: 'scf.if' op along control flow edge", "invalid-compiler-code"),
+        ("segmentation fault (core dumped)", "crash"),
+        ("Segmentation Fault", "crash"),
         ("nvlink exited with non-zero error code 256,output: nvlink fatal  : Input file 'a.cubin' newer than toolkit (118 vs114)", "old-nvlink"),
         ("ImportError: libcudnn.so.8: cannot open shared object file: No such file or directory", "cuda-library-fault"),
         ("ERROR: Flag 'coordination_agent_recoverable' was defined more than once but with differing types.", "faulty-conda-build"),
@@ -112,6 +118,9 @@ def test_a_member_in_each_of_its_spellings(line, name):
         "step 3 on cuda:0, error 0.25, validation error: 35.2",
         "ValueError: invalid argument",
         "gpu 0 error rate=1",
+        "solver error 3 after 20 steps",
+        "killed",
+        "the 'add' op is fine",
         "Installed a signal handler that is called with SIGTERM",
         "The job exited with status 1. Killed 3 workers.",
         "CUDNN_STATUS_SUCCESS and cudaErrorCode",
@@ -386,3 +395,25 @@ def test_the_first_of_the_possible_causes(env, log, first):
 def test_the_drivers_own_account_comes_before_its_unknown_error(env):
     log = "failed call to cuInit: CUDA_ERROR_UNKNOWN\nkernel version 535.1 does not match DSO version 560.2"
     assert [cause["id"] for cause in explained(env, log)] == ["driver-mismatch", "driver-state"]
+
+
+@pytest.mark.parametrize(("visible", "first"), [("0", "local-rank-as-index"), ("0,1,2,3", "more-tasks-than-cards")])  # fmt: skip
+def test_the_visible_cards_decide_why_a_rank_asks_for_a_missing_one(env, visible, first):
+    log = "platform_util.cc:206] unable to create StreamExecutor for CUDA:6: CUDA_ERROR_INVALID_DEVICE"
+    assert possible(explained(env, log, CUDA_VISIBLE_DEVICES=visible)[0])[0] == first
+
+
+def test_tensorflow_is_a_cause_only_where_it_is_installed(env):
+    log = "NCCL operation ncclAllReduce(a) failed: invalid argument"
+    assert "tensorflow-on-the-card" not in possible(explained(env, log)[0])
+    env.record_package("tensorflow", "2.20.0")
+    (cause,) = explained(env, log)
+    assert (possible(cause)[0], cause["applies_here"]) == ("tensorflow-on-the-card", None)
+
+
+@pytest.mark.parametrize(("value", "is_listed"), [("+eltwise", True), ("-reduce", False), ("", False)])  # fmt: skip
+def test_the_cure_of_a_known_crash_rules_that_crash_out(env, value, is_listed):
+    env.record_package("jaxlib", "0.10.2")
+    flags = f"--xla_cpu_experimental_ynn_fusion_type={value}"
+    (cause,) = explained(env, "Segmentation fault (core dumped)", XLA_FLAGS=flags)
+    assert ("ynn-fusion" in possible(cause)) == is_listed

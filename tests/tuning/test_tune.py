@@ -418,6 +418,6 @@ def test_a_program_that_replaces_the_flags_is_found_out(env, start, codes):
 
 def test_the_cure_for_wrong_sums_is_never_tuned_away(env):
     env.write("xla_flags: {xla_cpu_experimental_ynn_fusion_type: -reduce}")
-    asked = tries("xla_cpu_experimental_ynn_fusion_type=")
+    asked = tries("xla_cpu_experimental_ynn_fusion_type=+reduce")
     (candidate,) = tune(env, *METRIC, *asked)["candidates"]
-    assert "gets some sums wrong without it" in str(candidate)
+    assert (candidate["verdict"], "YNNPACK" in candidate["reason"]) == ("not-tried", True)

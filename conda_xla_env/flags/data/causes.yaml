@@ -46,6 +46,18 @@
   remedy: >-
     Set XLA_PYTHON_CLIENT_PREALLOCATE=false, or lower the memory fraction. nvidia-smi shows whether other processes use
     the card, and TensorFlow or torch in the same process takes memory too.
+- id: tensorflow-on-the-card
+  summary: TensorFlow runs in the same process, and has taken the cards' memory or loaded other copies of CUDA's libraries
+  gpu_only: true
+  exposed: [{when: {package: tensorflow}}]
+  exposure_is_a_hint: true  # the program may not import it
+  cannot_be_ruled_out: true
+  hints: [tensorflow/core/common_runtime/gpu]
+  needs_a_hint: true
+  remedy: >-
+    If TensorFlow only loads data, call tf.config.set_visible_devices([], "GPU") right after its import, and call
+    jax.devices() before that import.
+  links: [https://docs.jax.dev/en/latest/gpu_memory_allocation.html, https://github.com/google/flax/issues/4942]
 - id: card-too-old
   summary: The card is older than this build of JAX or its libraries support
   judged_by: [driver]
@@ -74,11 +86,19 @@
   summary: Each task of the job sees only one card, and JAX takes the task's local rank for the index of its card
   exposed: [{when: {$SLURM_GPUS_PER_TASK: "1"}}]
   cannot_be_ruled_out: true
-  hints: [srun, slurm, distributed.initialize]
+  hints: &start-of-a-rank [srun, slurm, distributed.initialize, platform_util.cc]
   remedy: >-
-    Call jax.distributed.initialize(local_device_ids=[0]). Or let every task see all cards of its node, with
-    --gpus-per-node in place of --gpus-per-task.
+    If nvidia-smi shows one card in each task, call jax.distributed.initialize(local_device_ids=[0]). Or let every task see all
+    cards of its node, with --gpus-per-node in place of --gpus-per-task.
   links: [https://github.com/jax-ml/jax/issues/23452]
+- id: more-tasks-than-cards
+  summary: A node runs more tasks than it has cards, and JAX takes each task's local rank for the index of its card
+  exposed: [{settings: {CUDA_VISIBLE_DEVICES: ".+,.+"}}]
+  exposure_is_a_hint: true
+  cannot_be_ruled_out: true
+  hints: *start-of-a-rank
+  remedy: Start one task for each card, as with --ntasks-per-node equal to --gpus-per-node.
+  links: [https://github.com/jax-ml/jax/issues/29669]
 - id: one-card-for-each-task
   summary: Under srun or mpirun, JAX gives each process only one card, so one task on a node leaves the other cards unused
   remedy: Start one task for each card, or give jax.distributed.initialize() all cards of the node as local_device_ids.
@@ -241,7 +261,7 @@
 - id: ynn-fusion
   summary: On a CPU, XLA's use of YNNPACK crashes or hangs on some reductions of arrays with many axes
   # It was reproduced on an x86 CPU, with an array of eight axes.
-  exposed: [{when: {jaxlib: ">=0.10.2,<0.11.1"}, unless: {xla_cpu_experimental_ynn_fusion_type: "|(.*,)?-reduce(,.*)?"}}]
+  exposed: [{when: {jaxlib: ">=0.10.2,<0.11.1"}, unless: {xla_cpu_experimental_ynn_fusion_type: "(?!.*reduce).*"}}]
   exposure_is_a_hint: true
   hints: ["slinky::", "ynn::"]
   needs_a_hint: true

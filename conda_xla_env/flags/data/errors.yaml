@@ -85,7 +85,9 @@
 - id: extension-api
   summary: A package's compiled kernels were built for another release of jaxlib
   messages: ["is incompatible with the framework's API version", "Unexpected XLA_FFI_* size: expected"]
+  hints: [xla_ffi, ffi_call]
   shows_frames: true
+  needs_a_hint: true
   remedy: Install a release of that package that was built for this jaxlib, or build it here. If its API version is the higher one, a newer JAX also cures it.
   links: [https://github.com/flatironinstitute/jax-finufft/issues/201]
 - id: no-handler
@@ -190,7 +192,7 @@
 - id: cudnn-start
   summary: cuDNN did not start
   messages: ["DNN library initialization failed", "Could not create cudnn handle", "RET_CHECK failure*dnn != nullptr"]
-  causes: [library-mismatch, memory-short, driver-too-old, old-cudnn]
+  causes: [library-mismatch, memory-short, driver-too-old, old-cudnn, tensorflow-on-the-card]
   links: [https://github.com/jax-ml/jax/issues/15361, https://github.com/jax-ml/jax/issues/28752]
 - id: library-not-loaded
   summary: JAX could not load one of CUDA's libraries
@@ -227,7 +229,9 @@
   hints: [Used ptxas at]  # the end of XLA's warning that ptxas does not know the card
   judged_by: [libraries]
   kinds: [old-ptxas]
-  remedy: Install a newer nvcc package here, and take an old toolkit out of PATH and CUDA_ROOT.
+  remedy: >-
+    Install a newer nvcc package here, and take an old toolkit out of PATH and CUDA_ROOT. If the newest ptxas of your
+    CUDA does not know the card either, the card needs JAX for the next major release of CUDA.
   links: [https://github.com/jax-ml/jax/issues/25344, https://github.com/jax-ml/jax/issues/13570]
 - id: no-ptxas
   summary: XLA found no ptxas
@@ -268,7 +272,7 @@
   summary: NCCL failed; its last warning, in the same line, says what went wrong
   messages: ["NCCL operation * failed: unhandled"]
   statuses: [ncclUnhandledCudaError, ncclSystemError]
-  causes: [memory-short, driver-too-old, peer-access, nccl-shared-memory, wrong-network, library-mismatch]
+  causes: [memory-short, driver-too-old, peer-access, nccl-shared-memory, wrong-network, library-mismatch, tensorflow-on-the-card]
   remedy: Run again with NCCL_DEBUG=INFO, and read NCCL's first warning.
   links: [https://github.com/jax-ml/jax/issues/15628, https://github.com/jax-ml/jax/issues/22747]
 - id: no-unified-memory
@@ -278,7 +282,7 @@
   remedy: Lower the memory fraction. Under WSL, also unset TF_FORCE_UNIFIED_MEMORY, which a launcher such as AlphaFold's may set.
   links: [https://github.com/google-deepmind/alphafold/issues/197]
 - id: gpu-memory-taken
-  summary: The GPU has less free memory than JAX asked CUDA for
+  summary: The GPU has less free memory than JAX, or a library beside JAX's pool, asked CUDA for
   messages: ["Failed to allocate request for"]  # XLA asked CUDA itself, and not the pool
   statuses: [CUDA_ERROR_OUT_OF_MEMORY, cudaErrorMemoryAllocation]
   settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
@@ -308,13 +312,14 @@
   judged_by: [memory]
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise
-    XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. `doctor program-memory -- CMD` says how much the program
-    needs, and the cycles command finds arrays that are held too long.
+    XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. TF_FORCE_UNIFIED_MEMORY=true with a fraction above 1 lets
+    the pool spill into the host's memory, which is slow. `doctor program-memory -- CMD` says how much the program needs,
+    and the cycles command finds arrays that are held too long.
   links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]
 - id: library-handle
   summary: cuBLAS, cuSOLVER or cuSPARSE did not start
   messages: ["failed to create cublas handle", "operation *Create(&handle) failed", "solverDnCreate(&handle) failed", "No BLAS support for stream", "Failed to initialize BLAS support"]
-  causes: [library-mismatch, memory-short, driver-too-old]
+  causes: [library-mismatch, memory-short, driver-too-old, tensorflow-on-the-card]
   links: [https://github.com/jax-ml/jax/issues/21950, https://github.com/jax-ml/jax/issues/7118]
 - id: capture-invalidated
   summary: Another library used the GPU while XLA was recording a CUDA graph

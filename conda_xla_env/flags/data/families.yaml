@@ -28,7 +28,7 @@
 - id: invalid-device
   summary: The program asked CUDA for a GPU that it cannot see
   statuses: [CUDA_ERROR_INVALID_DEVICE, cudaErrorInvalidDevice, CUFFT_INVALID_DEVICE]
-  causes: [local-rank-as-index, wrong-device-index]
+  causes: [local-rank-as-index, more-tasks-than-cards, wrong-device-index]
 - id: gpu-busy
   summary: The GPU is in exclusive mode, and another process holds it
   statuses: [CUDA_ERROR_DEVICE_UNAVAILABLE, cudaErrorDevicesUnavailable, "*_CONTEXT_ALREADY_IN_USE", "*DeviceAlreadyInUse"]
@@ -149,7 +149,7 @@
 - id: nccl-misuse
   summary: NCCL was used in a way that it does not allow
   statuses: [ncclInvalidUsage, ncclInvalidArgument]
-  causes: [two-ranks-one-card, library-mismatch]
+  causes: [two-ranks-one-card, tensorflow-on-the-card, library-mismatch, extension-api]
   remedy: Run again with NCCL_DEBUG=WARN, and NCCL says what it refused.
 - id: nccl-remote
   summary: NCCL lost or never reached another rank
@@ -163,7 +163,7 @@
 - id: nccl-status
   summary: NCCL failed
   statuses: [nccl*]
-  causes: [wrong-network, library-mismatch, two-ranks-one-card, peer-access]
+  causes: [wrong-network, library-mismatch, two-ranks-one-card, peer-access, tensorflow-on-the-card]
   remedy: Run again with NCCL_DEBUG=INFO, and read NCCL's first warning.
 
 # cuBLAS, cuDNN, cuSOLVER, cuSPARSE and cuFFT. statuses.json has the list in each one's header. The messages are how
@@ -172,7 +172,7 @@
   summary: One of CUDA's libraries got no memory for its work
   statuses: ["*_ALLOC_FAILED", "*_ALLOCATION_FAILED", "*_INSUFFICIENT_RESOURCES", CUFFT_NO_WORKSPACE]
   messages: ["cuSolver allocation failed", "cuBlas allocation failure", "Failed to *cuFFT*plan", "Unable to allocate *workspace for"]
-  causes: [memory-short, library-mismatch]
+  causes: [memory-short, library-mismatch, tensorflow-on-the-card]
 - id: library-parts
   summary: One of CUDA's libraries lacks a part of itself, or has a part of another release
   statuses: ["*SUBLIBRARY_*", "*VERSION_MISMATCH", "*_PREREQUISITE_MISSING", "*_INCOMPATIBLE_CUDART", CUFFT_MISSING_*, CUFFT_NV*]
@@ -187,7 +187,7 @@
   summary: One of CUDA's libraries did not start
   statuses: ["*_STATUS_NOT_INITIALIZED", CUFFT_SETUP_FAILED]
   messages: ["cuSolver has not been initialized", "cuBlas has not been initialized"]
-  causes: [memory-short, library-mismatch, driver-too-old]
+  causes: [memory-short, library-mismatch, driver-too-old, tensorflow-on-the-card]
 - id: library-refusal
   summary: One of CUDA's libraries refused an operation
   statuses: ["*_NOT_SUPPORTED*", "*_BAD_PARAM*", "*_INVALID_*", CUFFT_NOT_IMPLEMENTED]
@@ -339,6 +339,14 @@
   is_a_consequence: true
   shows_frames: true
   causes: [triton-products, unusual-setting, old-metal-plugin, compiler-fault, plugin-api, card-too-new]
+- id: invalid-compiler-code
+  summary: One step of the compiler refused the code that an earlier step had made
+  # MLIR's verifier quotes the name of the operation, as in 'scf.if' op. Its conversions use the other words.
+  messages: ["'*.*' op ", "failed to legalize operation"]
+  is_a_consequence: true
+  shows_frames: true
+  causes: [old-metal-plugin, compiler-fault, custom-kernel, triton-products, plugin-api]
+  links: [https://github.com/jax-ml/jax/issues/39157]
 - id: illegal-instruction
   summary: The process ran an instruction that this CPU lacks
   statuses: [SIGILL]
@@ -485,7 +493,7 @@
   summary: CUDA started, and XLA could open none of the cards
   messages: ["no supported devices found for platform CUDA"]
   is_a_consequence: true
-  causes: [local-rank-as-index, memory-short, gpu-busy, card-too-old]
+  causes: [local-rank-as-index, more-tasks-than-cards, memory-short, gpu-busy, card-too-old]
   remedy: The warnings before this line say why each card failed.
 - id: cuda-start
   summary: JAX's CUDA backend did not start
