@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,9 @@ OLDEST = {"jax": "0.2.0", "numpy": "1.22.0", "scipy": "1.10.0", "ml-dtypes": "0.
 INTERPRETERS = {"3.12": sys.executable, "3.10": str(ROOT / ".dev/conda-oldest/bin/python")}
 PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_27_x86_64", "manylinux_2_28_x86_64")
-# The date of a library's newest release shows whether an upgrade can know of a change in JAX.
+# The dates of a library's releases show which of them can know of a change in JAX, and which were
+# made for a much later JAX.
+FIRST_MONTH = "2022-01"
 LIBRARIES = """
     aqtp bayeux-ml blackjax brainpy brax chex clu craftax diffrax distrax dlux dm-haiku dm-pix drjax
     dynamax dynamiqs e3nn-jax e3x equinox evojax evosax fdtdx flashbax flax flowjax flowmc folx
@@ -46,15 +49,26 @@ def releases_of(package: str, python: str = "") -> list[str]:
     return sorted(json.loads(done.stdout)["versions"] if done.stdout else [], key=Version)
 
 
-def dates_of(requirements: list[str], python: str = "3.12") -> dict[str, list[str]]:
+def dates_of(requirements: list[str], python: str = "3.12", *more: str) -> dict[str, list[str]]:
     """The release that each requirement resolves to, and the day on which it was published."""
     options = ["--quiet", "--no-deps", "--format=pylock.toml", f"--python-version={python}"]
-    lock = tomllib.loads(run("uv", "pip", "compile", *options, "-", stdin="\n".join(requirements)))
+    command = ["uv", "pip", "compile", *options, *more, "-"]
+    lock = tomllib.loads(run(*command, stdin="\n".join(requirements)))
     found = {}
     for package in lock["packages"]:
         files = [*package.get("wheels", ()), *filter(None, [package.get("sdist")])]
         found[package["name"]] = [package["version"], f"{min(f['upload-time'] for f in files):%F}"]
     return found
+
+
+def monthly_releases(library: str) -> dict[str, str]:
+    """The last release of each month, with its date. The oldest release comes first."""
+    found = [dates_of([library])[library]]
+    with suppress(subprocess.CalledProcessError):  # there is no earlier wheel
+        while (month := found[-1][1][:7]) > FIRST_MONTH:
+            options = "--only-binary=:all:", f"--exclude-newer={month}-01T00:00:00Z"
+            found.append(dates_of([f"{library}<{found[-1][0]}"], "3.12", *options)[library])
+    return dict(reversed(found))
 
 
 def install(requirement: str, python: str, *options: str) -> Path:
@@ -148,7 +162,11 @@ def main() -> None:
             "names": as_spans(names),
         }
         print(f"{package}: {len(dates)} releases", flush=True)
-    document = {"libraries": dates_of(LIBRARIES), "packages": packages}
+    libraries = {library: monthly_releases(library) for library in LIBRARIES}
+    write({"libraries": libraries, "packages": packages})
+
+
+def write(document: dict[str, Any]) -> None:
     text = json.dumps(document, separators=(",", ":")).replace(
         "},", "},\n"
     )  # a line for each owner

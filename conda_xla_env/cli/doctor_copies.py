@@ -25,6 +25,13 @@ from conda_xla_env.rehearsal.trial_verdict import RUNS_THE_PROGRAM
 USES_THE_NETWORK = "This uses the network. No real package is changed."
 
 
+class TrialsInterrupted(KeyboardInterrupt):
+    """The trials can take many minutes, and what the checks found before them is worth showing."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
 def examined_with_copies(call: Call, ids: list[str]) -> Report:
     requirements = [*map(checked_requirement, call.options.requirements)]
     sys.dont_write_bytecode = True  # this package may be installed in the real environment
@@ -33,7 +40,10 @@ def examined_with_copies(call: Call, ids: list[str]) -> Report:
     if requirements:
         return _rehearsed(call, context, ids, requirements)
     report = examined(call, context, ids, fixes_in=call.policy_path)
-    return _with_packages_tried(call, report, context.facts, call)
+    try:
+        return _with_packages_tried(call, report, context.facts, call)
+    except KeyboardInterrupt:
+        raise TrialsInterrupted(report) from None
 
 
 def _rehearsed(call: Call, context: Context, ids: list[str], requirements: list[str]) -> Report:

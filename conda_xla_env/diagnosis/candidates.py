@@ -43,12 +43,13 @@ def after_removal(
     if JAX_ITSELF.fullmatch(asker.name):  # a newer JAX may break the libraries that build on it
         doubt = "A newer jax may break the packages that build on it." if offered([back]) else ""
         return [back, Candidate((f"jax>{context.facts.version('jax')}",), doubt)]
+    newer, *newest = _upgrades(asker, used, context, removal)
     if not any(other == asker for other, _ in context.stack.excluding(_before(used, removal))):
-        return [upgrade(asker, context, removal), back]
+        return [newer, back, *newest]
     # The package requires a release that lacks the name, so the use may be a new fault of its own.
     older = downgrade(asker, context)
     doubt = f"An older {asker.name} may not have the fault."
-    return [upgrade(asker, context, removal), older._replace(doubt=doubt), back]
+    return [newer, older._replace(doubt=doubt), back, *newest]
 
 
 def _before(used: Package, removal: Release) -> dict[str, str]:
@@ -89,7 +90,37 @@ def in_both_directions(asker: Package, used: Package, context: Context) -> list[
     if JAX_ITSELF.fullmatch(asker.name):
         return [back, forward, Candidate((f"jax>{context.facts.version('jax')}",))]
     doubt = forward.doubt or f"{used.name} is more likely to be too new than too old."
-    return [upgrade(asker, context), back, Candidate(forward.requirements, doubt)]
+    newer, *newest = _upgrades(asker, used, context)
+    return [newer, back, *newest, Candidate(forward.requirements, doubt)]
+
+
+def _upgrades(
+    asker: Package, used: Package, context: Context, removal: Release | None = None
+) -> list[Candidate]:
+    """The upgrade to a release of the installed jax's time, if there are later ones, and then the
+    upgrade to the newest release. Libraries often forget to raise their lower limit on jax, so
+    the newest release that a resolver allows may use names that this jax does not have yet."""
+    newest = upgrade(asker, context, removal)
+    is_of_jax = _moving_name(used) == "jax"
+    last = _release_for_this_jax(asker, context) if is_of_jax and newest.requirements else None
+    if last is None:
+        return [newest]
+    first, *others = newest.requirements
+    doubt = newest.doubt or f"A later {asker.name} than {last} may need a later jax than it says."
+    limited = newest._replace(requirements=(f"{first},<={last}", *others))
+    return [limited, newest._replace(doubt=doubt)]
+
+
+def _release_for_this_jax(library: Package, context: Context) -> str | None:
+    """None if that is the library's newest release, or if the dates are not known."""
+    jax = api_history.release_named("jax", context.facts.version("jax") or "0")
+    known = api_history.monthly_releases(library.name)
+    later = [one for one in known if release_of(one.version) > release_of(library.version)]
+    if not (jax.date and later):
+        return None
+    of_its_time = [one for one in later if _day(one) <= _day(jax) + NOTICE]
+    last = of_its_time[-1] if of_its_time else later[0]
+    return None if last == later[-1] else last.version
 
 
 def upgrade(package: Package, context: Context, removal: Release | None = None) -> Candidate:

@@ -85,7 +85,11 @@ def _blamed(seen: Sighting, examiner: Examiner) -> tuple[FailedUse | None, Evide
     if not error or (seen.issue and not seen.issue.is_of_a_package):
         return None, None
     use = failed_use(seen.before, error, context.stack, seen.after)
-    found = use and blame(use, context, is_local=examiner.is_local)
+    # The catalog has the private names from their source, where a name may be defined only under
+    # a condition. So a traceback from this very folder outweighs the catalog for those names.
+    is_private = bool(use and use.name and "._" in use.name.module)
+    is_from_here = is_private and f"{context.facts.prefix}/lib/" in seen.before
+    found = use and blame(use, context, is_local=examiner.is_local or is_from_here)
     return use, found and Evidence(
         found.text, found.applies, found.found.remedy, found.found.changes
     )
@@ -125,9 +129,11 @@ def _cause(
     best = Ranked((confirmed or [own])[0].issue, evidence)
     changes = [c for one in evidence if one.applies or one is blamed for c in one.changes]
     notes = [*_notes(seen, bool(blamed), examiner)]
+    remedy = _remedy(best, context) or (_remedy(ranked[0], context) if ranked else "")
     if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
         notes.append(suspicion.in_words(context))
         changes += suspicion.changes
+        remedy = f"Try other releases first. In code that you can change: {remedy}"
     return Cause(
         issue.id,
         issue.summary,
@@ -135,7 +141,7 @@ def _cause(
         _quoted(seen, context),
         best.applies,
         _texts([one for one in evidence if one.applies or not best.applies], context),
-        _remedy(best, context) or (_remedy(ranked[0], context) if ranked else ""),
+        remedy,
         [*dict.fromkeys([*best.issue.links, *issue.links])],
         issue.is_harmless,
         tuple(dict.fromkeys(filter(None, [*changes, _change_for(best.issue, context)]))),

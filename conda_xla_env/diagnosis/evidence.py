@@ -95,6 +95,8 @@ class Examiner(NamedTuple):
                 yield Evidence(
                     f"{name} passes: {result.summary}", None if result.is_partial else False
                 )
+            elif {found.kind for found in result.findings} == {OLD_RELEASE} and issue.kinds:
+                yield Evidence(f"{name} finds only that the release is old", False)
             for found in result.findings:
                 if (applies := _shows(found, issue, line)) is not False:
                     remedy = found.remedy if applies and has_details(found) else ""

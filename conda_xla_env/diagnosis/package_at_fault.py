@@ -10,6 +10,7 @@ from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.candidates import Candidate
 from conda_xla_env.diagnosis.copies import hidden_copy, way_out_of
 from conda_xla_env.diagnosis.failed_use import FailedUse, Name
+from conda_xla_env.diagnosis.overwritten_files import overwritten_module
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, finding
@@ -75,6 +76,8 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
         return _with_a_direction(use, used, change, context)
     if asker is None:
         return _unknown_name(use, context)
+    if overwritten := overwritten_module(asker, context):
+        return Blame(overwritten)
     if used is None:
         return Blame(_own_error(use, asker, context))
     if used == asker:

@@ -83,5 +83,9 @@ def next_installable(package: str, version: str, python: str) -> str | None:
 
 def newest_known(library: str) -> Release | None:
     """The newest release of a library that builds on JAX, on the day that the data was written."""
-    row = _data()["libraries"].get(library)
-    return Release(*row) if row else None
+    return next(reversed(monthly_releases(library)), None)
+
+
+def monthly_releases(library: str) -> list[Release]:
+    """The last release of each month, for a library that builds on JAX. The oldest is first."""
+    return [Release(*row) for row in _data()["libraries"].get(library, {}).items()]

@@ -161,3 +161,11 @@ def test_a_symptom_lists_no_setting_that_only_has_its_letters(env):
     assert not [name for name in env.json("explain", "hang").get("matches", ()) if "change" in name]
     assert "xla_gpu_exclude_nondeterministic_ops" in env.json("explain", "deterministic")["matches"]
     assert "xla_dump_hlo_as_text" in env.json("explain", "ump_hlo")["matches"]
+
+
+@pytest.mark.parametrize(("jax", "is_listed"), [("0.7.0", True), ("0.7.2", False)])
+def test_a_known_crash_of_the_release_is_listed(env, jax, is_listed):
+    for name, version in {"jax": jax, "jaxlib": jax, "equinox": "0.13.0"}.items():
+        env.record_package(name, version)
+    issues = env.json("explain", "crash")["symptom"]["issues"]
+    assert ("equinox-crash" in [issue["id"] for issue in issues]) == is_listed

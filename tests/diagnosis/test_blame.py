@@ -674,3 +674,30 @@ def test_a_traceback_from_another_release_is_said_to_be_so(jax_env, code):
     )
     for text in (log, cut_short, json.dumps({"stderr": log})):
         assert "The job did not use" not in json.dumps(report_on(older, text, None))
+
+
+@pytest.mark.parametrize(
+    ("jax", "orbax", "wanted"),
+    [
+        ("0.5.3", "0.5.23", "orbax-checkpoint>0.5.23,<=0.11.13"),
+        ("0.5.3", "0.11.13", "orbax-checkpoint>0.11.13,<=0.11.17"),  # no release of its time is left
+        ("0.12.2", "0.5.23", "orbax-checkpoint>0.5.23"),
+    ],
+)  # fmt: skip
+def test_a_library_is_upgraded_to_a_release_of_this_jaxs_time(packages, jax, orbax, wanted):
+    env = packages(jax=jax, **{"orbax-checkpoint": f"{orbax} jax"})
+    error = "AttributeError: module 'jax' has no attribute 'xla_computation'"
+    (cause,) = explained(env, traceback(error, "orbax_checkpoint/a.py:save:jax.xla_computation(f)"))
+    assert commands(cause)[0] == [wanted, f"jax=={jax}"]
+
+
+@pytest.mark.parametrize("is_from_here", [True, False])
+def test_a_traceback_from_this_folder_outweighs_the_catalog_for_a_private_name(
+    packages, is_from_here
+):
+    """jax 0.5.0 defines this name only under a condition that does not hold."""
+    env = packages(jax="0.5.0", somelib="1.0 jax")
+    error = "AttributeError: module 'jax._src.config' has no attribute 'enable_memories'"
+    log = traceback(error, "somelib/a.py:save:jax._src.config.enable_memories.value")
+    (cause,) = explained(env, log.replace("/env/", f"{env.prefix}/") if is_from_here else log)
+    assert cause["applies_here"] is is_from_here

@@ -417,3 +417,9 @@ def test_the_cure_of_a_known_crash_rules_that_crash_out(env, value, is_listed):
     flags = f"--xla_cpu_experimental_ynn_fusion_type={value}"
     (cause,) = explained(env, "Segmentation fault (core dumped)", XLA_FLAGS=flags)
     assert ("ynn-fusion" in possible(cause)) == is_listed
+
+
+def test_an_old_release_with_no_plugin_rules_out_a_plugin_of_another_release(env):
+    for name in ("jax", "jaxlib"):
+        env.record_package(name, "0.4.28")
+    assert "plugin-api" not in possible(explained(env, "Segmentation fault (core dumped)")[0])

@@ -4,10 +4,13 @@ import json
 import os
 import re
 import shlex
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support.processes import pid_in, started
 from support.tools import run, tool
 from support.wheels import checksums
 
@@ -293,3 +296,37 @@ def test_a_jax_that_is_older_than_the_checks_can_cure_and_the_report_says_that_i
     cured = fixed(made("jax==0.7.1", "jaxlib==0.7.1"), *command)["program-run"]["tried"][-1]
     assert cured["command"].endswith(" jax==0.4.31 jaxlib==0.4.31")
     assert "older than the releases that the checks" in cured["warning"]
+
+
+def test_a_package_that_has_overwritten_a_dependency_is_named_and_the_remedy_cures(made, wheels):
+    wheels.add("flax", "1.0", "jax", "dispatch", code="from dispatch.rules import when")
+    wheels.add("dispatch", "1.0", files={"dispatch/rules.py": "when = 1"})
+    wheels.add("fork", "2.0", files={"dispatch/rules.py": "only_when = 1"})
+    environment = made(*JAX, "flax", "dispatch")
+    uv, target = tool("uv"), ("-p", environment.prefix)
+    run(uv, "pip", "install", *target, "fork")
+    report = environment.json("doctor", "imports", status=1)["checks"][0]["problems"][0]
+    assert "fork 2.0 has overwritten files of dispatch 1.0" in report["case"]
+    run(uv, "pip", "uninstall", *target, "fork")
+    run(uv, *shlex.split(re.findall("`(.*)`", report["remedy"])[0])[1:])
+    environment.cli("doctor", "imports", "--strict")
+
+
+def test_ctrl_c_during_the_trials_still_shows_what_the_checks_found(made, wheels, tmp_path):
+    waits = f"import os, time; print(os.getpid(), file=open('{tmp_path}/pid', 'w'), flush=True); time.sleep(99)"
+    wheels.add("flax", "1.0", "jax<0.8")
+    wheels.add("flax", "2.0", "jax", code=waits)
+    command = [
+        tool("conda-xla"),
+        "doctor",
+        "--fix",
+        "versions",
+        "-p",
+        made(*JAX, "flax==1.0").prefix,
+    ]
+    with started(command, stdout=subprocess.PIPE) as process:
+        pid_in(tmp_path / "pid")
+        process.send_signal(signal.SIGINT)
+        report = process.communicate(timeout=60)[0]
+    assert process.returncode == 130
+    assert re.search(r"FAIL +versions +flax 1.0 does not go with jax", str(report))

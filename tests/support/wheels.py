@@ -37,7 +37,8 @@ class Wheels:
         }
         if script:
             contents[f"{record}/entry_points.txt"] = f"[console_scripts]\n{name} = {module}:main\n"
-        contents[f"{record}/RECORD"] = "".join(f"{p},,\n" for p in [*contents, f"{record}/RECORD"])
+        rows = [f"{path},,{len(content.encode())}\n" for path, content in contents.items()]
+        contents[f"{record}/RECORD"] = "".join(rows) + f"{record}/RECORD,,\n"
         with zipfile.ZipFile(self.folder / f"{module}-{version}-py3-none-any.whl", "w") as wheel:
             for path, content in contents.items():
                 wheel.writestr(path, content)

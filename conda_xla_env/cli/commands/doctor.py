@@ -39,9 +39,14 @@ def execute(call: Call) -> int:
 
     start = time.monotonic()
     if options.fix or options.requirements:
-        from conda_xla_env.cli.doctor_copies import examined_with_copies
+        from conda_xla_env.cli.doctor_copies import TrialsInterrupted, examined_with_copies
 
-        return _conclude(call, examined_with_copies(call, ids), start)
+        try:
+            return _conclude(call, examined_with_copies(call, ids), start)
+        except TrialsInterrupted as interruption:
+            if not call.wants_json:  # JSON is one document, and that is the error
+                _conclude(call, interruption.report, start)
+            raise
     return _conclude(call, examined(call, context_of(call), ids), start)
 
 
