@@ -20,6 +20,8 @@ jax: {enable_x64: true}
 env: {XLA_PYTHON_CLIENT_PREALLOCATE: false}
 """
 USERS = {"XLA_FLAGS": "--xla_gpu_autotune_level=2"}
+# Without this, jaxlib 0.10.2 gets some sums wrong, and the doctor's time includes a remedy's trial.
+RIGHT_SUMS = {"XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type=-reduce"}
 
 
 def install(*arguments: object) -> None:
@@ -117,7 +119,7 @@ def hook(table: Table, folder: Path) -> None:
 
 def doctor(table: Table, folder: Path) -> None:
     prefix = make_venv(folder / "env")
-    full = Command([prefix / "bin/conda-xla", "doctor", "-p", prefix])
+    full = Command([prefix / "bin/conda-xla", "doctor", "-p", prefix], RIGHT_SUMS)
     static = Command([*full.words, "--static"])
     peer = Command([prefix / "bin/python", "-c", "import jax; jax.print_environment_info()"])
     table.compare("doctor / jax.print_environment_info()", full, peer, 6, 9)
@@ -160,7 +162,7 @@ def cardless(table: Table, folder: Path) -> None:
     ours = Command(
         [with_plugin / "bin/conda-xla", "doctor", "--strict", "-p", with_plugin, *checks]
     )
-    peer = Command([on_cpu / "bin/conda-xla", "doctor", "-p", on_cpu])
+    peer = Command([on_cpu / "bin/conda-xla", "doctor", "-p", on_cpu], RIGHT_SUMS)
     table.compare("the three cardless checks / the doctor on the CPU", ours, peer, 3, 5)
     table.row("their memory, all processes together", ours.total_peak_mib(), " MiB", 2048)
 
