@@ -23,6 +23,10 @@ from conda_xla_env.rehearsal.texts import rewritten
 from conda_xla_env.rehearsal.trial_verdict import RUNS_THE_PROGRAM
 
 USES_THE_NETWORK = "This uses the network. No real package is changed."
+NOTHING_TO_TRY = (
+    "--fix tried no other release, because the failure points to none. --with tries a release "
+    "that you choose."
+)
 
 
 class TrialsInterrupted(KeyboardInterrupt):
@@ -74,7 +78,7 @@ def _rehearsed(call: Call, context: Context, ids: list[str], requirements: list[
 def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call: Call) -> Report:
     """`examined_call` gave the report. It is for the copy of --with, if there is one."""
     if not any(result.is_worth_trials for result in report.results):
-        return report
+        return report._replace(results=[*map(_saying_that_nothing_was_tried, report.results)])
     _announce(f"trying other packages in throw-away copies of {call.prefix}. {USES_THE_NETWORK}")
     if call.options.command:
         _announce("your program may run once more for each change, and its output is not shown.")
@@ -94,6 +98,12 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
         for one in map(trials.with_trials, report.results)
     ]
     return report._replace(results=tried)
+
+
+def _saying_that_nothing_was_tried(result: Result) -> Result:
+    if result.id != RUNS_THE_PROGRAM or not result.observed.is_bad:
+        return result
+    return result._replace(diagnosed=replace(result.diagnosed, not_tried=NOTHING_TO_TRY))
 
 
 def _run_with(call: Call, context: Context, runs_unwatched: bool, setting: Setting) -> Observation:

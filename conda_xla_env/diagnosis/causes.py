@@ -129,7 +129,9 @@ def _cause(
     best = Ranked((confirmed or [own])[0].issue, evidence)
     changes = [c for one in evidence if one.applies or one is blamed for c in one.changes]
     notes = [*_notes(seen, bool(blamed), examiner)]
-    remedy = _remedy(best, context) or (_remedy(ranked[0], context) if ranked else "")
+    # If the checks rule out every cause, the job may have run elsewhere, and needs a remedy too.
+    likeliest = [*ranked, *(Ranked(issue_named(name), []) for name in issue.causes)][:1]
+    remedy = _remedy(best, context) or "".join(_remedy(one, context) for one in likeliest)
     if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
         notes.append(suspicion.in_words(context))
         changes += suspicion.changes

@@ -423,3 +423,11 @@ def test_an_old_release_with_no_plugin_rules_out_a_plugin_of_another_release(env
     for name in ("jax", "jaxlib"):
         env.record_package(name, "0.4.28")
     assert "plugin-api" not in possible(explained(env, "Segmentation fault (core dumped)")[0])
+
+
+@pytest.mark.parametrize(
+    "log", ["RESOURCE_EXHAUSTED: Out of memory while", "CUDA_ERROR_OUT_OF_MEMORY"]
+)
+def test_the_advice_on_the_memory_fraction_does_not_lead_to_both_of_its_names(env, log):
+    (cause,) = explained(env, log, XLA_CLIENT_MEM_FRACTION="0.9")
+    assert "If you have set XLA_CLIENT_MEM_FRACTION" in cause["remedy"]

@@ -19,6 +19,7 @@ from support.cuda_wheels import (
     with_cuda_plugin,
 )
 from support.environments import venv
+from support.logs import explained
 from support.plans import effective
 from support.tools import NEWEST_WITH_PLUGIN, SCATTER_BUG, run, tool
 
@@ -396,3 +397,14 @@ def test_a_plugin_that_crashes_by_itself_gets_other_releases_to_try(cuda):
     found = only(examine(cuda), "fail", "library-crash", "plugin")
     assert "take another build or release of it" in found.remedy
     assert found.changes[0][0].startswith("jax")
+
+
+def test_a_log_whose_causes_this_environment_rules_out_still_gets_a_remedy(cuda):
+    (cause,) = explained(cuda, "libnccl.so.2: cannot open shared object file")
+    assert (cause["applies_here"], cause["possible_causes"]) == (False, [])
+    assert cause["remedy"].startswith("Install any library that the message says is missing.")
+
+
+def test_a_missing_library_that_jax_does_not_always_need_is_not_ruled_out(cuda):
+    (cause,) = explained(cuda, "libnvrtc.so.12: cannot open shared object file")
+    assert [one["id"] for one in cause["possible_causes"]] == ["library-mismatch"]

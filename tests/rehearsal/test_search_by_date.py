@@ -104,7 +104,9 @@ def test_an_error_about_shapes_is_searched_although_no_change_is_proposed(made, 
 @pytest.mark.integration
 def test_an_error_that_has_only_the_users_own_frames_is_not_searched(made, published):
     arguments = ["doctor", "--fix", "program-run", "--", "python", "-c", "import model; modle"]
-    assert "trying" not in made(*JAX, "model", "arrays").cli(*arguments, status=1).stderr
+    done = made(*JAX, "model", "arrays").cli(*arguments, status=1)
+    assert "trying" not in done.stderr
+    assert "--fix tried no other release" in done.stdout
 
 
 @pytest.mark.integration

@@ -15,6 +15,7 @@ from conda_xla_env.effective.cuda_builds import (
     why_none_fits,
 )
 from conda_xla_env.environment.gpus import Driver, DriverError, SlowDriverError
+from conda_xla_env.flags import SYNONYMS
 from conda_xla_env.lint import jax_variables
 
 ALLOCATION = "https://docs.jax.dev/en/latest/gpu_memory_allocation.html"
@@ -127,12 +128,14 @@ def memory(context: Context) -> Observation:
         or context.wants_cpu
     ):
         return from_findings(findings, "JAX preallocates nothing")
+    # JAX refuses to start if both names of the fraction are set.
+    name = next(filter(context.environ.__contains__, SYNONYMS), "XLA_CLIENT_MEM_FRACTION")
     for index, gpu in enumerate(context.gpus):
         if gpu.total_bytes and gpu.free_bytes is not None and fraction <= 1:
             wanted, free = gpu.total_bytes * fraction / GIB, gpu.free_bytes / GIB
             if wanted > free:
                 case = f"GPU {index} has less free memory than JAX preallocates"
-                remedy = "Use the shared-gpu preset, or lower XLA_CLIENT_MEM_FRACTION."
+                remedy = f"Use the shared-gpu preset, or lower {name}."
                 expected, got = f"{wanted:.1f} GiB free", f"{free:.1f} GiB"
                 taken = finding(WARN, case, expected, got, remedy, ALLOCATION)
                 findings.append(taken._replace(kind="memory-taken"))

@@ -30,8 +30,9 @@
   gpu_only: true
   judged_by: [libraries]
   kinds: [missing-symbol, library-not-found, foreign-library, shared-files, library-crash, old-cudnn, new-cudnn]
-  hints: [undefined symbol, libcudnn, libcublas, libcusolver, libcusparse, libnvJitLink]
+  hints: [undefined symbol, libcudnn, libcublas, libcusolver, libcusparse, libcufft, libnvJitLink, libnvrtc]
   remedy: >-
+    Install any library that the message says is missing.
     Let one installer supply all of CUDA's libraries, in the major releases that JAX was built for, and keep other copies
     out of LD_LIBRARY_PATH. If another package such as torch pins an older one, change that package or give it an environment of its own.
   links: [https://github.com/jax-ml/jax/issues/29475]

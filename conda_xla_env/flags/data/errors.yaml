@@ -205,7 +205,9 @@
   messages: ["Outdated cu* installation found", "but JAX was built against version"]
   judged_by: [libraries, versions]
   is_at_start: true
-  remedy: Upgrade that library, and see whether a package that is imported first loads the system's copy.
+  remedy: >-
+    Compare the version in the message with the installed package. If the package is newer, the job loaded another copy,
+    through LD_LIBRARY_PATH or through a package such as TensorFlow that it imported first. Otherwise upgrade the package.
   links: [https://github.com/jax-ml/jax/issues/20133, https://github.com/conda-forge/jax-feedstock/issues/149]
 - id: ptxas-before-blackwell
   summary: The card is of compute capability 10.0 or later, and the ptxas or the JAX here is older than it
@@ -288,8 +290,9 @@
   settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
   judged_by: [memory]
   remedy: >-
-    Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or use the shared-gpu preset, which switches preallocation off. Run
-    nvidia-smi to see which other processes use the GPU. If there are none, make the batch smaller.
+    Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or use the shared-gpu preset, which switches preallocation off. If you have set
+    XLA_CLIENT_MEM_FRACTION, lower that instead, because JAX refuses both together. Run nvidia-smi to see which other
+    processes use the GPU. If there are none, make the batch smaller.
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
 - id: torch-memory
   summary: Another library, such as torch, got no memory on the card
@@ -312,7 +315,8 @@
   judged_by: [memory]
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise
-    XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. TF_FORCE_UNIFIED_MEMORY=true with a fraction above 1 lets
+    XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. If you have set XLA_CLIENT_MEM_FRACTION, raise that
+    instead, because JAX refuses both together. TF_FORCE_UNIFIED_MEMORY=true with a fraction above 1 lets
     the pool spill into the host's memory, which is slow. `doctor program-memory -- CMD` says how much the program needs,
     and the cycles command finds arrays that are held too long.
   links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]

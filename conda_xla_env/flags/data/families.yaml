@@ -149,6 +149,7 @@
 - id: nccl-misuse
   summary: NCCL was used in a way that it does not allow
   statuses: [ncclInvalidUsage, ncclInvalidArgument]
+  messages: [corrupted comm object detected]
   causes: [two-ranks-one-card, tensorflow-on-the-card, library-mismatch, extension-api]
   remedy: Run again with NCCL_DEBUG=WARN, and NCCL says what it refused.
 - id: nccl-remote
