@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from conda_xla_env.common.releases import in_range, release_of
-from conda_xla_env.diagnosis.shared_limits import limits_to_respect
+from conda_xla_env.diagnosis.shared_limits import with_limits
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import NEEDING_A_CARD, cuda_requirements
 from conda_xla_env.environment.package_requests import read_requirement
@@ -82,16 +82,28 @@ def before_addition(
 
 def in_both_directions(asker: Package, used: Package, context: Context) -> list[Candidate]:
     """A package's metadata usually excludes the releases that are too old, but it cannot know of
-    later releases. So `used` is more likely to be too new than too old."""
+    later releases. So `used` is more likely to be too new than too old, unless the dates of the
+    two releases say otherwise."""
     numbers = release_of(used.version)
     limit = used.version if numbers[:1] == (0,) else ".".join(map(str, numbers[:2]))
     back = going_back(used, limit, context)
     forward = _moved({_moving_name(used): (f">{used.version}", f"{used.version}.999")}, context)
     if JAX_ITSELF.fullmatch(asker.name):
         return [back, forward, Candidate((f"jax>{context.facts.version('jax')}",))]
+    if _is_much_older(used, asker):
+        doubt = back.doubt or f"{used.name} is more likely to be too old than too new."
+        return [upgrade(used, context), upgrade(asker, context), back._replace(doubt=doubt)]
     doubt = forward.doubt or f"{used.name} is more likely to be too new than too old."
     newer, *newest = _upgrades(asker, used, context)
     return [newer, back, *newest, Candidate(forward.requirements, doubt)]
+
+
+def _is_much_older(library: Package, other: Package) -> bool:
+    """Whether the library had a later release long before the other library's release came."""
+    later, version = _later_releases(library), release_of(other.version)
+    known = api_history.monthly_releases(other.name)
+    until_other = [one for one in known if release_of(one.version) <= version]
+    return bool(later and until_other) and _day(later[0]) + NOTICE < _day(until_other[-1])
 
 
 def _upgrades(
@@ -114,8 +126,7 @@ def _upgrades(
 def _release_for_this_jax(library: Package, context: Context) -> str | None:
     """None if that is the library's newest release, or if the dates are not known."""
     jax = api_history.release_named("jax", context.facts.version("jax") or "0")
-    known = api_history.monthly_releases(library.name)
-    later = [one for one in known if release_of(one.version) > release_of(library.version)]
+    later = _later_releases(library)
     if not (jax.date and later):
         return None
     of_its_time = [one for one in later if _day(one) <= _day(jax) + NOTICE]
@@ -135,13 +146,23 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
                 f"The newest {package.name} that conda-xla knows is {newest.version}, of "
                 f"{newest.date}. A later one, if there is one, may let you keep the other packages."
             )
-    *series, last = release_of(package.version) or (0,)
-    following = ".".join(map(str, [*series, last + 1]))
+    following = _following(package)
     holding_back = {other for other, _ in context.stack.excluding({package.name: following})}
     others = (f"{other.name}>{other.version}" for other in sorted(holding_back))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
-    change = (*moved.requirements, *others)
-    return Candidate((*change, *limits_to_respect(package, change, context.stack)), doubt)
+    return Candidate(with_limits(package, (*moved.requirements, *others), context.stack), doubt)
+
+
+def _later_releases(library: Package) -> list[Release]:
+    known = api_history.monthly_releases(library.name)
+    return [one for one in known if release_of(one.version) > release_of(library.version)]
+
+
+def _following(package: Package) -> str:
+    """The next release that the catalog knows, or else the next number."""
+    *series, last = release_of(package.version) or (0,)
+    later = _later_releases(package)
+    return later[0].version if later else ".".join(map(str, [*series, last + 1]))
 
 
 def downgrade(package: Package, context: Context) -> Candidate:

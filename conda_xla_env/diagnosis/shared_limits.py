@@ -5,7 +5,7 @@ may need a newer dependency, and they then install it although another package e
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.packages import Package
@@ -14,13 +14,15 @@ from conda_xla_env.environment.stack import JAX_ITSELF, Stack
 _UPPER_LIMIT = re.compile(r"(?:<=?|==|~=)[\w.*]+")
 
 
-def limits_to_respect(moving: Package, change: Sequence[str], stack: Stack) -> Iterator[str]:
-    """conda's solver respects every installed package, so conda's packages need none."""
+def with_limits(moving: Package, change: Sequence[str], stack: Stack) -> tuple[str, ...]:
+    """`change` starts with the requirement for `moving`. conda's solver respects every installed
+    package, so conda's packages need no limits."""
     if stack.is_condas(moving):
-        return
+        return tuple(change)
     named = {read_requirement(requirement).name for requirement in change}
     resolved = _with_dependencies({moving.name, *named}, stack)
     at_risk = {name for name in resolved - named if not JAX_ITSELF.fullmatch(name)}
+    at_risk.add(moving.name)
     limits: dict[str, dict[str, None]] = {}
     for asker in (one for name, one in stack.installed.items() if name not in resolved):
         for need in stack.needs(asker):
@@ -32,7 +34,9 @@ def limits_to_respect(moving: Package, change: Sequence[str], stack: Stack) -> I
             ):
                 clauses = _UPPER_LIMIT.findall(need.range.replace(" ", ""))
                 limits.setdefault(need.name, {}).update(dict.fromkeys(clauses))
-    yield from (name + ",".join(clauses) for name, clauses in sorted(limits.items()) if clauses)
+    first = ",".join([change[0], *limits.pop(moving.name, ())])
+    more = (name + ",".join(clauses) for name, clauses in sorted(limits.items()) if clauses)
+    return (first, *change[1:], *more)
 
 
 def _with_dependencies(names: set[str], stack: Stack) -> set[str]:

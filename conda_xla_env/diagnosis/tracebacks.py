@@ -29,6 +29,8 @@ _FRAME = re.compile(
     r"|(?P<cell>Cell In ?\[\d+\]), line (?P<line3>\d+)",
     re.MULTILINE,
 )
+# Text that is copied from JupyterLab has each path as a Markdown link.
+_LINK_TO_A_FILE = re.compile(r"(?<=File )\[([^\s\]]{1,999})\]\([^\s)]{1,999}\)")
 # Containers often have JAX as a checkout, outside any site-packages.
 _IN_A_PACKAGE = re.compile(r".*(?:site|dist)-packages/(.*)|.*/(jax/(?:_src|experimental)/.*)")
 # Cython gives the path that a file had when its package was built, which shows no owner.
@@ -107,6 +109,7 @@ def _ends_a_traceback(line: str) -> bool:
 def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
     """Every frame of the text, in its order."""
     frames: list[Frame] = []
+    text = _LINK_TO_A_FILE.sub(r"\1", text)
     matches = [*_FRAME.finditer(text)]
     owners: dict[str, Package | None] = {}  # a search for an owner may read every package's RECORD
     for found, following in zip(matches, [*matches[1:], None], strict=False):

@@ -36,7 +36,7 @@ from conda_xla_env.rehearsal.trial_verdict import (
 )
 
 ExamineIn = Callable[[Copy, list[str]], list[Result]]  # runs those checks in the copy
-ALWAYS_COMPARED = ["versions", "imports"]
+ALWAYS_COMPARED = ["versions", "imports", "known-issues"]
 SEARCHED_BY_DATE = ("imports", RUNS_THE_PROGRAM)  # these run code that may be of any age
 MOST_COPIES = 8  # for one check
 MOST_FOLLOWED = 3  # changes on top of a proposed change

@@ -701,3 +701,30 @@ def test_a_traceback_from_this_folder_outweighs_the_catalog_for_a_private_name(
     log = traceback(error, "somelib/a.py:save:jax._src.config.enable_memories.value")
     (cause,) = explained(env, log.replace("/env/", f"{env.prefix}/") if is_from_here else log)
     assert cause["applies_here"] is is_from_here
+
+
+@pytest.mark.parametrize(
+    ("limit", "wanted"),
+    [
+        ("<=0.1.8", ["chex>0.1.7,<=0.1.86", "jax==0.4.24", "holder>1.0"]),  # chex has no 0.1.8
+        ("<0.1.85", ["chex>0.1.7,<0.1.85,<=0.1.86", "jax==0.4.24"]),
+    ],
+)
+def test_an_upgrade_does_not_pass_another_packages_limit_on_the_library(packages, limit, wanted):
+    env = packages(jax="0.4.24", chex="0.1.7 jax", holder=f"1.0 chex{limit}")
+    error = "AttributeError: module 'jax.random' has no attribute 'KeyArray'"
+    (cause,) = explained(env, traceback(error, "chex/a.py:<module>:jax.random.KeyArray"))
+    assert commands(cause)[0] == wanted
+
+
+@pytest.mark.parametrize(("jaxtyping", "first"), [("0.2.28", "jaxtyping>0.2.28"), ("0.3.2", "equinox>0.12.2")])  # fmt: skip
+def test_the_dates_of_two_libraries_decide_which_one_moves_first(packages, jaxtyping, first):
+    env = packages(jax="0.5.3", equinox="0.12.2 jax jaxtyping", jaxtyping=jaxtyping)
+    log = traceback("TypeError: a conflict", "equinox/a.py:<module>", "jaxtyping/b.py:make")
+    assert commands(explained(env, log)[0])[0][0] == first
+
+
+def test_a_path_that_jupyterlab_has_made_a_link_is_a_frame(packages):
+    path = f"{SITE}/jax/_src/core.py:2469"
+    log = f"Cell In[15], line 7\nFile [{path}](http://127.0.0.1:8888/lab/core.py#line=2468), in f(a)\nTypeError: no\n"
+    assert "at jax/_src/core.py:2469 in f" in report_on(packages(jax="0.5.3"), log, 1)["leads"][1]

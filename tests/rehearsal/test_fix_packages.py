@@ -330,3 +330,11 @@ def test_ctrl_c_during_the_trials_still_shows_what_the_checks_found(made, wheels
         report = process.communicate(timeout=60)[0]
     assert process.returncode == 130
     assert re.search(r"FAIL +versions +flax 1.0 does not go with jax", str(report))
+
+
+def test_a_release_with_a_known_issue_is_no_cure(made, wheels):
+    wheels.add("flax", "1.0", "jax<0.8")
+    wheels.add("equinox", "0.13.0", "jax")
+    tried = fixed(made(*JAX, "flax", "equinox"), "versions")["versions"]["tried"]
+    assert not any(one["command"] for one in tried)
+    assert "Equinox does not support jax 0.7.0 and 0.7.1" in tried[-1]["rejection"]

@@ -56,8 +56,8 @@
   hints: [tensorflow/core/common_runtime/gpu]
   needs_a_hint: true
   remedy: >-
-    If TensorFlow only loads data, call tf.config.set_visible_devices([], "GPU") right after its import, and call
-    jax.devices() before that import.
+    If TensorFlow only loads data, call tf.config.set_visible_devices([], "GPU") right after its import. If that does not
+    help, load the data in another process, or replace tensorflow with tensorflow-cpu.
   links: [https://docs.jax.dev/en/latest/gpu_memory_allocation.html, https://github.com/google/flax/issues/4942]
 - id: card-too-old
   summary: The card is older than this build of JAX or its libraries support

@@ -426,7 +426,7 @@
   judged_by: [versions]
   is_of_a_package: true
   remedy: Unless the name is misspelt, update the code that uses it, or install the JAX that the code was written for.
-  links: [https://github.com/jax-ml/jax/issues/22990, https://github.com/jax-ml/jax/issues/23392]
+  links: [https://docs.jax.dev/en/latest/changelog.html]
 - id: no-avx
   summary: jaxlib needs AVX instructions, which this CPU or emulator lacks
   messages: ["was built using AVX instructions"]

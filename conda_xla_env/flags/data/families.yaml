@@ -270,7 +270,7 @@
   summary: TensorFlow or JAX looked for a library that it can do without
   messages: ["libnvinfer*cannot open shared object file", "libtpu.so: cannot open shared object file", "Could not load dynamic library *dlerror"]
   is_harmless: true
-  remedy: If the job should use a GPU or a TPU and does not, install that library.
+  remedy: Install libtpu only for a TPU, and a library of CUDA only if the job should use a GPU and does not.
 - id: cuda-library-fault
   summary: One of CUDA's libraries did not load
   messages:

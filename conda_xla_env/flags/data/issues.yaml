@@ -303,3 +303,10 @@
   install: [nvidia-cuda-nvcc-cu12==12.6.85]
   messages: [pathlib.Path(cuda_nvcc.__file__)]
   links: [https://github.com/jax-ml/jax/pull/24684]
+- id: equinox-excludes-jax
+  summary: Equinox does not support jax 0.7.0 and 0.7.1
+  detail: Programs can crash on jax 0.7.0, and can fail or be slow on 0.7.1.
+  evidence: {reported: "by users of Equinox and diffrax, and by Equinox's own requirements from its release 0.13.1 on"}
+  exposed: [{when: {jax: ">=0.7.0,<0.7.2"}, packages: {equinox: "<0.13.1"}}]
+  remedy: Use jax 0.6.2, or jax 0.7.2 with Equinox 0.13.1 or later.
+  links: [https://github.com/patrick-kidger/equinox/issues/1084]
