@@ -1,22 +1,24 @@
 """Two packages that install the same module, such as a library and its fork."""
 
 import os
+import re
 
 from conda_xla_env.common.cache_files import stat
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.failed_use import FailedUse
+from conda_xla_env.diagnosis.package_source import source_of
 from conda_xla_env.diagnosis.results import FAIL, finding
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package, recorded_sizes
 from conda_xla_env.environment.provenance import modules_of
+from conda_xla_env.environment.stack import Stack
 
 
-def overwritten_module(package: Package, context: Context) -> Finding | None:
-    """Examines the package and those that it requires. An installer does not warn when the files
-    of one wheel replace those of another."""
+def overwritten_module(use: FailedUse, context: Context) -> Finding | None:
+    """An installer does not warn when the files of one wheel replace those of another."""
     stack = context.stack
-    needed = (stack.installed.get(need.name) for need in stack.needs(package) if not need.extra)
-    for victim in (package, *filter(None, needed)):
+    for victim in _involved(use, stack):
         if not (changed := _changed_files(victim)):
             continue
         for other in stack.installed.values():
@@ -32,6 +34,17 @@ def overwritten_module(package: Package, context: Context) -> Finding | None:
                 )
                 return finding(FAIL, problem, remedy=remedy)
     return None
+
+
+def _involved(use: FailedUse, stack: Stack) -> list[Package]:
+    """Many such pairs do no harm, as two builds of OpenCV do not. So if the frames do not show
+    which package was asked, only the packages that the failing file imports count."""
+    asker = use.asker.package
+    if asker is None or use.used_package:
+        return [*filter(None, [asker, use.used_package])]
+    imported = re.findall(r"(?m)^(?:from|import) (\w+)", source_of(asker, use.asker.path))
+    needed = filter(None, (stack.installed.get(need.name) for need in stack.needs(asker)))
+    return [asker, *(one for one in needed if {*modules_of(one)} & {*imported})]
 
 
 def _changed_files(package: Package) -> dict[str, str]:

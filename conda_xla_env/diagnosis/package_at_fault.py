@@ -76,7 +76,7 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
         return _with_a_direction(use, used, change, context)
     if asker is None:
         return _unknown_name(use, context)
-    if overwritten := overwritten_module(asker, context):
+    if overwritten := overwritten_module(use, context):
         return Blame(overwritten)
     if used is None:
         return Blame(_own_error(use, asker, context))

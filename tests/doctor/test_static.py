@@ -242,6 +242,8 @@ def test_memory(cuda, card):
     )
     card("9.0", free=10 * GIB)
     assert_status(check(cuda, "memory"), "warn", "60.0 GiB free")
+    for name in ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"):
+        assert_status(check(cuda, "memory", **{name: "0.9"}), "warn", f"or lower {name}.")
     assert check(cuda, "memory", XLA_PYTHON_CLIENT_PREALLOCATE="false")[0] == "pass"
 
 

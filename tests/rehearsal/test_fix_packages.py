@@ -338,3 +338,17 @@ def test_a_release_with_a_known_issue_is_no_cure(made, wheels):
     tried = fixed(made(*JAX, "flax", "equinox"), "versions")["versions"]["tried"]
     assert not any(one["command"] for one in tried)
     assert "Equinox does not support jax 0.7.0 and 0.7.1" in tried[-1]["rejection"]
+
+
+@pytest.mark.parametrize("is_imported", [True, False])
+def test_an_overwritten_dependency_counts_only_if_the_failing_file_imports_it(
+    made, wheels, is_imported
+):
+    code = "import dispatch\n" * is_imported + "raise TypeError('no')"
+    wheels.add("flax", "1.0", "jax", "dispatch", code=code)
+    wheels.add("dispatch", "1.0", files={"dispatch/rules.py": "when = 1"})
+    wheels.add("fork", "2.0", files={"dispatch/rules.py": "only_when = 1"})
+    environment = made(*JAX, "flax", "dispatch")
+    run(tool("uv"), "pip", "install", "-p", environment.prefix, "fork")
+    report = environment.cli("doctor", "imports", status=1).stdout
+    assert ("fork 2.0 has overwritten" in report) == is_imported
