@@ -135,7 +135,7 @@ def test_the_qa_suite_passes_and_leaves_the_shell_as_it_found_it(tmp_path):
     assert [text.count("scatter_determinism_expander=false") for text in notebooks] == [1, 0, 0]
     assert [text.count("--xla_gpu_autotune_level=0") for text in notebooks] == [0, 0, 1]
     suite = ElementTree.parse(tmp_path / f"doctor-{SCATTER_BUG}.xml").find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == ("23", "0")
+    assert (suite.get("tests"), suite.get("failures")) == ("24", "0")
 
 
 @pytest.mark.xdist_group("package")

@@ -37,7 +37,7 @@ class Wheels:
         }
         if script:
             contents[f"{record}/entry_points.txt"] = f"[console_scripts]\n{name} = {module}:main\n"
-        rows = [f"{path},,{len(content.encode())}\n" for path, content in contents.items()]
+        rows = [f"{path},,{len(os.fsencode(content))}\n" for path, content in contents.items()]
         contents[f"{record}/RECORD"] = "".join(rows) + f"{record}/RECORD,,\n"
         with zipfile.ZipFile(self.folder / f"{module}-{version}-py3-none-any.whl", "w") as wheel:
             for path, content in contents.items():

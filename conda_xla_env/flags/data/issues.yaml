@@ -128,7 +128,7 @@
   summary: On a CPU, jaxlib 0.10.2 gives wrong rows for some sums over a vmapped product
   detail: XLA hands the sum to YNNPACK. Of 40,001 rows with 3 values each, about 7,000 were wrong. Most other shapes are right.
   settings: [xla_cpu_experimental_ynn_fusion_type]
-  evidence: {reproduced: "jaxlib 0.10.2 on an x86 CPU, and not on 0.10.1, 0.11.0 or ten other releases"}
+  evidence: {reproduced: "jaxlib 0.10.2 on an x86 CPU, and not on 0.10.1, 0.11.0 or eleven other releases"}
   # It has no `exposed`, because settings cannot say whether a program computes on the CPU.
   remedy: Set --xla_cpu_experimental_ynn_fusion_type=-reduce, or use another release of jax.
   checks: [arithmetic]
