@@ -92,7 +92,9 @@ CHECKS: dict[str, Static | Reproducer | ProgramCheck] = {
     "precision": Reproducer(
         "products, 64-bit types and NaNs are as configured", "precision", runs.precision
     ),
-    "arithmetic": Reproducer("elementwise functions and reductions match NumPy", "arithmetic"),
+    "arithmetic": Reproducer(
+        "elementwise functions and reductions match NumPy", "arithmetic", runs.arithmetic
+    ),
     "linalg": Reproducer("SVD, Cholesky, eigh and solve have small residuals", "linalg"),
     "convolution": Reproducer("convolutions match NumPy", "convolution"),
     "host-transfer": Reproducer(

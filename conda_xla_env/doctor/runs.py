@@ -47,6 +47,10 @@ def precision(context: Context) -> list[Options]:
     ]
 
 
+def arithmetic(context: Context) -> list[Options]:
+    return [{"is_preview": context.is_preview}]
+
+
 def gc_guard(context: Context) -> list[Options] | str:
     if in_range(context.facts.version("jax"), "<0.4.35"):
         return "this JAX has no garbage collection guard"

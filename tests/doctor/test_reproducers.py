@@ -194,6 +194,7 @@ def test_the_wrong_sums_of_a_real_release_are_caught_and_cured_by_the_printed_co
     (problem,) = found["problems"]
     assert (found["status"], "under vmap" in problem["case"]) == ("warn", True)
     assert "from element 32768" in problem["got"]
+    assert examine(environment, "arithmetic", "--card", "h100")["arithmetic"]["status"] == "pass"
     environment.cli(*shlex.split(found["cure"]["command"])[1:])
     assert examine(environment, "arithmetic", "--strict")["arithmetic"]["status"] == "pass"
 
