@@ -49,25 +49,22 @@ def releases_of(package: str, python: str = "") -> list[str]:
     return sorted(json.loads(done.stdout)["versions"] if done.stdout else [], key=Version)
 
 
-def dates_of(requirements: list[str], python: str = "3.12", *more: str) -> dict[str, list[str]]:
-    """The release that each requirement resolves to, and the day on which it was published."""
-    options = ["--quiet", "--no-deps", "--format=pylock.toml", f"--python-version={python}"]
-    command = ["uv", "pip", "compile", *options, *more, "-"]
-    lock = tomllib.loads(run(*command, stdin="\n".join(requirements)))
-    found = {}
-    for package in lock["packages"]:
-        files = [*package.get("wheels", ()), *filter(None, [package.get("sdist")])]
-        found[package["name"]] = [package["version"], f"{min(f['upload-time'] for f in files):%F}"]
-    return found
+def dated_release(requirement: str, python: str = "3.12", *more: str) -> tuple[str, str]:
+    """The release that the requirement resolves to, and the day on which it was published."""
+    options = ["--quiet", "--no-deps", "--format=pylock.toml", f"--python-version={python}", *more]
+    lock = tomllib.loads(run("uv", "pip", "compile", *options, "-", stdin=requirement))
+    (package,) = lock["packages"]
+    files = [*package.get("wheels", ()), *filter(None, [package.get("sdist")])]
+    return package["version"], f"{min(f['upload-time'] for f in files):%F}"
 
 
 def monthly_releases(library: str) -> dict[str, str]:
     """The last release of each month, with its date. The oldest release comes first."""
-    found = [dates_of([library])[library]]
+    found = [dated_release(library)]
     with suppress(subprocess.CalledProcessError):  # there is no earlier wheel
         while (month := found[-1][1][:7]) > FIRST_MONTH:
             options = "--only-binary=:all:", f"--exclude-newer={month}-01T00:00:00Z"
-            found.append(dates_of([f"{library}<{found[-1][0]}"], "3.12", *options)[library])
+            found.append(dated_release(f"{library}<{found[-1][0]}", "3.12", *options))
     return dict(reversed(found))
 
 
@@ -92,7 +89,7 @@ def install(requirement: str, python: str, *options: str) -> Path:
 
 def read_jax(version: str) -> tuple[str, set[str], set[str]]:
     requirement = f"jax=={version}"
-    return dates_of([requirement])["jax"][1], *names_in(install(requirement, "3.12", "--no-deps"))
+    return dated_release(requirement)[1], *names_in(install(requirement, "3.12", "--no-deps"))
 
 
 def history_of_jax() -> tuple[dict[str, str], dict[str, set[str]]]:
@@ -114,9 +111,9 @@ def history_of(package: str) -> tuple[dict[str, str], dict[str, set[str]]]:
     names: dict[str, set[str]] = {}
     for series, (version, *_) in groupby(versions, key=lambda v: ".".join(v.split(".")[:2])):
         requirement, python = f"{package}=={version}", wheels[version]
-        dates[series] = dates_of([f"{package}=={series}.0"], python)[package][1]
+        dates[series] = dated_release(f"{package}=={series}.0", python)[1]
         # A later NumPy may be unable to load this release.
-        day = dates_of([requirement], python)[package][1]
+        day = dated_release(requirement, python)[1]
         target = install(requirement, python, f"--exclude-newer={day}T23:59:59Z")
         ask = [INTERPRETERS[python], "-S", "-Wignore", f"{ROOT}/tools/ask_names.py"]
         earlier = " ".join(set().union(*names.values()))
@@ -163,10 +160,7 @@ def main() -> None:
         }
         print(f"{package}: {len(dates)} releases", flush=True)
     libraries = {library: monthly_releases(library) for library in LIBRARIES}
-    write({"libraries": libraries, "packages": packages})
-
-
-def write(document: dict[str, Any]) -> None:
+    document = {"libraries": libraries, "packages": packages}
     text = json.dumps(document, separators=(",", ":")).replace(
         "},", "},\n"
     )  # a line for each owner

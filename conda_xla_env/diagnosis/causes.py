@@ -129,9 +129,11 @@ def _cause(
     best = Ranked((confirmed or [own])[0].issue, evidence)
     changes = [c for one in evidence if one.applies or one is blamed for c in one.changes]
     notes = [*_notes(seen, bool(blamed), examiner)]
-    # If the checks rule out every cause, the job may have run elsewhere, and needs a remedy too.
-    likeliest = [*ranked, *(Ranked(issue_named(name), []) for name in issue.causes)][:1]
-    remedy = _remedy(best, context) or "".join(_remedy(one, context) for one in likeliest)
+    remedy = _remedy(best, context)
+    if not remedy and issue.causes:
+        # If the checks rule out every cause, the job may have run elsewhere, so it gets a remedy.
+        likeliest = ranked[0] if ranked else Ranked(issue_named(issue.causes[0]), [])
+        remedy = _remedy(likeliest, context)
     if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
         notes.append(suspicion.in_words(context))
         changes += suspicion.changes

@@ -129,7 +129,7 @@ def memory(context: Context) -> Observation:
     ):
         return from_findings(findings, "JAX preallocates nothing")
     # JAX refuses to start if both names of the fraction are set.
-    name = next(filter(context.environ.__contains__, SYNONYMS), "XLA_CLIENT_MEM_FRACTION")
+    name = next(filter(context.environ.__contains__, SYNONYMS), jax_variables.FRACTION)
     for index, gpu in enumerate(context.gpus):
         if gpu.total_bytes and gpu.free_bytes is not None and fraction <= 1:
             wanted, free = gpu.total_bytes * fraction / GIB, gpu.free_bytes / GIB
