@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from conda_xla_env.common.masking import masked_text
-from conda_xla_env.diagnosis.evidence import Evidence, Examiner
+from conda_xla_env.diagnosis.evidence import Examiner
 from conda_xla_env.diagnosis.evidence import StaticResults as StaticResults
 from conda_xla_env.diagnosis.failed_use import FailedUse, failed_use
 from conda_xla_env.diagnosis.leads import frames_in_words
@@ -14,7 +14,7 @@ from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, sta
 from conda_xla_env.diagnosis.package_at_fault import blame, wants_a_cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
-from conda_xla_env.diagnosis.results import Cause, Observation, PossibleCause
+from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
 from conda_xla_env.diagnosis.tracebacks import exception_in, frames_before
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
@@ -120,7 +120,7 @@ def _cause(
 ) -> Cause:
     issue, context = seen.issue, examiner.context
     assert issue
-    own = Ranked(issue, [blamed] if blamed else examiner.evidence(issue, seen.line))
+    own = Ranked(issue, [blamed] if blamed else examiner.evidence(issue, seen))
     ranked = [] if own.applies else ranked_causes(seen, others, examiner)
     confirmed = [one for one in ranked if one.applies]
     evidence = [*own.evidence, *(found for one in confirmed for found in one.evidence)]

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.masking import masked
 from conda_xla_env.diagnosis.candidates import cuda_build
+from conda_xla_env.diagnosis.library_in_log import evidence_of_a_library
+from conda_xla_env.diagnosis.library_table import Cuda
+from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.package_changes import untried_remedy
-from conda_xla_env.diagnosis.results import PASS, SKIP, Observation, has_details, headline
+from conda_xla_env.diagnosis.results import PASS, SKIP, Evidence, Observation, has_details, headline
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import why_none_fits
@@ -22,21 +25,13 @@ _FLAG = re.compile(r"(?:--|flag '?)((?:xla|megascale)_\w+)")
 StaticResults = Callable[[str], Observation]
 
 
-class Evidence(NamedTuple):
-    text: str
-    applies: bool | None  # whether the environment has the cause; None if this evidence cannot tell
-    remedy: str = ""  # for this environment, and so better than the issue's own remedy
-    changes: tuple[tuple[str, ...], ...] = ()
-    is_a_hint: bool = False  # it makes the cause likelier, and does not prove it
-
-
 class Examiner(NamedTuple):
     context: Context
     static: StaticResults
     is_local: bool  # the log is known to be of this machine and this environment
 
-    def evidence(self, issue: Issue, line: str) -> list[Evidence]:
-        is_of_any_flag = "flags" in issue.judged_by and not issue.kinds
+    def evidence(self, issue: Issue, seen: Sighting) -> list[Evidence]:
+        is_of_any_flag, line = "flags" in issue.judged_by and not issue.kinds, seen.line
         found = [
             *(self._lack_of_cuda() if issue.needs_cuda else ()),
             *(self._lack_of_a_gpu() if issue.needs_gpu else ()),
@@ -44,6 +39,11 @@ class Examiner(NamedTuple):
             *self._from_checks(issue, line),
             *self._from_settings(issue),
         ]
+        if issue.is_of_cudas_libraries and not verdict_of(found):
+            of_the_job = [*self._library_in_log(issue, seen)]
+            if any(one.is_a_hint for one in of_the_job):  # it outweighs a fresh process here
+                found = [one for one in found if one.applies is not False]
+            found += of_the_job
         if issue.cannot_be_ruled_out or issue.is_of_a_package:  # metadata cannot show such a fault
             return [one for one in found if one.applies is not False]
         return found
@@ -65,6 +65,11 @@ class Examiner(NamedTuple):
         elif self.is_local and not self.context.facts.driver_trouble:
             lack = "shows no GPU" if self.context.facts.driver else "has no NVIDIA driver"
             yield Evidence(f"this machine {lack}", True)
+
+    def _library_in_log(self, issue: Issue, seen: Sighting) -> Iterator[Evidence]:
+        if major := self.context.cuda_major:
+            cuda = Cuda(self.context, major)
+            yield from evidence_of_a_library(issue, seen, cuda, self.static("libraries"))
 
     def _flags_in_line(self, issue: Issue, line: str) -> Iterator[Evidence]:
         """Checks the flags that the log line names. They may come from a job script, so the
@@ -91,10 +96,10 @@ class Examiner(NamedTuple):
             result = self.static(name)
             if result.status == SKIP:
                 yield Evidence(f"{name} cannot be checked: {result.summary}", None)
+            elif result.status == PASS and result.is_partial:
+                yield Evidence(f"{name} could check only a part: {result.summary}", None)
             elif result.status == PASS:
-                yield Evidence(
-                    f"{name} passes: {result.summary}", None if result.is_partial else False
-                )
+                yield Evidence(f"{name} passes: {result.summary}", False)
             elif {found.kind for found in result.findings} == {OLD_RELEASE} and issue.kinds:
                 yield Evidence(f"{name} finds only that the release is old", False)
             for found in result.findings:

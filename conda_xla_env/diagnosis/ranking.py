@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from conda_xla_env.diagnosis.evidence import Evidence, Examiner, verdict_of
+from conda_xla_env.diagnosis.evidence import Examiner, verdict_of
 from conda_xla_env.diagnosis.message_search import Sighting, place_of, status_of
+from conda_xla_env.diagnosis.results import Evidence
 from conda_xla_env.flags.issues import Issue, issue_named
 
 NEAR = 2**11  # characters before a message in which a hint counts
@@ -44,7 +45,7 @@ def ranked_causes(seen: Sighting, others: Sequence[Sighting], examiner: Examiner
         is_refuted = issue.refuted_by and re.search(issue.refuted_by, _text_near(seen))
         if is_refuted or (issue.gpu_only and is_on_a_cpu):
             continue
-        evidence = examiner.evidence(issue, seen.line)
+        evidence = examiner.evidence(issue, seen)
         if hint := _hint(issue, seen, others):
             # The log is of the job itself, so it outweighs an environment that may be another one.
             evidence = [hint, *(one for one in evidence if one.applies is not False)]

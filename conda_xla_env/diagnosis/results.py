@@ -58,6 +58,14 @@ class Cure:
     issue: str = ""  # the id of the known issue that it comes from
 
 
+class Evidence(NamedTuple):
+    text: str
+    applies: bool | None  # whether the environment has the cause; None if this evidence cannot tell
+    remedy: str = ""  # for this environment, and so better than the issue's own remedy
+    changes: tuple[tuple[str, ...], ...] = ()
+    is_a_hint: bool = False  # it makes the cause likelier, and does not prove it
+
+
 class PossibleCause(NamedTuple):
     """One of the things that can lie behind a message."""
 

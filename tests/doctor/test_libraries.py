@@ -400,11 +400,79 @@ def test_a_plugin_that_crashes_by_itself_gets_other_releases_to_try(cuda):
 
 
 def test_a_log_whose_causes_this_environment_rules_out_still_gets_a_remedy(cuda):
-    (cause,) = explained(cuda, "libnccl.so.2: cannot open shared object file")
+    (cause,) = explained(cuda, "libcufile.so.0: cannot open shared object file")
     assert (cause["applies_here"], cause["possible_causes"]) == (False, [])
     assert cause["remedy"].startswith("Install any library that the message says is missing.")
 
 
-def test_a_missing_library_that_jax_does_not_always_need_is_not_ruled_out(cuda):
+def test_a_library_that_the_job_lacked_and_no_package_supplies_gets_its_wheel(cuda):
     (cause,) = explained(cuda, "libnvrtc.so.12: cannot open shared object file")
-    assert [one["id"] for one in cause["possible_causes"]] == ["library-mismatch"]
+    assert cause["applies_here"] is True
+    assert cause["here"] == ["The job did not find NVRTC, and no package here supplies it."]
+    assert " nvidia-cuda-nvrtc-cu12` (not tried)" in cause["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("log", "folder"),
+    [
+        ("libnccl.so.2: cannot open shared object file", "nccl"),
+        ("RuntimeError: Unable to load cuSPARSE. Is it installed?", "cusparse"),
+        ("RuntimeError: Unable to load CUDA. Is it installed?", "cuda_runtime"),
+        ("The cuPTI library was not found.", "cuda_cupti"),
+    ],
+)
+def test_a_library_that_only_the_job_did_not_find_gets_its_folder(cuda, log, folder):
+    (cause,) = explained(cuda, log)
+    assert cause["remedy"].endswith(f"add {cuda.nvidia}/{folder}/lib to that variable.")
+
+
+OUTDATED = """RuntimeError: Outdated {} installation found.
+Version JAX was built against: {}
+Minimum supported: 1
+Installed version: {}
+"""
+FOUND = "Found {0} version {2}, but JAX was built against version {1}, which is newer."
+
+
+@pytest.mark.parametrize("wording", [OUTDATED, FOUND])
+@pytest.mark.parametrize(
+    ("numbers", "releases"),
+    [
+        (("cuBLAS", 120304, 120205), "cuBLAS 12.2, and JAX was built with 12.3."),
+        (("CUDA", 12030, 12010), "the CUDA runtime 12.1, and JAX was built with 12.3."),
+        (("cuDNN", 91002, 90100), "cuDNN 9.1, and JAX was built with 9.10."),
+        (("cuSOLVER", 11504, 11405), "cuSOLVER 11.4, and JAX was built with 11.5."),
+    ],
+)
+def test_an_old_library_in_the_log_beside_a_new_wheel_is_another_copy(
+    cuda, wording, numbers, releases
+):
+    record_wheel(cuda.site_packages, "tensorflow", "2.20.0", [])
+    (cause,) = explained(cuda, wording.format(*numbers))
+    assert cause["here"][-1].startswith(f"The job loaded {releases}")
+    assert cause["here"][-1].endswith("is new enough, so the job took another copy.")
+    assert "If the program imports tensorflow" in cause["remedy"]
+    assert "install" not in cause["remedy"]
+
+
+def test_a_wheel_that_is_older_than_the_log_asks_moves_unless_torch_pins_it(cuda):
+    log = FOUND.format("cuFFT", 11600, 11401)
+    (cause,) = explained(cuda, log)
+    assert (cause["applies_here"], "'nvidia-cufft-cu12>=11.6,<12'`" in cause["remedy"]) == (
+        True,
+        True,
+    )
+    record_wheel(cuda.site_packages, "torch", "2.8.0", [], "nvidia-cufft-cu12==11.4.1.4")
+    (cause,) = explained(cuda, log)
+    assert cause["remedy"].startswith("torch 2.8.0 pins this library.")
+    assert "`" not in cause["remedy"]
+
+
+def test_a_job_on_the_systems_cuda_is_offered_the_wheels_unless_torch_has_another_cuda(minimal):
+    log = "FAILED_PRECONDITION: DNN library initialization failed."
+    command = f"'jax[cuda12]=={NEWEST_WITH_PLUGIN}'"
+    (cause,) = explained(minimal, log)
+    assert (cause["applies_here"], command in cause["remedy"]) == (None, True)
+    record_wheel(minimal.site_packages, "torch", "2.11.0", [], "nvidia-cudnn-cu13==9.19.0.56")
+    (cause,) = explained(minimal, log)
+    assert command not in cause["remedy"]

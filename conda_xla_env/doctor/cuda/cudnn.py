@@ -5,10 +5,16 @@ from collections.abc import Iterator
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range, release_of
+from conda_xla_env.diagnosis.library_table import (
+    FOR_CUDNN_8,
+    Cuda,
+    of_kind,
+    release_in_number,
+    titled,
+)
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.doctor.cuda.foreign_copies import source_of
-from conda_xla_env.doctor.cuda.library_table import FOR_CUDNN_8, Cuda, of_kind, titled
 from conda_xla_env.doctor.cuda.loading import BUILT_WITH_CUDNN, Loading
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.packages import Package
@@ -83,9 +89,10 @@ def cudnn_as_loaded(loading: Loading, cuda: Cuda) -> Iterator[Finding]:
     library = cuda.libraries["cudnn"]
     built, loaded = (loading.versions.get(name, 0) for name in (BUILT_WITH_CUDNN, library.version))
     path = loading.files.get(library.soname)
-    if not path or not loaded or _release(loaded) >= _release(built):
+    wanted, release = (release_in_number(number, library) for number in (built, loaded))
+    if not path or not loaded or release >= wanted:
         return
-    (major, minor), got = _release(built), "{}.{}".format(*_release(loaded))
+    (major, minor), got = wanted, "{}.{}".format(*release)
     case = "the cuDNN that JAX loads is older than the one that JAX was built with"
     found = finding(FAIL, case, f"cuDNN {major}.{minor} or later", f"{path} ({got})", link=LINK)
     found, package = of_kind("old-cudnn", "cudnn", found), cuda.package_of(library)
@@ -95,9 +102,3 @@ def cudnn_as_loaded(loading: Loading, cuda: Cuda) -> Iterator[Finding]:
         found = found if package else found._replace(remedy="Or upgrade the system's cuDNN.")
         change = (f"{package.name if package else library.wheel}>={major}.{minor},<{major + 1}",)
         yield with_changes(found, cuda.context.facts, [change])
-
-
-def _release(number: int) -> tuple[int, int]:
-    """cuDNN 9.10.2 calls itself 91002, and cuDNN 8.9.6 calls itself 8906."""
-    major, rest = divmod(number, 10000 if number >= 10000 else 1000)
-    return major, rest // 100

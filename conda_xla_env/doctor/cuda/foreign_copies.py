@@ -8,8 +8,8 @@ from typing import NamedTuple
 from conda_xla_env.common.cache_files import stat
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.library_table import Cuda, Library, of_kind, titled, version_in_name
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
-from conda_xla_env.doctor.cuda.library_table import Cuda, Library, of_kind, titled, version_in_name
 from conda_xla_env.doctor.cuda.one_cuda import remedy_for_two_cudas
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import listing

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import release_of
+from conda_xla_env.diagnosis.library_table import Cuda, Library, of_kind, titled
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.doctor.cuda.foreign_copies import source_of
-from conda_xla_env.doctor.cuda.library_table import Cuda, Library, of_kind, titled
 from conda_xla_env.doctor.cuda.loading import PRELOADED, Crash, Failure
 from conda_xla_env.effective.cuda_builds import cuda_requirements
 from conda_xla_env.environment.installers import reinstall_command
@@ -235,8 +235,7 @@ def _absent(libraries: Sequence[Library], cuda: Cuda) -> Finding:
     remedy = "If you use the system's CUDA, add its folder to LD_LIBRARY_PATH instead."
     found = finding(status, case, ", ".join(one.soname for one in libraries), "none", remedy)
     has_the_others = cuda.package_of(cuda.libraries["cublas"])
-    limits = {"libcudnn.so.8": "<9"}  # the newest cuDNN has another soname
-    wheels = tuple(library.wheel + limits.get(library.soname, "") for library in libraries)
+    wheels = tuple(library.requirement for library in libraries)
     change = wheels if has_the_others else cuda_requirements(cuda.context)
     found = of_kind("library-not-found", libraries[0].name, found)
     return with_changes(found, cuda.context.facts, [change])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from conda_xla_env.common.releases import in_range
+from conda_xla_env.diagnosis.library_table import Cuda, Library, parts_in, version_in_name
 from conda_xla_env.doctor.channel import Channel, NoReplyError
-from conda_xla_env.doctor.cuda.library_table import Cuda, Library, parts_in, version_in_name
 from conda_xla_env.doctor.probe_environments import on_the_cpu
 from conda_xla_probes.transport.messages import ImportReply, LoadReply, MappedReply, Starting
 

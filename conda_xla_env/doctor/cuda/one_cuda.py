@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from conda_xla_env.doctor.cuda.library_table import Cuda, libraries_for
+from conda_xla_env.diagnosis.library_table import Cuda, libraries_for
 from conda_xla_env.effective.cuda_builds import OLDEST_CARDS, obstacle, requirements_for
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.installers import install_command, wheel_installer

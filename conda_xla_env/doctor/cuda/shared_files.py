@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from conda_xla_env.common.cache_files import stat
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.library_table import Cuda, Library, of_kind, titled
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
-from conda_xla_env.doctor.cuda.library_table import Cuda, Library, of_kind, titled
 from conda_xla_env.doctor.cuda.one_cuda import remedy_for_two_cudas
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import contents

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.releases import in_range, release_of
+from conda_xla_env.diagnosis.library_table import Cuda, of_kind
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
-from conda_xla_env.doctor.cuda.library_table import Cuda, of_kind
 from conda_xla_env.doctor.static.versions import ISSUES
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.flags import flag_key, grammar

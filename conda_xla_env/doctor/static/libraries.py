@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.library_table import Cuda, version_in_name
 from conda_xla_env.diagnosis.results import Observation, from_findings, skipped
 from conda_xla_env.doctor.cuda.cudnn import cudnn_as_loaded, cudnn_by_metadata
 from conda_xla_env.doctor.cuda.foreign_copies import foreign_copies
-from conda_xla_env.doctor.cuda.library_table import Cuda, version_in_name
 from conda_xla_env.doctor.cuda.load_failures import explain_crash, explain_failures
 from conda_xla_env.doctor.cuda.loading import Loading, load
 from conda_xla_env.doctor.cuda.shared_files import shared_files

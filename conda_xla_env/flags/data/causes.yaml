@@ -30,6 +30,7 @@
   gpu_only: true
   judged_by: [libraries]
   kinds: [missing-symbol, library-not-found, foreign-library, shared-files, library-crash, old-cudnn, new-cudnn]
+  is_of_cudas_libraries: true
   hints: [undefined symbol, libcudnn, libcublas, libcusolver, libcusparse, libcufft, libnvJitLink, libnvrtc]
   remedy: >-
     Install any library that the message says is missing.

@@ -16,6 +16,7 @@
 #   exposure_is_a_hint   an exposed environment makes it likelier, and does not prove it
 #   cannot_be_ruled_out  the job may have had the cause, even if this environment does not show it
 #   is_of_the_code       the remedy is to change the code. If that code is a library's, other releases are tried.
+#   is_of_cudas_libraries  the library that the log names is compared with the package that should supply it
 #   is_a_consequence     it is left out if another issue in the log explains the failure
 #   is_general           it says only that a backend did not start, so it comes after the messages that say why
 #   shows_frames         the report says where the frames beside the message point
@@ -187,6 +188,7 @@
   messages: ["Loaded runtime CuDNN library: * but source was compiled with"]
   judged_by: [libraries]
   kinds: [old-cudnn]
+  is_of_cudas_libraries: true
   remedy: Install a newer cuDNN of the major release that JAX was built for, and see whether another package's pin or LD_LIBRARY_PATH supplies the old one.
   links: [https://github.com/jax-ml/jax/issues/16901, https://github.com/conda-forge/jaxlib-feedstock/issues/329]
 - id: cudnn-start
@@ -204,6 +206,7 @@
   summary: A CUDA library is older than the one that JAX was built against
   messages: ["Outdated cu* installation found", "but JAX was built against version"]
   judged_by: [libraries, versions]
+  is_of_cudas_libraries: true
   is_at_start: true
   remedy: >-
     Compare the version in the message with the installed package. If the package is newer, the job loaded another copy,

@@ -30,6 +30,11 @@ class Library(NamedTuple):
     needed_for: str = ""
     is_indirect: bool = False
 
+    @property
+    def requirement(self) -> str:
+        """The newest wheel of cuDNN has another soname than cuDNN 8."""
+        return self.wheel + ("<9" if self.soname == "libcudnn.so.8" else "")
+
     def has_file(self, path: str) -> bool:
         """The file may have a longer version in its name than its soname has."""
         name = os.path.basename(path)
@@ -130,6 +135,13 @@ def version_in_name(path: str) -> str:
     """The real names of a system's libraries have their release. Those of wheels do not."""
     version = os.path.basename(path).partition(".so.")[2]
     return version if "." in version else ""
+
+
+def release_in_number(number: int, library: Library) -> tuple[int, int]:
+    """cuBLAS 12.3.4 calls itself 120304, cuDNN 9.10.2 91002, cuDNN 8.9.6 8906, cuSOLVER 11.5.4
+    11504, and the runtime of CUDA 12.3 12030."""
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return major, rest // (10 if library.name == "cudart" else 100)
 
 
 def parts_in(folder: str, library: Library) -> list[str]:
