@@ -35,6 +35,7 @@ def names_in(site_packages: Path) -> tuple[set[str], set[str]]:
         names.update(_options(tree))
         for node in _statements(tree.body):
             names.update(_members(node, ""))
+        names.update(_served_on_request(tree))
     return names - {":jax"}, imported
 
 
@@ -107,6 +108,20 @@ def _members(node: ast.stmt, owner: str) -> Iterator[str]:
             stored += _defined_by(inner)
             yield from _members(inner, f"{node.name}.")
         yield from (f"{node.name}.:{name}" for name in stored if name[0] != "_")
+
+
+def _served_on_request(tree: ast.Module) -> Iterator[str]:
+    """A class's __getattr__ may keep deprecated attributes, which a set of its module lists."""
+    sets = {
+        ast.unparse(node.targets[0]): node.value
+        for node in tree.body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Set)
+    }
+    for owner in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+        lookups = (n for n in owner.body if isinstance(n, Function) and n.name == "__getattr__")
+        for listed in re.findall(r"if name in (\w+):", "".join(map(ast.unparse, lookups))):
+            names = ast.literal_eval(sets[listed]) if listed in sets else ()
+            yield from (f"{owner.name}.:{name}" for name in names)
 
 
 def _options(tree: ast.Module) -> Iterator[str]:

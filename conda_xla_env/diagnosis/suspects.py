@@ -41,6 +41,9 @@ _ACCIDENT_IN_JAX = re.compile(
 _OBJECT = re.compile(
     r"'(?P<kind>[A-Z]\w+)' object|: (?P<called>\w+)(\.\w+)?\(\) (got an|got multiple|missing|takes)"
 )
+# These errors are about the result of a call, and do not name what was called.
+_OF_A_RESULT = re.compile(r"values to unpack|cannot unpack non-iterable|Error: __a?(enter|exit)__")
+_CALLED = re.compile(r"\w\.(\w+)\(|\b([A-Z]\w+)\(")
 _IF_RIGHT = "If your call is right,"
 _CALL_OF_JAX = re.compile(r"\b(jax|jnp|lax)\.")
 
@@ -101,7 +104,7 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
     of_the_library = other_releases(library, context) if library else ()
     upgrades = of_the_library[:1]
 
-    if (owner := _owner_of_the_object(error, stack)) and owner != library:
+    if (owner := _owner_of_the_object(error, last, stack)) and owner != library:
         text = f"The error is about a part of {owner.name} {owner.version}. {_IF_RIGHT} "
         changes = (*upgrades, *other_releases(owner, context))
         return Suspicion(f"{text}another release of {owner.name} may cure it.", changes)
@@ -130,13 +133,22 @@ def _once_accepted_by(package: Package, context: Context) -> Suspicion:
     return Suspicion(text, (back.requirements,))
 
 
-def _owner_of_the_object(error: str, stack: Stack) -> Package | None:
-    """The only package that defines the class or the function that the error names."""
-    if not (found := _OBJECT.search(error)):
+def _owner_of_the_object(error: str, last: Frame, stack: Stack) -> Package | None:
+    """The only package that defines the class or the function that the error is about."""
+    if found := _OBJECT.search(error):
+        name = found["kind"] or found["called"]
+    elif _OF_A_RESULT.search(error) and (found := _CALLED.search(_failing_line(last))):
+        name = found[1] or found[2]
+    else:
         return None
-    name = found["kind"] or found["called"]
     places = [*places_of(rf"(?m)^(class|def) {name}\b", [name], stack)]
     return places[0].package if len(places) == 1 else None
+
+
+def _failing_line(frame: Frame) -> str:
+    """IPython shows several lines, and puts an arrow before the one that failed."""
+    marked = re.search(r"^-+> .*", frame.code, re.MULTILINE)
+    return marked[0] if marked else frame.code.strip().partition("\n")[0]
 
 
 def other_releases(package: Package, context: Context) -> tuple[Change, ...]:

@@ -728,3 +728,28 @@ def test_a_path_that_jupyterlab_has_made_a_link_is_a_frame(packages):
     path = f"{SITE}/jax/_src/core.py:2469"
     log = f"Cell In[15], line 7\nFile [{path}](http://127.0.0.1:8888/lab/core.py#line=2468), in f(a)\nTypeError: no\n"
     assert "at jax/_src/core.py:2469 in f" in report_on(packages(jax="0.5.3"), log, 1)["leads"][1]
+
+
+def test_a_message_without_its_exceptions_name_counts_only_at_the_start_of_a_line(packages):
+    env = packages(jax="0.6.2")
+    (cause,) = explained(env, "module 'jax' has no attribute 'tree_map'")
+    assert "jax.tree_map, which jax 0.6.0 removed" in cause["here"][0]
+    assert explained(env, "INFO: skipped, as module 'jax' has no attribute 'tree_map'", 1) == []
+
+
+def test_an_attribute_that_a_class_still_served_on_request_went_only_later(packages):
+    error = "AttributeError: 'Config' object has no attribute 'define_bool_state'"
+    (cause,) = explained(packages(jax="0.4.26", somelib="1.0"), traceback(error, "somelib/a.py:f"))
+    assert "which jax 0.4.25 removed" in cause["here"][0]
+
+
+@pytest.mark.parametrize(("right", "is_suspected"), [("saver.load()", True), ("1, 2, 3", False)])
+def test_an_error_about_the_result_of_a_librarys_function_casts_doubt_on_that_library(
+    jax_env, tmp_path, right, is_suspected
+):
+    environment = jax_env()
+    environment.add_library("saver", "def load(): return 1, 2, 3")
+    (tmp_path / "train.py").write_text(f"import saver\nstate, step = {right}\n")
+    log = run(environment.python, tmp_path / "train.py", status=1).stderr
+    lead = report_on(environment, log, 1)["leads"][1]
+    assert ("about a part of saver 1.0" in lead) == is_suspected

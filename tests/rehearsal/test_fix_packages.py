@@ -352,3 +352,12 @@ def test_an_overwritten_dependency_counts_only_if_the_failing_file_imports_it(
     run(tool("uv"), "pip", "install", "-p", environment.prefix, "fork")
     report = environment.cli("doctor", "imports", status=1).stdout
     assert ("fork 2.0 has overwritten" in report) == is_imported
+
+
+def test_the_cure_of_a_known_issue_is_tried_before_the_previous_release(made, wheels):
+    for version in ("0.13.0", "0.13.1"):
+        wheels.add("equinox", version, "jax", code="def solve(): return None.flatten")
+    environment = made("jax==0.7.1", "jaxlib==0.7.1", "equinox==0.13.0")
+    program = "python", "-c", "import equinox; equinox.solve()"
+    tried = fixed(environment, "program-run", "--", *program)["program-run"]["tried"]
+    assert tried[0]["requirements"] == ["jax==0.7.2", "equinox>=0.13.1"]

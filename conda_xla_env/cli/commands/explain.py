@@ -70,7 +70,8 @@ def execute(call: Call) -> int:
         raise
     if symptom and not call.wants_json:
         output.say("", f"A search of all settings for {' '.join(words)!r} finds:")
-    if len(matches) > 1:
+    # After a symptom's answer, a setting that merely has the word in its name gets only one line.
+    if len(matches) > 1 or (symptom and not call.wants_json):
         uses = preset_uses(preset) if (preset := preset_named(words)) else []
         if not call.wants_json:
             output.table(["", ""], [(key.name, releases_with(key, facts) or "") for key in matches])

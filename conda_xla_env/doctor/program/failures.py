@@ -10,6 +10,7 @@ from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
 from conda_xla_env.doctor.program.recording import Recording
+from conda_xla_env.lint.known_issues import exposures
 from conda_xla_probes.program import events
 
 _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
@@ -57,15 +58,22 @@ def failure_of(
     changes = other_releases_of_jax(judge.context) if _OF_THE_RELEASE in possible else ()
     is_an_assertion = error.startswith("AssertionError")
     symptoms = ("crash",) if changes else ("wrong", "slow") if is_an_assertion else ()
+    known = _cures_of_known_issues(judge) if changes or (lead and lead.has_a_package) else ()
     if not (lead and lead.frames):
-        return seen, Diagnosis(causes, changes=changes, symptoms=symptoms)
+        return seen, Diagnosis(causes, changes=(*known, *changes), symptoms=symptoms)
     return seen, Diagnosis(
         causes,
         advice=f"No cause is confirmed, so this is only a lead. {lead.frames}",
-        changes=(*lead.changes, *changes),
+        changes=(*known, *lead.changes, *changes),
         may_be_of_a_release=lead.has_a_package,
         symptoms=symptoms,
     )
+
+
+def _cures_of_known_issues(judge: Judge) -> tuple[tuple[str, ...], ...]:
+    """These are tried first, because a smaller step may end at a release with the same issue."""
+    issues = (exposed.issue for exposed in exposures(judge.context.in_effect))
+    return tuple(tuple(issue.install) for issue in issues if issue.install and not issue.gpu_only)
 
 
 def _lacks_a_card(recording: Recording, judge: Judge) -> bool:

@@ -40,7 +40,7 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
     recording = judge.recording
     calls = sum(computation.calls for computation in recording.computations.values())
     computations = wording.counted(len(recording.computations), "computation")
-    seen = f"{computations} in {wording.counted(calls, 'call')}"
+    seen = f"{computations} in {wording.counted(calls, 'call')}" if calls else computations
     notes = _not_watched(judge)
     if recording.zero_calls:
         zeros = wording.counted(recording.zero_calls, "call")

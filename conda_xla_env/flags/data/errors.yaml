@@ -136,7 +136,10 @@
   needs_cuda: true
   is_at_start: true
   is_general: true
-  remedy: Install JAX's CUDA plugin. If it is installed, the cause is the plugin's own error, earlier in the log.
+  causes: [library-mismatch, gpu-hidden, no-gpu-given, driver-too-old]
+  remedy: >-
+    JAX needs its CUDA plugin and a GPU that it can see. If the log has no error of the plugin, run
+    `doctor --require-gpu` where the job runs.
   links: [https://github.com/jax-ml/jax/issues/30050, https://github.com/JeffSHF/ColabDock/issues/28]
 - id: driver-mismatch
   summary: The NVIDIA kernel module and libcuda are of different versions
@@ -321,7 +324,8 @@
     XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. If you have set XLA_CLIENT_MEM_FRACTION, raise that
     instead, because JAX refuses both together. TF_FORCE_UNIFIED_MEMORY=true with a fraction above 1 lets
     the pool spill into the host's memory, which is slow. `doctor program-memory -- CMD` says how much the program needs,
-    and the cycles command finds arrays that are held too long.
+    and the cycles command finds arrays that are held too long. If the program fitted before an upgrade, add
+    `--with jax==VERSION` to that doctor command, and it compares the memory under the two releases.
   links: [https://github.com/jax-ml/jax/issues/788, https://github.com/jax-ml/jax/issues/13428]
 - id: library-handle
   summary: cuBLAS, cuSOLVER or cuSPARSE did not start

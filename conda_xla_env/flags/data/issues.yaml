@@ -309,4 +309,5 @@
   evidence: {reported: "by users of Equinox and diffrax, and by Equinox's own requirements from its release 0.13.1 on"}
   exposed: [{when: {jax: ">=0.7.0,<0.7.2"}, packages: {equinox: "<0.13.1"}}]
   remedy: Use jax 0.6.2, or jax 0.7.2 with Equinox 0.13.1 or later.
+  install: [jax==0.7.2, equinox>=0.13.1]
   links: [https://github.com/patrick-kidger/equinox/issues/1084]
