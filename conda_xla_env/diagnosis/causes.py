@@ -13,6 +13,7 @@ from conda_xla_env.diagnosis.log_origin import other_release_in_words
 from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, status_of
 from conda_xla_env.diagnosis.package_at_fault import blame, wants_a_cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
+from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
@@ -37,6 +38,8 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
         issue = seen.issue or (
             _issue_for(use, context) if use and blamed else _issue_by_frames(seen, examiner)
         )
+        if blamed and use and use.asker.package in context.plugins and plugin_mismatch(context):
+            issue = issue_named("plugin-api")
         if issue and (issue.id not in found or (blamed and not found[issue.id][1].applies_here)):
             found[issue.id] = issue, _cause(seen._replace(issue=issue), blamed, sightings, examiner)
     rows = [*found.values()]

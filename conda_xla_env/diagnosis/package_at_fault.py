@@ -61,7 +61,8 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
     if broken := _broken_install(use, context):
         return Blame(broken)
     if asker in context.plugins and (mismatch := plugin_mismatch(context)):
-        return Blame(mismatch)
+        releases = f"It is of release {mismatch.got}, and jaxlib is of {mismatch.expected}."
+        return Blame(mismatch, True, releases)
     if unmet := _unmet_need(use, context):
         return Blame(unmet)
     if use.is_module_missing and not (use.name and use.name.spans):

@@ -130,12 +130,26 @@ def _helpful(record: Record, context: "Context", printed: Printed) -> Setting | 
     if older_name and (older_name in context.environ or _holds({"jaxlib": "<0.4.33"}, context)):
         key = variable_key(older_name)
     value, command = record.get("value"), None
-    is_enough = record.get("is_any_value_enough") and in_effect.is_written(key)
+    written = in_effect.value_of(key) if in_effect.is_written(key) else None
+    is_enough = written and re.fullmatch(record.get("enough", ""), written)
     if value is not None and not is_enough and value.lower() != in_effect.value_of(key):
-        settings = _assignments(key.name, record)
-        options = shlex.join(word for setting in settings for word in ("--set", setting))
-        command = printed(f"run {options} -- python train.py")
+        command = _command_that_tries(_assignments(key.name, record), context, printed)
     return Setting(key.name, record["why"], _here(key, context), False, command, record.get("link"))
+
+
+def _command_that_tries(assignments: list[str], context: "Context", printed: Printed) -> str:
+    """The user's own value wins over --set, so it is replaced in its variable."""
+    options, variables_first = [], []
+    for assignment in assignments:
+        key = names.classify(assignment.partition("=")[0]).key
+        if not context.effective.is_users_own(key):
+            options += ["--set", assignment]
+        elif key.is_flag:
+            variables_first.append(f'{key.variable}="${key.variable} --{assignment}"')
+        else:
+            variables_first.append(assignment)
+    command = printed(f"run {shlex.join([*options, '--'])} python train.py")
+    return " ".join(["env", *variables_first, command]) if variables_first else command
 
 
 def _has_an_effect(key: SettingKey, context: "Context") -> bool:

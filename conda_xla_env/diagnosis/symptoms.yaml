@@ -7,8 +7,8 @@
 #             `is`, a regular expression for the value in lower case.
 #   settings  settings that may help. One is left out if the installed release lacks or ignores it, or
 #             if `when` does not hold, which has conditions as in a policy's rule. With `gpu_only`, it
-#             comes last in an environment that has no CUDA build. `value` is the one to try, and with
-#             `is_any_value_enough` it is not offered if the setting has some value already. `beside` is a
+#             comes last in an environment that has no CUDA build. `value` is the one to try. It is not
+#             offered if the value in effect matches `enough`, a regular expression. `beside` is a
 #             second setting that the command needs. With `is_tried`, `doctor --fix` tries it on a program
 #             that has the symptom, so it must not hide a fault, as a change of precision could.
 #   issues    ids of known issues. One is left out if its `exposed` rules out the installed release.
@@ -81,7 +81,7 @@ symptoms:
         link: https://github.com/jax-ml/jax/issues/37465
       - name: JAX_COMPILATION_CACHE_DIR
         value: ~/.cache/jax
-        is_any_value_enough: true
+        enough: .+
         why: A later run then loads the compiled programs, and does not compile them again.
         link: https://docs.jax.dev/en/latest/persistent_compilation_cache.html
       - name: xla_gpu_enable_latency_hiding_scheduler
@@ -119,6 +119,7 @@ symptoms:
         value: "true"
         why: A CPU and a GPU add in different orders, and no setting makes them equal. If the difference shrinks in 64 bits, it is only rounding.
       - name: JAX_THREEFRY_PARTITIONABLE
+        value: "false"
         why: It changes the random numbers of a seed, and its default became true in JAX 0.5.0. Give it one value if you compare releases.
         link: https://docs.jax.dev/en/latest/changelog.html
     issues: [scatter-expander, batched-scatter, unequal-reductions, autotune-cache]
@@ -147,6 +148,7 @@ symptoms:
     settings:
       - name: XLA_CLIENT_MEM_FRACTION
         value: "0.95"
+        enough: '0?\.9[5-9]\d*|[1-9].*'
         why: JAX then takes more of the card than it does by default. If a CUDA library is what fails, lower the fraction instead.
         link: &allocation https://docs.jax.dev/en/latest/gpu_memory_allocation.html
       - name: XLA_PYTHON_CLIENT_PREALLOCATE
@@ -277,12 +279,12 @@ symptoms:
     settings:
       - name: PJRT_NPROC
         value: "1"
-        is_any_value_enough: true
+        enough: .+
         why: It sets the size of XLA's pools. A few other threads remain, and they may use any core.
         link: https://github.com/jax-ml/jax/issues/24631
       - name: OMP_NUM_THREADS
         value: "1"
-        is_any_value_enough: true
+        enough: .+
         why: It limits the BLAS under NumPy and SciPy, which JAX uses for decompositions on the CPU. It does not limit XLA.
 
   - id: no-gpu

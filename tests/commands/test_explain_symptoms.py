@@ -1,11 +1,13 @@
 """`explain` answers a symptom, for the installed release and the settings in effect."""
 
+import os
 import re
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
-from support.tools import NEWEST, run
+from support.tools import NEWEST, run, tool
 
 from conda_xla_env.diagnosis.symptoms import DATA, symptom_named
 from conda_xla_env.flags import variables
@@ -169,3 +171,31 @@ def test_a_known_crash_of_the_release_is_listed(env, jax, is_listed):
         env.record_package(name, version)
     issues = env.json("explain", "crash")["symptom"]["issues"]
     assert ("equinox-crash" in [issue["id"] for issue in issues]) == is_listed
+
+
+@pytest.mark.parametrize(
+    ("fraction", "is_offered"), [("0.5", True), (".96", False), ("3.2", False)]
+)
+def test_a_larger_pool_is_offered_only_if_it_is_larger(env, fraction, is_offered):
+    answer = env.json("explain", "oom", env={"XLA_CLIENT_MEM_FRACTION": fraction})
+    commands = [one["command"] for one in answer["symptom"]["settings"] if one["command"]]
+    assert any("FRACTION=0.95" in command for command in commands) == is_offered
+
+
+@pytest.mark.parametrize(
+    ("symptom", "name", "variable", "own", "wanted"),
+    [
+        ("oom", "XLA_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION", "0.7", "0.95"),
+        ("slow", THUNKS, "XLA_FLAGS", f"--{THUNKS}=true", f"--{THUNKS}=true --{THUNKS}=false"),
+    ],
+)
+def test_a_command_that_tries_a_setting_wins_over_the_users_own_value(
+    env, symptom, name, variable, own, wanted
+):
+    answer = on_release(env, "0.4.38").json("explain", symptom, env={variable: own})
+    command = settings_of(answer)[name]["command"]
+    command = command.replace("python train.py", f"printenv {variable}")
+    path = f"{Path(tool('conda-xla')).parent}:{os.environ['PATH']}"
+    assert run("sh", "-c", command, env=os.environ | {variable: own, "PATH": path}).stdout == (
+        f"{wanted}\n"
+    )

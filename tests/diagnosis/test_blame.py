@@ -753,3 +753,26 @@ def test_an_error_about_the_result_of_a_librarys_function_casts_doubt_on_that_li
     log = run(environment.python, tmp_path / "train.py", status=1).stderr
     lead = report_on(environment, log, 1)["leads"][1]
     assert ("about a part of saver 1.0" in lead) == is_suspected
+
+
+@pytest.mark.parametrize(
+    ("code", "is_blamed"),
+    [
+        ("if hasattr(jax, 'tree_map'):\n    f = jax.tree_map", False),
+        ("try:\n    f = jax.tree_map\nexcept AttributeError:\n    pass", False),
+        ("if hasattr(jax, 'other'):\n    pass\nelse:\n    f = jax.tree_map", True),
+        ("try:\n    f = jax.tree_map\nexcept KeyError:\n    pass", True),
+    ],
+)
+def test_a_use_that_allows_for_the_missing_name_is_not_blamed(jax_env, code, is_blamed):
+    environment = jax_env("0.10.2")
+    environment.add_library("careful", f"import jax\n{code}")
+    (cause,) = explained(environment, "AttributeError: module 'jax' has no attribute 'tree_map'")
+    assert ("careful 1.0" in cause["here"][0]) == is_blamed
+
+
+def test_a_real_use_of_a_donated_array_is_named(jax_env):
+    environment = jax_env()
+    code = "import jax; x = jax.numpy.ones(3); jax.jit(lambda x: x + 1, donate_argnums=0)(x); x + 1"
+    (cause,) = explained(environment, run(environment.python, "-c", code, status=1).stderr)
+    assert cause["id"] == "donated-array"

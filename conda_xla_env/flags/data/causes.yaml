@@ -220,7 +220,7 @@
 - id: wrong-network
   summary: NCCL chose a network interface on which the other hosts cannot be reached
   settings: [NCCL_SOCKET_IFNAME, NCCL_IB_HCA]
-  hints: [socketStartConnect, socketPollConnect, no route to host, connection refused, no socket interface, NET/IB, ibv_]
+  hints: [socketStartConnect, socketPollConnect, no route to host, connection refused, no socket interface, NET/IB, ibv_, of node nic]
   remedy: Set NCCL_SOCKET_IFNAME to the interface that joins the hosts. NCCL_IB_DISABLE=1 shows whether InfiniBand is at fault.
 - id: peer-access
   summary: The cards of this host cannot reach each other's memory directly

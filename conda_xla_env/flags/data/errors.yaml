@@ -317,7 +317,7 @@
     - "Resource exhausted: Out of memory"
     - "RESOURCE_EXHAUSTED: Failed to allocate"
     - "ran out of memory trying to allocate"
-  settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
+  settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION, TF_FORCE_UNIFIED_MEMORY]
   judged_by: [memory]
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise

@@ -203,8 +203,20 @@
   remedy: Check the matrix for NaNs, and add a small multiple of the identity or use a least-squares solver.
 - id: no-algorithm
   summary: Every algorithm that XLA tried for a convolution or a product failed
-  messages: ["Failed to determine best cudnn convolution", "All algorithms tried for", "Autotuning failed for HLO", "No valid config found", "Failed to get configs for", "provided by cuDNN heuristics worked"]
+  messages: ["Failed to determine best cudnn convolution", "All algorithms tried for", "Autotuning failed for HLO", "No valid config found", "Failed to get configs for", "provided by cuDNN heuristics worked", "No reference output found"]
   causes: [cudnn-drops-the-card, triton-products, memory-short, library-mismatch, card-too-new, card-too-old, unsupported-operation]
+- id: algorithms-differ
+  summary: XLA tried several kernels for a product or a convolution on this card, and their results differ
+  messages: ["buffer_comparator.cc*Difference at", "Results do not match the reference", "Results mismatch between different * algorithms"]
+  is_at_start: true
+  remedy: >-
+    XLA goes on with one of them, and a difference in the last digits is only rounding. `doctor precision convolution` tests
+    this card. If your results are wrong, try --xla_gpu_enable_triton_gemm=false, and then another release of JAX.
+  links: [https://github.com/martinpacesa/BindCraft/issues/114]
+- id: algorithm-writes-outside
+  summary: A kernel that XLA tried has written outside its buffer, so this run's results may be wrong
+  messages: ["Detected *out-of-bounds write in", "Redzone mismatch in", "out-of-bounds write detected past"]
+  causes: [triton-products, library-mismatch, compiler-fault, faulty-hardware]
 - id: library-failure
   summary: One of CUDA's libraries failed while it worked
   statuses: ["CU*_STATUS_*", CUFFT_*]
@@ -548,3 +560,11 @@
   shows_frames: true
   is_of_the_code: true
   remedy: Split the key with jax.random.split before each use.
+
+# jaxlib's errors for an array that a computation has taken over.
+- id: donated-array
+  summary: The code uses an array after it has donated or deleted that array
+  messages: ["Array has been deleted", "deleted or donated", "Donation requested for invalid buffer"]
+  shows_frames: true
+  is_of_the_code: true
+  remedy: Use the result of the call in place of the argument that donate_argnums names, or donate a copy.
