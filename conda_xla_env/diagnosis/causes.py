@@ -127,7 +127,8 @@ def _cause(
     ranked = [] if own.applies else ranked_causes(seen, others, examiner)
     confirmed = [one for one in ranked if one.applies]
     evidence = [*own.evidence, *(found for one in confirmed for found in one.evidence)]
-    if issue.causes and not ranked and not own.applies:
+    has_usual_causes = not all(issue_named(name).needs_a_hint for name in issue.causes)
+    if has_usual_causes and not ranked and not own.applies:
         evidence.append(Evidence("the checks rule out each of the usual causes", False))
     best = Ranked((confirmed or [own])[0].issue, evidence)
     changes = [c for one in evidence if one.applies or one is blamed for c in one.changes]

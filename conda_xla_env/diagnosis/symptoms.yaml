@@ -89,6 +89,7 @@ symptoms:
         gpu_only: true
         why: On several GPUs, collectives then run while other kernels do.
         link: https://docs.jax.dev/en/latest/gpu_performance_tips.html
+    issues: [slow-gpu-compiler]
 
   - id: reproducible
     summary: The results differ between runs or between machines
@@ -139,6 +140,10 @@ symptoms:
         shows: It finds your lines whose arrays stay alive in reference cycles.
       - run: doctor program-compiles -- python train.py
         shows: It finds the functions that are compiled again and again, which fills the host's memory.
+      - run: doctor --fix program-run -- python train.py
+        shows: >-
+          If an upgrade has made it need more memory, first make your program assert a limit on its peak. The doctor then searches
+          for the release with which that limit broke, in copies of the environment.
     suspects:
       - {name: XLA_CLIENT_MEM_FRACTION, is: &small '0?\.[0-6]\d*', why: JAX's pool is smaller than the usual 75% of the card.}
       - {name: XLA_PYTHON_CLIENT_MEM_FRACTION, is: *small, why: JAX's pool is smaller than the usual 75% of the card.}
@@ -155,7 +160,7 @@ symptoms:
         value: "false"
         why: JAX then takes GPU memory only as it needs it, which helps when it shares the card with another process or library.
         link: *allocation
-    issues: [memory-fraction]
+    issues: [unified-memory-unused, memory-fraction]
 
   - id: hang
     summary: The program hangs
@@ -265,6 +270,11 @@ symptoms:
       - name: JAX_ENABLE_X64
         value: "true"
         why: JAX otherwise computes in 32 bits, where NumPy uses 64. Large integers then overflow with no error.
+      - name: JAX_THREEFRY_PARTITIONABLE
+        value: "false"
+        when: {jax: ">=0.5.0"}
+        why: jax 0.5.0 changed the random numbers of every seed, and this value gives the earlier numbers.
+        link: https://docs.jax.dev/en/latest/changelog.html
     issues: [scatter-expander, batched-scatter, tf32]
 
   - id: threads

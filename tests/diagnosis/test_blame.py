@@ -565,6 +565,7 @@ def test_a_plugin_that_is_too_new_never_moves_jax(packages, release, wanted):
     (record.parent / "jax_plugins/xla_cuda12/__init__.py").touch()
     error = "ImportError: cannot import name 'triton' from 'jax._src.lib'"
     (cause,) = explained(env, traceback(error, "jax_plugins/xla_cuda12/__init__.py:<module>"))
+    assert (cause["id"], "It is of release 0.5.1" in cause["here"][0]) == ("plugin-api", True)
     assert commands(cause) == wanted
     assert cause["remedy"].startswith("Run" if wanted else "Uninstall jax-cuda12-pjrt")
 

@@ -80,6 +80,17 @@ def test_every_listed_cause_can_be_compared_with_an_environment(env):
         ("NCCL operation ncclCommInitRank(c) failed: invalid usage (run with NCCL_DEBUG=WARN for details)", "nccl-misuse"),
         ("NCCL operation ncclAllReduce(a.opaque(), Count(t, n), se::gpu::AsGpuStreamValue(s)) failed: invalid argument (run with", "nccl-misuse"),
         ("INTERNAL: NCCL error 4 (invalid argument) at backend/runtime.cc:241", "nccl-misuse"),
+        ("E1127 buffer_comparator.cc:157] Difference at 0: 96.2, expected 98.1", "algorithms-differ"),
+        ("Detected cudnn out-of-bounds write in conv scratch buffer!", "algorithm-writes-outside"),
+        ("JaxRuntimeError: INTERNAL: No reference output found!", "no-algorithm"),
+        ("[Compiling module jit_step] Very slow compile? If you want to file a bug", "slow-compilation"),
+        ("ptxas fatal : Program with .target 'sm_90a' cannot be compiled to future architecture", "ptxas-before-blackwell"),
+        ("A Google TPU may be present on this machine, but either a TPU-enabled jaxlib or libtpu is not installed. Falling back to cpu.", "tpu-fallback"),
+        ("ValueError: JAX requires ml_dtypes version 0.5 or newer; installed version is 0.3.2.", "old-ml-dtypes"),
+        ("NotImplementedError: Packed layout requires cudnn version >= 9.6 and at least hopper arch.", "attention-needs-newer-cudnn"),
+        ("The CUDA linking API did not work. Please use XLA_FLAGS=", "no-linking"),
+        ("Autotuning candidate failed with out of memory error.", "autotuning-memory"),
+        ("Device 0 has CUDA compute capability 3.5 which is lower than the minimum supported compute capability 5.2.", "unsupported-card"),
         ("cuBLAS error 3 in gemm.cc", "library-memory"),
         ("loc(\"jit(f)/cond\"): error: 'scf.if' op along control flow edge", "invalid-compiler-code"),
         ("segmentation fault (core dumped)", "crash"),
@@ -431,3 +442,52 @@ def test_an_old_release_with_no_plugin_rules_out_a_plugin_of_another_release(env
 def test_the_advice_on_the_memory_fraction_does_not_lead_to_both_of_its_names(env, log):
     (cause,) = explained(env, log, XLA_CLIENT_MEM_FRACTION="0.9")
     assert "If you have set XLA_CLIENT_MEM_FRACTION" in cause["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("jax", "unified", "causes"),
+    [("0.9.1", "true", ["unified-memory-unused"]), ("0.9.1", "0", []), ("0.10.2", "true", [])],
+)
+def test_a_lack_of_memory_in_spite_of_unified_memory_points_to_the_release(
+    env, jax, unified, causes
+):
+    env.record_package("jax", jax)
+    log = "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 91.62GiB."
+    (cause,) = explained(env, log, TF_FORCE_UNIFIED_MEMORY=unified)
+    assert (possible(cause), cause["applies_here"]) == (causes, None)
+
+
+@pytest.mark.parametrize(("signal", "is_first"), [("Aborted", True), ("Segmentation fault", False)])
+def test_a_stuck_callback_that_the_user_has_aborted_is_no_crash(env, signal, is_first):
+    frame = '  File "/x/site-packages/jax/_src/callback.py", line 7 in _wrapped_callback'
+    log = f"Fatal Python error: {signal}\n\nThread 0x1 (most recent call first):\n{frame}\n"
+    (cause,) = explained(env, log)
+    assert (possible(cause)[0] == "jax-in-a-callback") == is_first
+
+
+@pytest.mark.parametrize(
+    ("jax", "other", "options", "words"),
+    [
+        ("0.8.2", "jax-metal", [], "jax-metal"),
+        ("0.5.0", "jax-metal", [], ""),
+        ("0.4.38", "jax-cuda12-pjrt", ["--card=rtx5090"], "card is newer"),
+        ("0.4.38", "jax-cuda12-pjrt", ["--card=h100"], ""),
+    ],
+)
+def test_a_plugin_or_a_card_that_this_jax_cannot_use_is_a_known_issue(
+    env, jax, other, options, words
+):
+    for name in ("jax", "jaxlib"):
+        env.record_package(name, jax)
+    env.record_package(other, "0.1.1" if other == "jax-metal" else jax)
+    (check,) = env.json("doctor", "known-issues", *options)["checks"]
+    assert (check["status"], words in check["summary"]) == ("warn" if words else "pass", True)
+
+
+@pytest.mark.parametrize(("platforms", "applies"), [("cuda", True), ("cuda,cpu", False)])
+def test_a_callback_with_no_cpu_backend_is_traced_to_the_list_of_platforms(env, platforms, applies):
+    log = (
+        "RuntimeError: jax.debug.callback failed to find a local CPU device to place the inputs on."
+    )
+    (cause,) = explained(env, log, JAX_PLATFORMS=platforms)
+    assert (cause["id"], cause["applies_here"]) == ("no-cpu-backend", applies)

@@ -373,3 +373,11 @@ def test_a_crash_names_the_flags_that_the_program_has_set_itself(jax_env, tmp_pa
     given = {"XLA_FLAGS": "--xla_cpu_enable_fast_math=false"}
     report = run_of(jax_env(), "python", written(tmp_path, code), status=1, env=given)
     assert "The program itself sets --xla_cpu_ftz=false. " in report.text("run")
+
+
+def test_a_call_that_jax_refuses_as_too_late_gets_the_import_that_came_first(jax_env, tmp_path):
+    environment = jax_env()
+    environment.add_library("eager", "import jax\njax.devices()")
+    program = written(tmp_path, "\nimport eager\njax.config.update('jax_num_cpu_devices', 4)")
+    report = run_of(environment, "python", program, status=1)
+    assert "Before that call, the import of eager at " in report.text("run")

@@ -90,3 +90,17 @@ def test_a_program_that_stays_stuck_is_not_cured_by_its_old_warning():
     stuck = Observation(WARN, "stopped at the --timeout", [late], is_stuck=True)
     assert why_not_cured("program-run", stuck, stuck).startswith("program-run still warns")
     assert why_not_cured("program-run", stuck, replace(stuck, is_stuck=False)) == ""
+
+
+def test_a_long_program_whose_callback_waits_for_jax_only_when_unwatched_is_stuck(
+    jax_env, tmp_path
+):
+    code = f"""
+        def report(x):
+            if {IS_UNWATCHED}:
+                jax.lax.while_loop(lambda x: x < 2, jnp.sin, x).block_until_ready()
+        step = jax.jit(lambda x: jax.debug.callback(report, x))
+        while True: step(1.0)
+    """
+    report = fix(jax_env(), written(tmp_path, code), "--timeout=12")
+    assert (report.status("run"), "a callback was" in report.text("run")) == (["warn"], True)

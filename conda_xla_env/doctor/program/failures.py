@@ -1,6 +1,7 @@
 """Why the user's program failed, and what `--fix` may try on it."""
 
 import re
+from dataclasses import replace
 
 from conda_xla_env.common.processes import last_line
 from conda_xla_env.diagnosis.causes import causes_in_log
@@ -9,6 +10,7 @@ from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
+from conda_xla_env.doctor.program.late_settings import start_of_the_backend
 from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.lint.known_issues import exposures
 from conda_xla_probes.program import events
@@ -18,6 +20,7 @@ _NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosa
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:: \n)?.*|^F\d{4} .*", re.MULTILINE)
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
 _FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")
+_TOO_LATE = "set-too-late"  # the id of the cause that the start of the backend explains
 _OF_THE_RELEASE = "compiler-fault"  # the id of the cause that another release of JAX may cure
 
 
@@ -52,6 +55,8 @@ def failure_of(
         ending=recording.exit.failure or "",
     )
     causes = causes_in_log(seen, judge.context, judge.static) if status == FAIL else []
+    if any(cause.id == _TOO_LATE for cause in causes):
+        seen = replace(seen, notes=[*start_of_the_backend(recording), *notes])
     if status != FAIL or any(cause.applies_here for cause in causes):
         return seen, Diagnosis(causes)
     possible = [one.id for cause in causes for one in cause.possible_causes]

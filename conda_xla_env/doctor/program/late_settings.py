@@ -130,15 +130,26 @@ def _problem(late: Late) -> str:
     if assigned.is_option:
         what = f"the option {assigned.name.lower()}"
     problem = f"{wording.line(assigned.origin)} sets {what} too late for JAX in that process"
-    event = "imported JAX" if assigned.missed == events.IMPORT else "started JAX's backend"
+    return f"{problem}: {_what_came_first(assigned.missed, reached)}"
+
+
+def _what_came_first(moment: str, reached: events.Reached | None) -> str:
+    event = "imported JAX" if moment == events.IMPORT else "started JAX's backend"
     if reached is None:
-        return f"{problem}: an earlier line had {event}"
+        return f"an earlier line had {event}"
     if not reached.package:
-        return f"{problem}: {wording.line(reached.origin)} had {event}"
+        return f"{wording.line(reached.origin)} had {event}"
     return (
-        f"{problem}: the import of {reached.package} at {wording.line(reached.origin)} had "
-        f"{event}, at {wording.line(reached.inner_origin)}"
+        f"the import of {reached.package} at {wording.line(reached.origin)} had {event}, at "
+        f"{wording.line(reached.inner_origin)}"
     )
+
+
+def start_of_the_backend(recording: Recording) -> list[str]:
+    """For a call that JAX has refused because the backend had started."""
+    reached = (one for one in recording.history if isinstance(one, events.Reached))
+    starts = (_what_came_first(one.moment, one) for one in reached if one.moment != events.IMPORT)
+    return [f"Before that call, {text}." for text in dict.fromkeys(starts)]
 
 
 def remedy(late: Late, recording: Recording, context: Context) -> str:

@@ -8,7 +8,7 @@ from conda_xla_env.doctor.program.failures import failure_of
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.late_settings import late_settings
 from conda_xla_env.doctor.program.recording import REPEATING, TIMED_OUT, Recording
-from conda_xla_env.doctor.program.timeouts import after_a_timeout
+from conda_xla_env.doctor.program.timeouts import after_a_timeout, waiting_callback
 from conda_xla_probes.program import events
 
 NOTHING_SEEN = (
@@ -68,10 +68,11 @@ def _how_it_ran(judge: Judge) -> tuple[Observation, Diagnosis]:
 def _with_the_unwatched_run(
     watched: Observation, unwatched: Recording, judge: Judge
 ) -> tuple[Observation, Diagnosis]:
-    """A run that reaches the timeout is stuck only if the slower, watched run came to its end."""
+    """A long program reaches the timeout too. So the run is stuck only if the slower, watched run
+    came to its end, or if a callback was waiting for JAX."""
     if unwatched.exit_status:
         seen, diagnosed = failure_of(unwatched, judge, [ONLY_UNWATCHED])
-    elif unwatched.stop and watched.has_ended_well:
+    elif unwatched.stop and (watched.has_ended_well or waiting_callback(unwatched, judge.context)):
         summary = f"the program was stopped at the --timeout of {unwatched.seconds:g} s"
         stuck = Observation(WARN, summary, notes=[ONLY_UNWATCHED])
         seen, diagnosed = after_a_timeout(stuck, unwatched, judge)

@@ -65,16 +65,6 @@
   judged_by: [driver]
   kinds: [card-too-old]
   remedy: Install JAX for an older CUDA, or an older release.
-- id: card-too-new
-  summary: The card is newer than this build of JAX and its CUDA know
-  gpu_only: true
-  # A card needs CUDA 11.8 from compute capability 8.9 on, and CUDA 12.8 from 10.0 on.
-  exposed:
-    - when: {jaxlib: "<0.4.7", compute_capability: ">=8.9"}
-    - when: {jaxlib: "<0.5.1", compute_capability: ">=10.0"}
-  cannot_be_ruled_out: true
-  hints: [sm_89, sm_90, sm_10, sm_11, sm_12, unknown compute capability, Unsupported conversion from bf16 to f16]
-  remedy: Upgrade JAX together with CUDA's libraries and its nvcc package.
 - id: jetson
   summary: JAX's wheels have no code for a Jetson Orin, which cannot run the code of other cards
   exposed: [{when: {compute_capability: "8.7"}}]  # only Orin has it
@@ -115,6 +105,15 @@
   remedy: To keep this release, unset TF_FORCE_UNIFIED_MEMORY and use a smaller input. Otherwise upgrade, since a user reports that jax 0.10.2 cured it.
   install: [jax==0.10.2]
   links: [https://github.com/google-deepmind/alphafold3/issues/697]
+- id: unified-memory-unused
+  summary: On this release, unified memory may not let the pool grow beyond the card
+  # Users saw it after AlphaFold 3 moved from jax 0.4.34 to jax 0.8. The first faulty release is not known.
+  exposed: [{when: {jax: ">=0.8,<0.10.2"}, settings: {TF_FORCE_UNIFIED_MEMORY: "true|1"}}]
+  exposure_is_a_hint: true
+  needs_a_hint: true
+  remedy: Users report that jax 0.10.2 cured it.
+  install: [jax==0.10.2]
+  links: [https://github.com/google-deepmind/alphafold3/issues/697, https://github.com/google-deepmind/alphafold3/issues/596]
 - id: custom-kernel
   summary: A custom kernel, from Pallas, Triton, Warp or an FFI call, is at fault
   hints: [pallas, triton, mosaic, warp, ffi_call, xla.gpu.custom_call]
@@ -150,14 +149,6 @@
   needs_a_hint: true
   remedy: Delete the flag.
   links: [https://github.com/jax-ml/jax/issues/31149]
-- id: old-metal-plugin
-  summary: Apple's jax-metal lacks many operations, and does not work with the releases of JAX after 0.5.0
-  exposed: [{when: {jax: ">0.5.0"}, packages: {jax-metal: "<=0.1.1"}}]
-  cannot_be_ruled_out: true
-  hints: [METAL, default_memory_space]
-  needs_a_hint: true
-  remedy: Set JAX_PLATFORMS=cpu, or use jax 0.5.0.
-  links: [https://github.com/patrick-kidger/diffrax/issues/659]
 - id: early-version-check
   summary: jax 0.4.26 asks CUDA about the card before it has started CUDA
   exposed: [{when: {jax: "==0.4.26"}}]
@@ -181,7 +172,7 @@
   remedy: Run once with CUDA_LAUNCH_BLOCKING=1, and read the first error of the log.
 - id: another-rank-failed
   summary: Another process of the job ended first
-  hints: [connection closed, connection reset, heartbeat, remote process exited]
+  hints: [connection closed, connection reset, remote process exited]
   remedy: Read the first error among the logs of all ranks.
 - id: rank-missing
   summary: A process never started, ended early or came late, or the number of processes is wrong
@@ -238,6 +229,7 @@
 - id: out-of-host-memory
   summary: The kernel or the scheduler killed the process, because it used too much of the host's memory
   hints: [oom, out of memory, memory limit]
+  refuted_by: ptxas exited with non-zero error code 139  # that is a segmentation fault
   remedy: >-
     Ask for more memory, or use smaller batches and fewer workers. Memory that grows with each step often comes from
     compiling again and again, which `doctor -- CMD` finds, or from arrays in reference cycles, which `cycles -- CMD` finds.
@@ -256,6 +248,10 @@
   remedy: Start workers with multiprocessing's spawn method, and run pytest without --forked.
 - id: jax-in-a-callback
   summary: A callback that computes with JAX can wait for the computation that has called it, which is a deadlock
+  # A user who ends a stuck program with SIGABRT gets the log of a crash.
+  hints: [in _wrapped_callback]
+  needs_a_hint: true
+  refuted_by: Segmentation fault|SIGSEGV
   remedy: >-
     Convert the callback's arguments with numpy.asarray, and use only NumPy there. On a CPU,
     jax.config.update("jax_cpu_enable_async_dispatch", False) before JAX starts helps too.
@@ -285,6 +281,17 @@
   settings: [JAX_COMPILATION_CACHE_DIR]
   hints: [compilation_cache.py, deserialize_executable, "machine type used for XLA:CPU"]
   remedy: Run once with JAX_ENABLE_COMPILATION_CACHE=false. If that helps, empty the cache, and give each kind of machine its own.
+- id: unrolled-loop
+  summary: A Python loop under jit has been unrolled into a very long program
+  remedy: Use lax.scan or lax.fori_loop there, or apply jit to the body of the loop only.
+- id: slow-gpu-compiler
+  summary: From jax 0.4.36 on, some programs take hours to compile for a GPU, as those of MJX do
+  gpu_only: true
+  exposed: [{when: {jaxlib: ">=0.4.36,<=0.5.0"}}]  # the releases of the report
+  exposure_is_a_hint: true
+  needs_a_hint: true
+  remedy: Use jax 0.4.35, or try a release after 0.5.0.
+  links: [https://github.com/jax-ml/jax/issues/26162]
 - id: deep-recursion
   summary: The stack overflowed, as it can on a very long unrolled loop
   remedy: Use lax.scan in place of a long Python loop under jit, or raise `ulimit -s`.

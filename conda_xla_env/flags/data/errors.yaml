@@ -129,6 +129,20 @@
   judged_by: [flags, versions]
   remedy: Name only backends that are installed. In JAX_PLATFORMS, gpu also asks for ROCm.
   links: [https://github.com/jax-ml/jax/issues/25315, https://github.com/jax-ml/jax/issues/12335]
+- id: no-cpu-backend
+  summary: A callback or jax.debug.print needs JAX's CPU backend, and JAX_PLATFORMS leaves it out
+  messages: ["callback failed to find a local CPU device"]
+  settings: [JAX_PLATFORMS]
+  exposed: [{settings: {JAX_PLATFORMS: "(?!.*cpu).+"}}]
+  remedy: Add cpu to the end of the list, as in JAX_PLATFORMS=cuda,cpu.
+  links: [https://docs.jax.dev/en/latest/config_options.html]
+- id: tpu-fallback
+  summary: The machine has a TPU, and JAX fell back to the CPU because libtpu is missing or failed
+  messages: ["A Google TPU may be present on this machine"]
+  is_at_start: true
+  is_general: true
+  remedy: Install jax[tpu] in the release of your jax. If it is installed, JAX_PLATFORMS=tpu shows why it does not start.
+  links: [https://docs.jax.dev/en/latest/installation.html]
 - id: cpu-fallback
   summary: JAX fell back to the CPU, as its CUDA plugin is missing or failed
   messages: ["but a CUDA-enabled jaxlib is not installed", "No GPU/TPU found", "No GPU found", "No GPU detected", "Falling back to CPU"]
@@ -217,7 +231,7 @@
   links: [https://github.com/jax-ml/jax/issues/20133, https://github.com/conda-forge/jax-feedstock/issues/149]
 - id: ptxas-before-blackwell
   summary: The card is of compute capability 10.0 or later, and the ptxas or the JAX here is older than it
-  messages: ["ptxas does not support CC 1", "'sm_1*' is not defined for option 'gpu-name'"]
+  messages: ["ptxas does not support CC 1", "'sm_1*' is not defined for option 'gpu-name'", "cannot be compiled to future architecture"]
   exposed: [{when: {jaxlib: "<0.5.1"}}]
   cannot_be_ruled_out: true
   remedy: Such a card needs jax 0.5.1 and CUDA 12.8, or later ones. Upgrade JAX together with its CUDA wheels, because a newer ptxas alone is not enough.
@@ -231,7 +245,6 @@
     - "is not defined for option 'gpu-name'"
     - "PTX *version * does not support *target"
     - "requires PTX ISA .version"
-    - "cannot be compiled to future architecture"
     - "is known to miscompile XLA code"
     - "ptxas * has a bug"
   hints: [Used ptxas at]  # the end of XLA's warning that ptxas does not know the card
@@ -319,6 +332,7 @@
     - "ran out of memory trying to allocate"
   settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION, TF_FORCE_UNIFIED_MEMORY]
   judged_by: [memory]
+  causes: [unified-memory-unused]
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise
     XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. If you have set XLA_CLIENT_MEM_FRACTION, raise that
@@ -337,7 +351,7 @@
   statuses: [CUDA_ERROR_STREAM_CAPTURE_*, cudaErrorStreamCapture*, "*_CAPTURED_EVENT", "*CapturedEvent"]
   judged_by: [co-tenants]
   exposed: [{settings: {xla_gpu_enable_command_buffer: ".+"}}]
-  remedy: Use the dali preset, which switches command buffers off.
+  remedy: Switch command buffers off with --xla_gpu_enable_command_buffer=, as the dali preset does.
   links: [https://github.com/google-deepmind/mujoco_warp/issues/425, https://github.com/NVIDIA/DALI/pull/6449]
 - id: threads-forbidden
   summary: The system forbids new threads, as an old Docker does for an image with glibc 2.34 or later
@@ -385,6 +399,13 @@
   judged_by: [versions]
   remedy: Install both in one command.
   links: [https://github.com/jax-ml/jax/issues/17638, https://github.com/jax-ml/jax/issues/15876]
+- id: old-ml-dtypes
+  summary: ml_dtypes is older than this jax needs
+  messages: ["JAX requires ml_dtypes version"]
+  judged_by: [versions]
+  is_of_a_package: true
+  remedy: Upgrade ml_dtypes, and the package that holds it back. That is often TensorFlow.
+  links: [https://docs.jax.dev/en/latest/changelog.html]
 - id: no-jaxlib
   summary: jax or jaxlib is not installed for this Python
   messages: ["jax requires jaxlib to be installed", "No module named 'jaxlib'", "No module named 'jax'"]
@@ -463,9 +484,11 @@
     program-run names the import that comes too early.
   links: [https://github.com/pyro-ppl/numpyro/issues/1421]
 - id: set-too-late
-  summary: The program set an option after JAX had started its backend
+  summary: The program set an option, or joined a cluster, after JAX had started its backend
   messages: ["config should be updated before backends are initialized", "initialize() must be called before any JAX"]
-  remedy: Put the option in the policy, or make the call before JAX first computes. An import may already compute.
+  remedy: >-
+    Make the call before JAX first computes. An import may already compute, and `doctor program-run -- CMD` names the line
+    that does. An option can also go into the policy.
   links: [https://docs.jax.dev/en/latest/config_options.html]
 - id: x64-off
   summary: 64-bit types are off, so the program computed in 32 bits

@@ -184,6 +184,11 @@
   statuses: ["*_ARCH_MISMATCH"]
   messages: ["cuSolver architecture mismatch", "cuBlas architecture mismatch"]
   causes: [card-too-old, unsupported-operation, card-too-new]
+- id: unsupported-card
+  summary: JAX has found a card that it does not support
+  messages: ["lower than the minimum supported compute capability"]
+  is_at_start: true
+  causes: [card-too-old]
 - id: library-start
   summary: One of CUDA's libraries did not start
   statuses: ["*_STATUS_NOT_INITIALIZED", CUFFT_SETUP_FAILED]
@@ -400,7 +405,7 @@
     - "Windows fatal exception: "
   is_a_consequence: true
   shows_frames: true
-  causes: [triton-products, forked-worker, compiler-fault, ynn-fusion, equinox-crash, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
+  causes: [triton-products, forked-worker, jax-in-a-callback, compiler-fault, ynn-fusion, equinox-crash, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
 - id: kernel-died
   summary: The notebook's kernel ended, and the notebook does not say why
   messages: ["kernel appears to have died", "The Kernel crashed while", "DeadKernelError", "KernelRestarter: restarting kernel", "Your session crashed"]
@@ -472,11 +477,29 @@
   summary: This release of cuDNN has a known fault in its attention
   messages: ["SDPA * is not supported on cuDNN * due to known bugs", "cuDNN 9.14.0 has a known bug"]
   remedy: Install the cuDNN that the message names, or pass implementation="xla".
+- id: attention-needs-newer-cudnn
+  summary: The attention that the program asks for needs a newer cuDNN, or a newer card
+  messages: ["requires cudnn version >=", "is only supported starting cudnn", "operation is not supported on cudnn"]
+  remedy: Install the cuDNN that the message names, or pass implementation="xla".
+- id: no-linking
+  summary: XLA compiled a program in several parts, and could not link them
+  messages: ["The CUDA linking API did not work"]
+  remedy: Set the flag that the message names, so that XLA links nothing. Or use an nvlink, or else a driver, that is as new as ptxas.
+- id: autotuning-memory
+  summary: XLA ran out of GPU memory while it compared kernels
+  messages: ["Autotuning candidate failed with out of memory"]
+  remedy: Make the batch smaller. With --xla_gpu_autotune_level=3, XLA keeps no second result to compare, and so needs less memory.
 - id: slow-folding
   summary: XLA compiles slowly, because it computes with a large array that a jitted function has captured
   messages: ["Constant folding an instruction is taking"]
   is_at_start: true
   remedy: Pass the array as an argument. Or set --xla_disable_hlo_passes=constant_folding.
+- id: slow-compilation
+  summary: XLA has been compiling one program for minutes
+  messages: ["Very slow compile?"]
+  is_at_start: true
+  causes: [slow-gpu-compiler, unrolled-loop, compiler-fault]
+  remedy: With JAX_COMPILATION_CACHE_DIR, only the first run has to wait.
 
 # The parts of JAX that meet the environment. Any exception that one of them raises or logs belongs to it.
 - id: cluster-detection

@@ -311,3 +311,26 @@
   remedy: Use jax 0.6.2, or jax 0.7.2 with Equinox 0.13.1 or later.
   install: [jax==0.7.2, equinox>=0.13.1]
   links: [https://github.com/patrick-kidger/equinox/issues/1084]
+- id: card-too-new
+  summary: The card is newer than this build of JAX and its CUDA know
+  detail: A card needs CUDA 11.8 from compute capability 8.9 on, and CUDA 12.8 from 10.0 on. Some kernels then fail to compile.
+  evidence: {reported: "by users of the RTX 50 series"}
+  gpu_only: true
+  exposed:
+    - when: {jaxlib: "<0.4.7", compute_capability: ">=8.9"}
+    - when: {jaxlib: "<0.5.1", compute_capability: ">=10.0"}
+  cannot_be_ruled_out: true
+  hints: [sm_89, sm_90, sm_10, sm_11, sm_12, unknown compute capability, Unsupported conversion from bf16 to f16]
+  refuted_by: AArch64ISD|X86ISD  # these are parts of LLVM's compilers for CPUs
+  remedy: Upgrade JAX together with CUDA's libraries and its nvcc package.
+  links: [https://github.com/google-deepmind/alphafold3/issues/394]
+- id: old-metal-plugin
+  summary: Apple's jax-metal lacks many operations, and does not work with the releases of JAX after 0.5.0
+  detail: Even the creation of an array fails.
+  evidence: {reported: "by users of jax-metal 0.1.1"}
+  exposed: [{when: {jax: ">0.5.0"}, packages: {jax-metal: "<=0.1.1"}, unless: {JAX_PLATFORMS: "cpu.*"}}]
+  cannot_be_ruled_out: true
+  hints: [METAL, default_memory_space]
+  needs_a_hint: true
+  remedy: Set JAX_PLATFORMS=cpu, or use jax 0.5.0.
+  links: [https://github.com/patrick-kidger/diffrax/issues/659]
