@@ -78,3 +78,6 @@ def watch_jax(journal: Journal, assignments: Assignments, is_starting: bool = Fa
         assignments.watch_options(is_importing=not is_starting)
         cards = PretendedCards(journal, assignments.on_start, is_starting=is_starting)
         intercept(Capture(journal, cards, CacheWatch(journal, cards)))
+        return
+    if journal.instructions.mode == events.COMPILE_ONLY:
+        journal.stop_before(events.StopWanted(events.NO_ZEROS))

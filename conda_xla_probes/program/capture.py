@@ -46,6 +46,7 @@ class Computation:
     event: events.Compiled | None = None  # None for a computation that is meant for the host
     host_bytes: int = 0  # what a call allocates on the CPU
     least_bytes: int = 0
+    is_measured: bool = False
     calls: Counter[str] = field(default_factory=Counter)  # from each line of the program
 
     @property
@@ -53,6 +54,15 @@ class Computation:
         return (
             self.total_bytes is not None and self.total_bytes < TINY_BYTES and not self.has_scatter
         )
+
+    @property
+    def is_large(self) -> bool:
+        return max(self.host_bytes, self.least_bytes) > LARGE_BYTES
+
+    @property
+    def is_known_to_be_small(self) -> bool:
+        is_bounded = self.total_bytes is not None and self.total_bytes <= LARGE_BYTES
+        return (self.is_measured or is_bounded) and not self.is_large
 
 
 class Capture:
@@ -173,14 +183,14 @@ class Capture:
             return real(executor, *arguments)
         if not computation.is_operation:  # a loop of single operations may only prepare the data
             self.journal.pause_if_quiet()
-        origin, is_large = calling_line(), False
+        origin = calling_line()
         computation.calls[origin] += 1
         # The program's guard against transfers is meant for the program's own transfers.
         with self.journal.never_raising(), jax.transfer_guard("allow"):
             if computation.calls.total() == 1:
                 _measure_once(computation, executor, arguments)
-            is_large = max(computation.host_bytes, computation.least_bytes) > LARGE_BYTES
-            gives_zeros = self.is_compile_only and (is_large or computation.needs_a_card)
+            cannot_run = computation.is_large or computation.needs_a_card
+            gives_zeros = self.is_compile_only and cannot_run
             if computation.event:
                 called = self._record(computation, executor, arguments, origin)
                 self.journal.write(called._replace(gave_zeros=gives_zeros))
@@ -190,11 +200,13 @@ class Capture:
         name = computation.event.name if computation.event else executor.name
         if computation.needs_a_card:
             self.journal.stop_before(events.StopWanted(events.NEEDS_A_CARD, name, origin))
-        if is_large and computation.host_bytes > 0.8 * sizes.spare_host_bytes():
+        if self.is_compile_only and not computation.is_known_to_be_small:  # the lines above failed
+            self.journal.stop_before(events.StopWanted(events.NO_ZEROS, name, origin))
+        if computation.is_large and computation.host_bytes > 0.8 * sizes.spare_host_bytes():
             wish = events.StopWanted(events.TOO_LARGE, name, origin, computation.host_bytes)
             self.journal.stop_before(wish)
         results = real(executor, *arguments)
-        if is_large:  # or else several calls would hold their memory at once
+        if computation.is_large:  # or else several calls would hold their memory at once
             jax.block_until_ready(results)
         return results
 
@@ -267,6 +279,7 @@ def _measure_once(computation: Computation, executor: Any, arguments: tuple[Any,
         on_each = stats.temp_size_in_bytes + stats.output_size_in_bytes - stats.alias_size_in_bytes
         on_all = on_each * len(executor.xla_executable.local_devices())
         computation.host_bytes = max(computation.host_bytes, on_all)
+    computation.is_measured = True
 
 
 def _argument_bytes(executor: Any, passed: list[Any]) -> int:

@@ -16,6 +16,7 @@ PREVIEW, COMPILE_ONLY, REPEAT = "preview", "compile-only", "repeat"
 UNWATCHED = "unwatched"  # nothing of JAX is replaced, and a process only answers with its stack
 # Why a process asks to be stopped.
 QUIET, TOO_LARGE, NEEDS_A_CARD = "quiet", "too-large", "needs-a-card"
+NO_ZEROS = "no-zeros"  # --compile-only does not work on this JAX, and must not run a large job
 # What differs between two compilations of one function.
 SHAPE, TYPE, WEAK_TYPE, SHARDING = "shape", "type", "weak type", "sharding"
 STATIC_VALUE, STATIC_OBJECT, STRUCTURE = "static value", "static object", "structure"

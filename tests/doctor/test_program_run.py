@@ -381,3 +381,23 @@ def test_a_call_that_jax_refuses_as_too_late_gets_the_import_that_came_first(jax
     program = written(tmp_path, "\nimport eager\njax.config.update('jax_num_cpu_devices', 4)")
     report = run_of(environment, "python", program, status=1)
     assert "Before that call, the import of eager at " in report.text("run")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "place"),
+    [
+        ("", "sys.modules[f'{ours}.capture']._measure_once = None", "warn", "large at "),
+        ("", "sys.modules[f'{ours}.zeros'].zero_results = None", "warn", "large at "),
+        ("sys.modules[f'{ours}.capture'] = None", "", "skip", "it could compute"),
+    ],
+)
+def test_compile_only_stops_a_program_that_it_cannot_give_zeros(
+    jax_env, tmp_path, before, after, status, place
+):
+    """The broken parts stand for a release of JAX whose private names differ."""
+    lines = ["import sys", "ours = 'conda_xla_probes.program'", before, "import jax", after]
+    lines += ["def large(): return jax.numpy.ones((8000, 8000))", "jax.jit(large)()"]
+    (tmp_path / "job.py").write_text("\n".join([*lines, "open('ran', 'w')"]))
+    report = run_of(jax_env(), "python", "job.py", options=["--compile-only"], cwd=tmp_path)
+    assert (report.status("run"), (tmp_path / "ran").exists()) == ([status], False)
+    assert f"stopped before {place}" in report.text("run")

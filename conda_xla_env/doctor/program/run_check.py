@@ -113,12 +113,15 @@ def _ending(recording: Recording) -> tuple[str, str, str]:
             ending,
             f"{LATER} The check program-compiles says what changes between the calls.",
         )
+    missed = "The rest of the program was not examined."
+    if stop.reason == events.NO_ZEROS:
+        place = f"{stop.name} at {wording.line(stop.origin)}" if stop.name else "it could compute"
+        return WARN, f"stopped before {place}, because --compile-only failed on this JAX", missed
     ending = f"stopped before {stop.name} at {wording.line(stop.origin)}, which "
     if stop.reason == events.TOO_LARGE:
         ending += f"may take {wording.size(stop.bytes)} on this host"
     else:
         ending += "only a card can run"
-    missed = "The rest of the program was not examined."
     if not recording.is_compile_only:
         missed += " With --compile-only, the program goes on with zeros as the results."
     return WARN, ending, missed
