@@ -117,7 +117,8 @@ def _unknown_name(use: FailedUse, context: Context) -> Blame | None:
     remedy += f" An older or a newer {use.used} may have it.{how_to_try(context.facts)}"
     # A library usually removes names only with a new series, such as 0.6.
     series = use.used_package._replace(version=".".join(use.used_package.version.split(".")[:2]))
-    before_the_series = candidates.to_try([candidates.downgrade(series, context)], context)
+    earlier = [candidates.downgrade(series, context)] if series.version != "0.0" else []
+    before_the_series = candidates.to_try(earlier, context)
     changes = (*other_releases(use.used_package, context), *before_the_series)
     return Blame(finding(FAIL, problem, remedy=remedy)._replace(changes=changes), None)
 
@@ -218,7 +219,8 @@ def _missing_module(use: FailedUse, context: Context) -> Blame | None:
             finding(FAIL, problem, remedy="Start the job with this environment's Python."), False
         )
     packages = [frame.package for frame in use.frames if frame.package]
-    named = {need.name for package in packages for need in context.stack.needs(package)}
+    needs = (need for package in packages for need in context.stack.needs(package))
+    named = {need.name for need in needs if not need.has_an_address}
     name = normalized(use.name.module.partition(".")[0])
     is_known = name in named or api_history.releases(name) or api_history.newest_known(name)
     if name == "pkg-resources":  # old libraries take it for a part of Python, and do not require it

@@ -6,7 +6,7 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis import copies
 from conda_xla_env.diagnosis.candidates import keeping_jax, may_come_from_an_index
-from conda_xla_env.diagnosis.package_changes import with_changes
+from conda_xla_env.diagnosis.package_changes import Change, with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import with_torch_in_step
@@ -32,7 +32,7 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     changes = [keeping_jax(str(need), context).requirements]
     if is_pair and found and release_of(found.version) > release_of(asker.version):
-        changes.insert(0, (f"jax=={found.version}",))
+        changes = _for_a_newer_jaxlib(changes[0], asker, found, context)
     elif is_pair and need.extra:  # the jaxlib of such an old jax may no longer be published
         later = api_history.first_installable("jax", asker.version, stack.python)
         changes = changes if later == asker.version else [(f"jax=={later}",)]
@@ -54,9 +54,40 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     for package in filter(None, (asker, found)):
         if hidden := copies.hidden_copy(normalized(package.name), context):
             return mismatch._replace(remedy=hidden.remedy)
-    if found and need.name.startswith("nvidia-"):
+    if found is None:
+        return _with_all_that_is_missing(mismatch, unmet, context)
+    if need.name.startswith("nvidia-"):
         return _with_cuda_moved(mismatch._replace(kind=OLD_LIBRARY), unmet, context)
     return with_changes(mismatch, facts, changes)
+
+
+def _for_a_newer_jaxlib(
+    back: Change, jax: Package, jaxlib: Package, context: Context
+) -> list[Change]:
+    """Such a pair often comes from a package that has pinned jax and not jaxlib."""
+    stack = context.stack
+    limiting = sorted({other for other, _ in stack.excluding({"jax": jaxlib.version})})
+    forward = (f"jax=={jaxlib.version}", *(f"{one.name}>{one.version}" for one in limiting))
+    can_go_back = api_history.first_installable("jax", jax.version, stack.python) == jax.version
+    return [back, forward] if can_go_back and stack.dependents else [forward, back]
+
+
+def _with_all_that_is_missing(mismatch: Finding, unmet: Unmet, context: Context) -> Finding:
+    """One command adds them all, as is needed after `pip install --no-deps`."""
+    asker, need, _ = unmet
+    if need.has_an_address:
+        remedy = (
+            f"{asker.name} takes {need.name} from a repository or a file, and not from an index. "
+            f"Install {asker.name} again, with its requirements."
+        )
+        return mismatch._replace(remedy=remedy)
+    missing = (one.need for one in context.stack.unmet() if one.asker == asker and not one.found)
+    each = {n: keeping_jax(str(n), context).requirements for n in missing if not n.has_an_address}
+    held = (requirement for _, *limits in each.values() for requirement in limits)
+    together = tuple(dict.fromkeys([*(wanted for wanted, *_ in each.values()), *held]))
+    # One of the others may not be installable, so `--fix` also tries this one alone.
+    changes = tuple(dict.fromkeys([together, each[need]]))
+    return with_changes(mismatch, context.facts, [together])._replace(changes=changes)
 
 
 def _with_cuda_moved(mismatch: Finding, unmet: Unmet, context: Context) -> Finding:

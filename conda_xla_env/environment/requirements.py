@@ -25,6 +25,7 @@ class Need(NamedTuple):
     extra: str = ""  # the extra of the requiring package that this requirement belongs to
     extras: tuple[str, ...] = ()  # the extras that are requested of the required package
     is_optional: bool = False  # conda's `constrains`
+    has_an_address: bool = False  # as in `name @ git+https://...`, so a stranger may own the name
 
     def __str__(self) -> str:
         return f"{self.name}{self.range}"
@@ -111,7 +112,8 @@ def needs_of(package: Package, python: str) -> list[Need]:
                 if asked.marker is None or asked.marker.evaluate(markers | {"extra": extra}):
                     extras = tuple(map(normalized, asked.extras))
                     name, clauses = normalized(asked.name), str(asked.specifier)
-                    needs.append(Need(name, clauses, normalized(extra), extras))
+                    need = Need(name, clauses, normalized(extra), extras)
+                    needs.append(need._replace(has_an_address=bool(asked.url)))
                     break
         except ValueError:
             problem = f"{package.metadata} has the invalid requirement {written.strip()[:80]!r}"

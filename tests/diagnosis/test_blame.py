@@ -7,8 +7,12 @@ import shutil
 
 import pytest
 from support.logs import explained, report_on
+from support.plans import effective
 from support.tools import RELEASES, run
 
+from conda_xla_env.diagnosis.causes import causes_in_log
+from conda_xla_env.diagnosis.results import FAIL, PASS, Observation
+from conda_xla_env.effective.context import Context
 from conda_xla_env.flags import api_history
 
 SITE = "/env/lib/python3.12/site-packages"
@@ -777,3 +781,24 @@ def test_a_real_use_of_a_donated_array_is_named(jax_env):
     code = "import jax; x = jax.numpy.ones(3); jax.jit(lambda x: x + 1, donate_argnums=0)(x); x + 1"
     (cause,) = explained(environment, run(environment.python, "-c", code, status=1).stderr)
     assert cause["id"] == "donated-array"
+
+
+def test_a_module_of_an_extra_that_comes_from_a_repository_gets_no_command(packages):
+    need = "inner@git+https://example.org/inner ; extra == 'all'"
+    env = packages(jax="0.10.0")
+    env.record_package("somelib", "1.0", "jax", need)
+    log = traceback("ModuleNotFoundError: No module named 'inner'", "somelib/a.py:<module>")
+    (cause,) = explained(env, log)
+    assert (commands(cause), cause["remedy"]) == ([], "Install the package that has that module.")
+
+
+@pytest.mark.parametrize(
+    ("version", "older"), [("0.6.2", ["optics<0.6.2", "optics<0.6"]), ("0.0.6", ["optics<0.0.6"])]
+)
+def test_the_series_before_a_librarys_is_tried_only_if_there_can_be_one(env, version, older):
+    env.record_package("jax", "0.4.38")
+    env.record_package("optics", version, "jax")
+    log = traceback("AttributeError: module 'optics' has no attribute 'lens'")
+    seen, context = Observation(FAIL, "it failed", log=log), Context.of(effective(env))
+    (cause,) = causes_in_log(seen, context, lambda name: Observation(PASS, ""))
+    assert [change[0] for change in cause.changes] == [f"optics>{version}", *older]

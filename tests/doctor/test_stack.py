@@ -331,3 +331,38 @@ def test_a_script_that_hides_a_dependency_is_named_and_not_its_user(jax_env, tmp
             "fail",
             True,
         )
+
+
+def commands_in(remedy):
+    found = re.findall(r"`[^`]* install ([^`]*)`", remedy)
+    return [[word for word in shlex.split(text) if word[0] not in "-/"] for text in found]
+
+
+@pytest.mark.parametrize(
+    ("jax", "need", "wanted"),
+    [
+        ("0.4.29", "jax<=0.4.31", [["jaxlib<=0.4.29"], ["jax==0.4.38", "orbits>1.0"]]),
+        ("0.4.29", "jax", [["jaxlib<=0.4.29"], ["jax==0.4.38"]]),
+        ("0.4.29", "numpy", [["jax==0.4.38"], ["jaxlib<=0.4.29"]]),
+        ("0.3.25", "jax", [["jax==0.4.38"], ["jaxlib<=0.3.25"]]),  # that jaxlib has no wheel
+    ],
+)
+def test_a_jaxlib_that_is_too_new_goes_back_if_packages_build_on_jax(env, jax, need, wanted):
+    env.record_package("jax", jax, f"jaxlib<={jax}")
+    env.record_package("jaxlib", "0.4.38")
+    env.record_package("orbits", "1.0", need)
+    ((_, _, remedy),) = problems(env)
+    assert commands_in(remedy) == wanted
+
+
+def test_one_command_adds_all_that_a_package_lacks(stack):
+    stack.record_package("orbits", "1.0", "jax", "h5py", "pandas>=2")
+    commands = [commands_in(remedy) for _, _, remedy in problems(stack)]
+    assert commands == [[["h5py", "pandas>=2", "jax==0.5.3"]]] * 2
+
+
+def test_a_package_that_is_required_from_a_repository_is_not_asked_of_an_index(stack):
+    stack.record_package("orbits", "1.0", "jax", "h5py", "inner @ git+https://example.org/inner")
+    from_an_index, from_a_repository = (remedy for _, _, remedy in problems(stack))
+    assert commands_in(from_an_index) == [["h5py", "jax==0.5.3"]]
+    assert from_a_repository.endswith("Install orbits again, with its requirements.")
