@@ -297,6 +297,21 @@ symptoms:
         enough: .+
         why: It limits the BLAS under NumPy and SciPy, which JAX uses for decompositions on the CPU. It does not limit XLA.
 
+  - id: few-gpus
+    summary: The program sees fewer GPUs than the machine has
+    phrases: [
+      only one gpu, only 1 gpu, one gpu only, only first gpu, only sees one gpu, only uses one gpu, one gpu per process,
+      few gpus, missing gpus, fewer gpus, second gpu not used,
+    ]
+    commands:
+      - run: doctor --require-gpu driver backend
+        shows: It lists the cards that the driver shows, and the devices that JAX gets. Run it where the job runs.
+    suspects:
+      - {name: CUDA_VISIBLE_DEVICES, is: ".*", why: CUDA hides every card that this list lacks. A scheduler sets it to the cards that the job asked for.}
+      - {name: JAX_CUDA_VISIBLE_DEVICES, is: '\d.*', why: JAX takes only the cards of this list.}
+    settings: []
+    issues: [one-card-for-each-task]
+
   - id: no-gpu
     summary: The program does not use the GPU
     phrases: [

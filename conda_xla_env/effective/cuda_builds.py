@@ -70,7 +70,7 @@ def obstacle(facts: Facts, major: int) -> str:
     if _is_condas(facts):
         return ""  # conda's solver chooses a build that goes with the other packages
     if jax and release_of(jax) < release_of(FIRST_PLUGINS[major]):
-        return f"jax {jax} has no plugin for CUDA {major}"
+        return f"jax has no plugin for CUDA {major} before its release {FIRST_PLUGINS[major]}"
     # The cuDNN wheels of two CUDAs own the same files, so JAX must use the same CUDA as torch.
     if (of_torch := _cuda_of_torch(facts)) not in (None, major):
         return f"torch {facts.version('torch')} uses CUDA {of_torch}"

@@ -41,6 +41,7 @@ def settings_of(answer):
         ("jax is using many threads", "threads"),
         ("jax can't see my GPU", "no-gpu"),
         ("GPU is not detected", "no-gpu"),
+        ("jax sees only one GPU", "few-gpus"),
         ("training on the gpu is slow", "slow"),
         ("gpu memory", "memory"),
         ("segmentation fault", "crash"),

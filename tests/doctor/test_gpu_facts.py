@@ -131,7 +131,7 @@ def test_a_finding_has_its_kind_and_keeps_the_checks_id_as_its_code(
     [
         ({"jax": "0.11.2"}, "install 'jax[cuda13]==0.11.2'"),
         ({"jax": "0.11.2", "torch": "2.8.0"}, "install 'jax[cuda12]==0.11.2'"),
-        ({"jax": "0.5.3", "torch": "2.11.0"}, "for CUDA 13, and torch 2.11.0 uses CUDA 13"),
+        ({"jax": "0.5.3", "torch": "2.11.0"}, "its release 0.7.2, and torch 2.11.0 uses CUDA 13"),
     ],
 )
 def test_all_advice_on_a_missing_plugin_names_the_build_that_fits(

@@ -158,7 +158,7 @@ def test_a_gpu_with_no_plugin_and_the_fall_back_that_follows(jax_env, card):
 
 def test_an_old_cudnn(cuda):
     change_version(cuda, "nvidia_cudnn_cu12", "8.9.7")
-    assert_status(check(cuda, "libraries"), "fail", "cuDNN is not the one")
+    assert_status(check(cuda, "libraries"), "fail", "cuDNN 8.9.7 is not one")
     ((requirement,),) = toolkit_findings(cuda)["old-cudnn"].changes
     assert requirement.startswith("nvidia-cudnn-cu12") and ">=9.1" in requirement
 
@@ -168,6 +168,7 @@ def test_an_old_ptxas(cuda, tmp_path):
     assert_status(check(cuda, "libraries", PATH=path), "fail", "ptxas 12.8 or later")
     add_tool(cuda.site / "nvidia/cuda_nvcc/bin", "ptxas", "12.8")
     assert toolkit_findings(cuda, PATH=path) == {}
+    assert f"ptxas 12.8 at {cuda.site}/nvidia/cuda_nvcc" in check(cuda, "libraries")[1]
     in_cuda_root = toolkit_findings(cuda, CUDA_ROOT=str(tmp_path / "old"))
     assert in_cuda_root["old-ptxas"].remedy == "Unset CUDA_ROOT."
 

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "NAME",
         "Name the XLA flag, JAX option, variable or preset to describe, or give words to search "
         "for. You can also name a symptom: slow, reproducible, memory, hang, nan, wrong, threads, "
-        "no-gpu, crash or cluster.",
+        "no-gpu, few-gpus, crash or cluster.",
     )
     summary = (
         "Find known error messages in the log FILE, and explain their causes. Give - to read the "

@@ -33,7 +33,7 @@ def cudnn_by_metadata(context: Context) -> Iterator[Finding]:
         return
     for asker, wanted, status in _wanted(wheel, context):
         if wanted and not wanted.allows(package.version):
-            case = f"cuDNN is not the one that {asker} was built for"
+            case = f"cuDNN {package.version} is not one that {asker} was built for"
             found = finding(status, case, wanted.range, package.version, link=LINK)
             is_too_new = any(wanted.allows(f"{n}.999") for n in range(_major(package)))
             found = of_kind("new-cudnn" if is_too_new else "old-cudnn", "cudnn", found)

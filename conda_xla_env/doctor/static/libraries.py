@@ -23,7 +23,9 @@ def libraries(context: Context) -> Observation:
         return _partly_examined([*cudnn_by_metadata(context)], why)
     toolkit = Toolkit(cuda)
     without_loading = [*shared_files(cuda), *cudnn_by_metadata(context), *toolkit.findings()]
-    of_toolkit = "ptxas and libdevice are in order" if toolkit.ptxas else "no ptxas was found"
+    of_toolkit = "no ptxas was found"
+    if ptxas := toolkit.ptxas:
+        of_toolkit = f"XLA finds libdevice, and ptxas {ptxas.version} at {ptxas.path}"
     if context.is_quick:
         summary = f"no wheels share a library; {of_toolkit}; --static does not load the libraries"
         return replace(from_findings(without_loading, summary), is_partial=True)

@@ -57,8 +57,8 @@
   hints: [tensorflow/core/common_runtime/gpu]
   needs_a_hint: true
   remedy: >-
-    If TensorFlow only loads data, call tf.config.set_visible_devices([], "GPU") right after its import. If that does not
-    help, load the data in another process, or replace tensorflow with tensorflow-cpu.
+    If TensorFlow only loads data, call tf.config.set_visible_devices([], "GPU") right after its import, which leaves the memory
+    to JAX. That does not keep TensorFlow's NCCL out. For that, load the data in another process, or replace tensorflow with tensorflow-cpu.
   links: [https://docs.jax.dev/en/latest/gpu_memory_allocation.html, https://github.com/google/flax/issues/4942]
 - id: card-too-old
   summary: The card is older than this build of JAX or its libraries support
@@ -155,6 +155,7 @@
   hints: [versions_helpers.cc*gpuDeviceGetAttribute]
   needs_a_hint: true
   remedy: Use jax 0.4.27 or later.
+  install: [jax==0.4.27]
   links: [https://github.com/jax-ml/jax/issues/20711]
 - id: huge-array
   summary: An array has more than 2**31 elements, which overflows the indices of some kernels
