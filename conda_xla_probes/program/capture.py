@@ -291,7 +291,8 @@ def _donatable(
     computation: Computation, executor: Any, arguments: tuple[Any, ...]
 ) -> dict[str, int]:
     """Finds the arguments that are not donated, and have the shape and type of a result."""
-    free = Counter((aval.shape, aval.dtype) for aval in executor.out_handler.out_avals)
+    arrays = (aval for aval in executor.out_handler.out_avals if hasattr(aval, "dtype"))
+    free = Counter((aval.shape, aval.dtype) for aval in arrays)
     # New releases pass constants before the arguments, so the lists are aligned at their ends.
     lists = (computation.donated, computation.argument_names, arguments)
     rows = [*zip(*map(reversed, lists), strict=False)][::-1]

@@ -401,3 +401,15 @@ def test_compile_only_stops_a_program_that_it_cannot_give_zeros(
     report = run_of(jax_env(), "python", "job.py", options=["--compile-only"], cwd=tmp_path)
     assert (report.status("run"), (tmp_path / "ran").exists()) == ([status], False)
     assert f"stopped before {place}" in report.text("run")
+
+
+@pytest.mark.parametrize("release", [OLDEST, NEWEST])
+def test_compile_only_gives_results_that_are_no_arrays(jax_env, tmp_path, release):
+    code = """
+        weights = {"w": jnp.ones((5000, 5000)), "step": jnp.int32(2)}
+        jax.jit(jax.grad(lambda p: (p["w"] * p["step"]).sum(), allow_int=True))(weights)
+        result, token = jax.jit(lambda x: (x + 1, jax.lax.create_token()))(weights["w"])
+        jax.jit(lambda x, token: (x + 1, token))(result, token)
+    """
+    report = run_of(jax_env(release), "python", written(tmp_path, code), options=["--compile-only"])
+    assert (report.status("run"), "4 calls got zeros" in report.text("run")) == (["pass"], True)
