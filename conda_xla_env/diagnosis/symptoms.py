@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 DATA = os.path.join(os.path.dirname(__file__), "symptoms.yaml")
 WORDS_OF_A_SENTENCE = 4  # fewer words are more likely to be parts of the name of a flag
+WORDS_OF_A_SHORT_SENTENCE = 3  # these count if the name of no setting has them
 Record = Mapping[str, Any]
 Printed = Callable[[str], str]  # makes a whole command of a verb and its arguments
 
@@ -54,21 +55,23 @@ class Answer(NamedTuple):
         return self._asdict() | {n: [one._asdict() for one in getattr(self, n)] for n in lists}
 
 
-def is_a_sentence(words: list[str]) -> bool:
-    return len(" ".join(words).split()) >= WORDS_OF_A_SENTENCE
+def is_a_sentence(words: list[str], *, is_no_setting: bool = False) -> bool:
+    """A misspelt flag is one word, so it never gets the answer to a symptom that is in its name."""
+    least = WORDS_OF_A_SHORT_SENTENCE if is_no_setting else WORDS_OF_A_SENTENCE
+    return len(" ".join(words).split()) >= least
 
 
 def symptom_ids() -> list[str]:
     return [symptom["id"] for symptom in read_data(DATA)["symptoms"]]
 
 
-def symptom_named(words: list[str]) -> Record | None:
+def symptom_named(words: list[str], *, is_no_setting: bool = False) -> Record | None:
     data = read_data(DATA)
     typed = re.findall(r"[a-z0-9]+", " ".join(words).lower())
     kept = [word for word in typed if word not in data["filler"]]
     said = {" ".join(kept), " ".join(word for word in kept if word not in data["devices"])}
     found = [symptom for symptom in data["symptoms"] if said & {*symptom["phrases"]}]
-    if not found and is_a_sentence(words):
+    if not found and is_a_sentence(words, is_no_setting=is_no_setting):
         found = [
             symptom
             for symptom in data["symptoms"]

@@ -301,7 +301,7 @@ symptoms:
     summary: The program sees fewer GPUs than the machine has
     phrases: [
       only one gpu, only 1 gpu, one gpu only, only first gpu, only sees one gpu, only uses one gpu, one gpu per process,
-      few gpus, missing gpus, fewer gpus, second gpu not used,
+      few gpus, missing gpus, fewer gpus, second gpu, but only one, gpus visible,
     ]
     commands:
       - run: doctor --require-gpu driver backend

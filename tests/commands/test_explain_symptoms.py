@@ -200,3 +200,20 @@ def test_a_command_that_tries_a_setting_wins_over_the_users_own_value(
     assert run("sh", "-c", command, env=os.environ | {variable: own, "PATH": path}).stdout == (
         f"{wanted}\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("typed", "symptom"),
+    [
+        ("segfault on import", "crash"),
+        ("compilation takes forever", "slow"),
+        ("2 gpus but only one is used", "few-gpus"),
+        ("second gpu is idle", "few-gpus"),
+    ],
+)
+def test_words_that_name_no_setting_are_searched_for_a_symptom(env, typed, symptom):
+    assert env.json("explain", *typed.split())["symptom"]["id"] == symptom
+
+
+def test_a_misspelt_flag_is_no_symptom(env):
+    assert "no flag or option" in env.cli("explain", "xla_gpu_deterministic_opz", status=1).stderr

@@ -64,6 +64,8 @@ def execute(call: Call) -> int:
     except Error as error:
         if symptom:
             return output.finish(call, answered, [])
+        if symptom := symptom_named(words, is_no_setting=True):
+            return output.finish(call, {"symptom": _answer(call, symptom).as_json()}, [])
         if is_a_sentence(words):
             remedy = f"name one of the symptoms {', '.join(symptom_ids())}, or give a log to --log"
             raise Error(error.problem, remedy) from None
