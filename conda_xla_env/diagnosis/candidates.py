@@ -148,7 +148,9 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
             )
     following = _following(package)
     holding_back = {other for other, _ in context.stack.excluding({package.name: following})}
-    others = (f"{other.name}>{other.version}" for other in sorted(holding_back))
+    if own := sorted(one.name for one in holding_back if not may_come_from_an_index(one, context)):
+        doubt = f"A newer {package.name} would break {own[0]}, which did not come from an index."
+    others = (f"{one.name}>{one.version}" for one in sorted(holding_back) if one.name not in own)
     moved = keeping_jax(f"{package.name}>{package.version}", context)
     return Candidate(with_limits(package, (*moved.requirements, *others), context.stack), doubt)
 
@@ -207,10 +209,13 @@ def keeping_jax(requirement: str, context: Context) -> Candidate:
     """A resolver may upgrade NumPy along the way. An old jax does not declare its limits, and
     neither does a package that was compiled for NumPy 1."""
     version, need = context.facts.version, read_requirement(requirement)
-    if not version("jax") or need.name in ("jax", "jaxlib"):
+    if not version("jax") or need.name == "jax":
         return Candidate((requirement,))
-    limits = dict([_NUMPY_2, *_limits_of(version("jax"))])
-    limits = {name: limit for name, limit in limits.items() if in_range(version(name), f"<{limit}")}
+    of_jax = _limits_of(version("jax"))
+    limits = {name: limit for name, limit in of_jax if not version(name)}
+    if need.name == "jaxlib":
+        return Candidate((requirement, *(f"{name}<{limit}" for name, limit in limits.items())))
+    limits |= {n: limit for n, limit in (_NUMPY_2, *of_jax) if in_range(version(n), f"<{limit}")}
     limit = limits.pop(need.name, None)
     if limit and need.allows(_just_before(limit)) and need.allows("999"):
         requirement += f"{',' * bool(need.range)}<{limit}"
@@ -263,7 +268,8 @@ def _moved(moves: Mapping[str, tuple[str, str]], context: Context) -> Candidate:
     other, need = excluding[0]
     doubt = f"{first} alone would break {other.name} {other.version}, which needs {need}."
     others = {other.name: other.version for other, _ in excluding}
-    if any(map(JAX_ITSELF.fullmatch, others)):
+    can_move = all(may_come_from_an_index(other, context) for other, _ in excluding)
+    if any(map(JAX_ITSELF.fullmatch, others)) or not can_move:
         return Candidate(requirements, doubt)
     sign = "<" if "<" in first else ">"
     with_them = (*requirements, *(name + sign + version for name, version in others.items()))

@@ -141,7 +141,10 @@ def _cause(
     if issue.is_of_the_code and (suspicion := suspicion_between_packages(seen, context)):
         notes.append(suspicion.in_words(context))
         changes += suspicion.changes
-        remedy = f"Try other releases first. In code that you can change: {remedy}"
+        remedy = (
+            "If the program once worked, try other releases first. Otherwise check which traced "
+            f"values your call passes on. {remedy}"
+        )
     return Cause(
         issue.id,
         issue.summary,

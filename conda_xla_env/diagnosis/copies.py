@@ -13,6 +13,11 @@ from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import USER_SITE, contents, module_folder, outside_place
 from conda_xla_env.environment.stack import JAX_ITSELF
 
+FOR_A_MIXTURE = (
+    "Remove these packages with both conda and pip, then install them all with only conda or "
+    "only pip."
+)
+
 
 def way_out_of(package: Package, context: Context) -> str:
     """The remedy for a package that is imported from outside the environment, where a new
@@ -68,24 +73,29 @@ def hidden_copy(name: str, context: Context) -> Finding | None:
     return finding(FAIL if is_a_script else WARN, case, expected, got, way_out)
 
 
+def has_replaced_condas(package: Package, context: Context) -> bool:
+    """For jax and jaxlib, whether pip has installed it over conda's copy."""
+    stack, is_of_the_pair = context.stack, package.name in ("jax", "jaxlib")
+    is_recorded = is_of_the_pair and package.name in stack.records
+    return is_recorded and not (stack.is_condas(package) or way_out_of(package, context))
+
+
 def check_mixtures(context: Context) -> Iterator[Finding]:
     stack = context.stack
     jax, jaxlib = stack.installed["jax"], stack.installed["jaxlib"]
-    remedy = (
-        "Remove these packages with both conda and pip, then install them all with only conda or "
-        "only pip."
-    )
     inside = [p for p in (jax, jaxlib, *context.plugins) if not way_out_of(p, context)]
     for package in (jax, jaxlib):
-        if package in inside and package.name in stack.records and not stack.is_condas(package):
+        if has_replaced_condas(package, context):
             got = f"{package.version} from pip, over conda's {stack.records[package.name].version}"
-            yield finding(WARN, f"pip has replaced conda's {package.name}", "one copy", got, remedy)
+            yield finding(
+                WARN, f"pip has replaced conda's {package.name}", "one copy", got, FOR_A_MIXTURE
+            )
     for package in inside if jaxlib in inside else ():
         if stack.is_condas(package) != stack.is_condas(jaxlib) and not _came_with(package, context):
             one, other = ("conda" if stack.is_condas(p) else "pip" for p in (jaxlib, package))
             status = WARN if package is jax else FAIL  # two compiled builds share no ABI
             case = f"{package.name} is from {other}, and jaxlib from {one}"
-            mixed = finding(status, case, f"both from {one}", "one of each", remedy)
+            mixed = finding(status, case, f"both from {one}", "one of each", FOR_A_MIXTURE)
             yield mixed._replace(kind="" if package is jax else "plugin-mismatch")
 
 

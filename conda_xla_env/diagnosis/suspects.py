@@ -4,6 +4,7 @@ The user's own call may be wrong too, so nothing here is blamed or gets a comman
 program in a changed copy can tell, and `doctor --fix` makes that run.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -23,6 +24,7 @@ from conda_xla_env.diagnosis.tracebacks import (
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import Package
+from conda_xla_env.environment.provenance import contents
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.flags import api_history
 from conda_xla_env.policy.printed_commands import command_for
@@ -36,7 +38,8 @@ _OF_PLAIN_VALUES = re.compile(
 _OF_SHAPES = re.compile(r"shape|dimension|broadcast|\b(rank|axis|axes|sizes?)\b", re.IGNORECASE)
 # JAX does not refuse a wrong input in these ways.
 _ACCIDENT_IN_JAX = re.compile(
-    r"^(Assertion|System)Error|Error: INTERNAL: |: _\w+\(\) (got|missing|takes) |: safe_(map|zip)\("
+    r"^(Assertion|System)Error|Error: INTERNAL: (?!.*[Cc]allback)"
+    r"|: _\w+\(\) (got|missing|takes) |: safe_(map|zip)\("
 )
 _OBJECT = re.compile(
     r"'(?P<kind>[A-Z]\w+)' object|: (?P<called>\w+)(\.\w+)?\(\) (got an|got multiple|missing|takes)"
@@ -104,8 +107,8 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
     of_the_library = other_releases(library, context) if library else ()
     upgrades = of_the_library[:1]
 
-    if (owner := _owner_of_the_object(error, last, stack)) and owner != library:
-        text = f"The error is about a part of {owner.name} {owner.version}. {_IF_RIGHT} "
+    if (owner := _owner_of_the_object(error, frames, stack)) and owner != library:
+        text = f"The error may be about a part of {owner.name} {owner.version}. {_IF_RIGHT} "
         changes = (*upgrades, *other_releases(owner, context))
         return Suspicion(f"{text}another release of {owner.name} may cure it.", changes)
     haste = _hasty_successor(jax.version) if may_be_in_jax else ""
@@ -133,13 +136,18 @@ def _once_accepted_by(package: Package, context: Context) -> Suspicion:
     return Suspicion(text, (back.requirements,))
 
 
-def _owner_of_the_object(error: str, last: Frame, stack: Stack) -> Package | None:
-    """The only package that defines the class or the function that the error is about."""
+def _owner_of_the_object(error: str, frames: Sequence[Frame], stack: Stack) -> Package | None:
+    """The only package that defines the class or the function that the error is about. Names such
+    as MLP and TrainState are common in users' own code too."""
     if found := _OBJECT.search(error):
         name = found["kind"] or found["called"]
-    elif _OF_A_RESULT.search(error) and (found := _CALLED.search(_failing_line(last))):
+    elif _OF_A_RESULT.search(error) and (found := _CALLED.search(_failing_line(frames[-1]))):
         name = found[1] or found[2]
     else:
+        return None
+    own_files = {f.path for f in frames if not f.library and f.path.endswith(".py")}
+    own_definition = re.compile(rf"\b(class|def) {name}\b".encode())
+    if any(os.path.isfile(path) and own_definition.search(contents(path)) for path in own_files):
         return None
     places = [*places_of(rf"(?m)^(class|def) {name}\b", [name], stack)]
     return places[0].package if len(places) == 1 else None

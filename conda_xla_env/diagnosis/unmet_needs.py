@@ -12,7 +12,8 @@ from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import with_torch_in_step
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import outside_place
-from conda_xla_env.environment.stack import Unmet
+from conda_xla_env.environment.requirements import name_in
+from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
 from conda_xla_env.flags import api_history
 
 OLD_LIBRARY = "old-library"  # the kind of a finding, and the id of the issue that it shows
@@ -31,11 +32,8 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     is_required = is_pair or not need.extra
     who = titled(asker, context) + ("" if is_required else f" with its extra {need.extra}")
     changes = [keeping_jax(str(need), context).requirements]
-    if is_pair and found and release_of(found.version) > release_of(asker.version):
-        changes = _for_a_newer_jaxlib(changes[0], asker, found, context)
-    elif is_pair and need.extra:  # the jaxlib of such an old jax may no longer be published
-        later = api_history.first_installable("jax", asker.version, stack.python)
-        changes = changes if later == asker.version else [(f"jax=={later}",)]
+    if is_pair and found:
+        changes = _for_the_pair(changes[0], asker, found, context)
     if found is None:
         case = f"{who} needs {need.name}, which is not installed"
     elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
@@ -54,6 +52,8 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     for package in filter(None, (asker, found)):
         if hidden := copies.hidden_copy(normalized(package.name), context):
             return mismatch._replace(remedy=hidden.remedy)
+        if copies.has_replaced_condas(package, context):  # pip then refuses to uninstall it
+            return mismatch._replace(remedy=copies.FOR_A_MIXTURE)
     if found is None:
         return _with_all_that_is_missing(mismatch, unmet, context)
     if need.name.startswith("nvidia-"):
@@ -61,15 +61,32 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     return with_changes(mismatch, facts, changes)
 
 
-def _for_a_newer_jaxlib(
-    back: Change, jax: Package, jaxlib: Package, context: Context
+def _for_the_pair(
+    moving_jaxlib: Change, jax: Package, jaxlib: Package, context: Context
 ) -> list[Change]:
-    """Such a pair often comes from a package that has pinned jax and not jaxlib."""
+    """Either one can follow the other. Such a pair often comes from a package that has pinned only
+    one of the two, and then its requirement decides."""
+    python = context.stack.python
+    of_jax, of_jaxlib = (
+        api_history.first_installable("jax", p.version, python) for p in (jax, jaxlib)
+    )
+    is_jaxlib_newer = release_of(jaxlib.version) > release_of(jax.version)
+    moving_jax = (f"jax=={jaxlib.version}",)
+    if release_of(of_jax) != release_of(jax.version):  # its jaxlib is no longer published
+        return [moving_jax if is_jaxlib_newer else (f"jax=={of_jax}",)]
+    keeps_jax, keeps_jaxlib = (_suits_all(p.version, context) for p in (jax, jaxlib))
+    if keeps_jaxlib and not keeps_jax and of_jaxlib == jaxlib.version:
+        return [moving_jax]
+    is_a_choice = is_jaxlib_newer and (keeps_jaxlib or not keeps_jax)
+    return [moving_jaxlib, moving_jax] if is_a_choice else [moving_jaxlib]
+
+
+def _suits_all(release: str, context: Context) -> bool:
+    """Whether every other package accepts a jax and a jaxlib of this release."""
     stack = context.stack
-    limiting = sorted({other for other, _ in stack.excluding({"jax": jaxlib.version})})
-    forward = (f"jax=={jaxlib.version}", *(f"{one.name}>{one.version}" for one in limiting))
-    can_go_back = api_history.first_installable("jax", jax.version, stack.python) == jax.version
-    return [back, forward] if can_go_back and stack.dependents else [forward, back]
+    others = (one for name, one in stack.installed.items() if not JAX_ITSELF.fullmatch(name))
+    needs = (need for package in others for need in stack.needs(package) if not need.extra)
+    return all(need.allows(release) for need in needs if need.name in ("jax", "jaxlib"))
 
 
 def _with_all_that_is_missing(mismatch: Finding, unmet: Unmet, context: Context) -> Finding:
@@ -83,7 +100,8 @@ def _with_all_that_is_missing(mismatch: Finding, unmet: Unmet, context: Context)
         return mismatch._replace(remedy=remedy)
     missing = (one.need for one in context.stack.unmet() if one.asker == asker and not one.found)
     each = {n: keeping_jax(str(n), context).requirements for n in missing if not n.has_an_address}
-    held = (requirement for _, *limits in each.values() for requirement in limits)
+    limits = (limit for _, *its_limits in each.values() for limit in its_limits)
+    held = [limit for limit in limits if name_in(limit) not in {need.name for need in each}]
     together = tuple(dict.fromkeys([*(wanted for wanted, *_ in each.values()), *held]))
     # One of the others may not be installable, so `--fix` also tries this one alone.
     changes = tuple(dict.fromkeys([together, each[need]]))

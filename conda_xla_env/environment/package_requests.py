@@ -17,6 +17,7 @@ PLUGIN = re.compile(r"jax-((?:cuda|rocm)\d*)-(plugin|pjrt)")
 _ONLY_WHEELS = re.compile(rf"{PLUGIN.pattern}|libtpu|.*-nightly")
 _REQUIREMENT = re.compile(r"\s*([\w.-]*)\s*(?:\[(.*?)\])?\s*(.*)", re.DOTALL)
 _FIRST_TO_REQUIRE_JAXLIB = "0.4.30"
+_WITH_FAULTY_EXTRAS = "==0.4.35"  # the extras for CUDA of this jax ask for jaxlib 0.4.34
 _FIRST_WITH_EXTRA = {"cuda12": "0.4.30", "cuda13": "0.7.0"}  # the extra that names the plugin
 
 
@@ -143,7 +144,8 @@ def _with_jax_in_step(needs: list[Need], facts: Facts) -> list[Need]:
     for plugin in plugins:
         family, first = plugin[1], _FIRST_WITH_EXTRA.get(plugin[1])
         has_wheels = f"nvidia-cudnn-cu{family[4:]}" in facts.packages
-        if first and not _ends_before(moved, first) and not (jaxlib and _is_exact(jaxlib)):
+        is_pinned = (jaxlib and _is_exact(jaxlib)) or moved.range == _WITH_FAULTY_EXTRAS
+        if first and not _ends_before(moved, first) and not is_pinned:
             extras.append(family if has_wheels else f"{family}-local")
         else:
             clauses = jaxlib.range if jaxlib and _is_exact(jaxlib) else moved.range

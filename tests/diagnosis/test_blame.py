@@ -133,7 +133,7 @@ def test_jax_is_kept_when_scipy_is_too_new_for_it(packages):
     env = packages(jax="0.4.20", scipy="1.15.3", optax="0.1.5")
     frames = ["optax/utils.py:<module>", "jax/_src/scipy/linalg.py:<module>"]
     log = traceback("AttributeError: module 'scipy.linalg' has no attribute 'tril'", *frames)
-    assert commands(explained(env, log)[0]) == [["scipy<1.13", "jax==0.4.20"]]
+    assert commands(explained(env, log)[0]) == [["scipy<1.13", "jax==0.4.20", "numpy<2.0"]]
 
 
 def test_an_old_jax_gets_the_numpy_and_the_scipy_that_it_needs(packages):
@@ -711,8 +711,11 @@ def test_a_traceback_from_this_folder_outweighs_the_catalog_for_a_private_name(
 @pytest.mark.parametrize(
     ("limit", "wanted"),
     [
-        ("<=0.1.8", ["chex>0.1.7,<=0.1.86", "jax==0.4.24", "holder>1.0"]),  # chex has no 0.1.8
-        ("<0.1.85", ["chex>0.1.7,<0.1.85,<=0.1.86", "jax==0.4.24"]),
+        (
+            "<=0.1.8",
+            ["chex>0.1.7,<=0.1.86", "jax==0.4.24", "numpy<2.0", "holder>1.0"],
+        ),  # chex has no 0.1.8
+        ("<0.1.85", ["chex>0.1.7,<0.1.85,<=0.1.86", "jax==0.4.24", "numpy<2.0"]),
     ],
 )
 def test_an_upgrade_does_not_pass_another_packages_limit_on_the_library(packages, limit, wanted):
@@ -802,3 +805,32 @@ def test_the_series_before_a_librarys_is_tried_only_if_there_can_be_one(env, ver
     seen, context = Observation(FAIL, "it failed", log=log), Context.of(effective(env))
     (cause,) = causes_in_log(seen, context, lambda name: Observation(PASS, ""))
     assert [change[0] for change in cause.changes] == [f"optics>{version}", *older]
+
+
+@pytest.mark.parametrize(("own", "is_suspected"), [("class MLP: pass", False), ("", True)])
+def test_a_class_of_the_users_own_is_no_part_of_a_library(env, tmp_path, own, is_suspected):
+    env.record_package("jax", "0.10.2")
+    env.add_library("layers", "class MLP: pass")
+    (tmp_path / "job.py").write_text(own)
+    error = "TypeError: MLP.__init__() got an unexpected keyword argument 'depth'"
+    leads = report_on(env, traceback(error, f"{tmp_path}/job.py:<module>"), 1)["leads"]
+    assert ("layers" in " ".join(leads)) == is_suspected
+
+
+def test_an_error_in_the_users_callback_is_no_accident_of_jax(packages):
+    error = "jax.errors.JaxRuntimeError: INTERNAL: CpuCallback error calling callback: Traceback"
+    report = report_on(packages(jax="0.7.2"), traceback(error, "jax/_src/api.py:wait"), None)
+    assert "another release of jax may cure" not in json.dumps(report)
+
+
+@pytest.mark.parametrize("need", ["jax>=0.10", "somelib<=1.0"])
+def test_no_command_asks_an_index_for_a_package_that_came_from_a_folder(packages, need):
+    env = packages(jax="0.10.0", somelib="1.0")
+    (env.record_package("private", "1.0", need) / "direct_url.json").write_text("{}")
+    error = "AttributeError: module 'jax' has no attribute 'device_put_replicated'"
+    (cause,) = explained(env, traceback(error, "somelib/pmap.py:spread", DEPRECATIONS))
+    (command,) = commands(cause)
+    assert ("private" in " ".join(command), "would break private" in cause["remedy"]) == (
+        False,
+        True,
+    )

@@ -339,20 +339,43 @@ def commands_in(remedy):
 
 
 @pytest.mark.parametrize(
-    ("jax", "need", "wanted"),
+    ("jax", "jaxlib", "need", "wanted"),
     [
-        ("0.4.29", "jax<=0.4.31", [["jaxlib<=0.4.29"], ["jax==0.4.38", "orbits>1.0"]]),
-        ("0.4.29", "jax", [["jaxlib<=0.4.29"], ["jax==0.4.38"]]),
-        ("0.4.29", "numpy", [["jax==0.4.38"], ["jaxlib<=0.4.29"]]),
-        ("0.3.25", "jax", [["jax==0.4.38"], ["jaxlib<=0.3.25"]]),  # that jaxlib has no wheel
+        ("0.4.29", "0.4.38", "jax", [["jaxlib==0.4.29"], ["jax==0.4.38"]]),
+        ("0.4.29", "0.4.38", "jax<=0.4.31", [["jaxlib==0.4.29"]]),
+        ("0.4.29", "0.4.38", "jaxlib>=0.4.35", [["jax==0.4.38"]]),
+        ("0.6.2", "0.5.3", "jax", [["jaxlib==0.6.2"]]),
+        ("0.6.2", "0.5.3", "jaxlib<0.6", [["jax==0.5.3"]]),
+        ("0.3.25", "0.4.38", "jax", [["jax==0.4.38"]]),  # jaxlib 0.3.25 has no wheel
     ],
 )
-def test_a_jaxlib_that_is_too_new_goes_back_if_packages_build_on_jax(env, jax, need, wanted):
-    env.record_package("jax", jax, f"jaxlib<={jax}")
-    env.record_package("jaxlib", "0.4.38")
+def test_jaxlib_follows_jax_unless_a_package_needs_the_other_way(env, jax, jaxlib, need, wanted):
+    env.record_package("jax", jax, f"jaxlib=={jax}")
+    env.record_package("jaxlib", jaxlib)
     env.record_package("orbits", "1.0", need)
     ((_, _, remedy),) = problems(env)
     assert commands_in(remedy) == wanted
+
+
+@pytest.mark.parametrize(
+    ("installed_too", "wanted"),
+    [
+        ([], ["jaxlib<=0.4.23", "numpy<2.0", "scipy<1.13"]),
+        (["jaxlib"], ["numpy>=1.22,<2.0", "scipy>=1.9,<1.13", "jax==0.4.23"]),
+    ],
+)
+def test_an_old_jax_gets_a_numpy_and_a_scipy_that_it_can_use(env, installed_too, wanted):
+    env.record_package("jax", "0.4.23", "numpy>=1.22", "scipy>=1.9")
+    for name in installed_too:
+        env.record_package(name, "0.4.23")
+    assert commands_in(problems(env)[0][2]) == [wanted]
+
+
+def test_no_command_moves_a_jax_that_pip_has_laid_over_condas(stack):
+    conda_record(stack, "jax", "0.6.2")
+    (stack.site / "jaxlib-0.5.3.dist-info").rename(stack.site / "jaxlib-0.6.2.dist-info")
+    (_, case, remedy), *_ = problems(stack)
+    assert (case, remedy[:12]) == ("jaxlib 0.6.2 does not go with jax 0.5.3", "Remove these")
 
 
 def test_one_command_adds_all_that_a_package_lacks(stack):

@@ -110,3 +110,11 @@ def test_conda_and_pip_each_move_their_own_packages(forge):
 def test_pixi_gets_condas_names_and_no_channel(forge):
     (forge.prefix / "conda-meta/pixi").touch()
     assert command(forge, "opt-einsum") == "pixi add opt_einsum"
+
+
+def test_the_plugin_of_jax_0_4_35_is_not_taken_from_its_faulty_extra(tmp_path):
+    environment = venv(tmp_path / "venv")
+    for name in ("jax", "jaxlib", "jax-cuda12-plugin"):
+        environment.record_package(name, "0.4.30")
+    wanted = [f"{name}==0.4.35" for name in ("jax", "jax-cuda12-plugin", "jaxlib")]
+    assert shlex.split(command(environment, "jax==0.4.35"))[4:] == wanted

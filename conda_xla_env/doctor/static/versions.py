@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis import copies
+from conda_xla_env.diagnosis.candidates import keeping_jax
 from conda_xla_env.diagnosis.evidence import OLD_RELEASE
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
@@ -48,7 +49,7 @@ def versions(context: Context) -> Observation:
 def _missing(name: str, context: Context) -> Finding:
     facts = context.facts
     jax = facts.version("jax")
-    changes = [[f"jaxlib<={jax}" if jax else "jax"]]
+    changes = [keeping_jax(f"jaxlib<={jax}" if jax else "jax", context).requirements]
     if folder := module_folder(name, context.stack.folders):
         case = f"{name} in {folder} has no metadata, so its version is not known"
         return with_changes(finding(WARN, case, link=INSTALLING), facts, changes)
@@ -77,7 +78,8 @@ def _mismatches(jaxlib: Package, context: Context) -> Iterator[Finding]:
     oldest = context.facts.jaxlib.catalog.releases[0]
     if release_of(jaxlib.version) < release_of(oldest):
         case = "this jaxlib is older than the releases that the checks were written for"
-        command = command_for(context.facts, "doctor", "--with", f"jax=={oldest}")
+        behind = "jaxlib" if context.facts.version("jax") == oldest else "jax"
+        command = command_for(context.facts, "doctor", "--with", f"{behind}=={oldest}")
         remedy = f"The checks may miss its faults. `{command}` shows what an upgrade would break."
         old = finding(WARN, case, f"{oldest} or later", jaxlib.version, remedy, INSTALLING)
         yield old._replace(kind=OLD_RELEASE)
