@@ -87,9 +87,8 @@ def check_mixtures(context: Context) -> Iterator[Finding]:
     for package in (jax, jaxlib):
         if has_replaced_condas(package, context):
             got = f"{package.version} from pip, over conda's {stack.records[package.name].version}"
-            yield finding(
-                WARN, f"pip has replaced conda's {package.name}", "one copy", got, FOR_A_MIXTURE
-            )
+            case = f"pip has replaced conda's {package.name}"
+            yield finding(WARN, case, "one copy", got, FOR_A_MIXTURE)
     for package in inside if jaxlib in inside else ():
         if stack.is_condas(package) != stack.is_condas(jaxlib) and not _came_with(package, context):
             one, other = ("conda" if stack.is_condas(p) else "pip" for p in (jaxlib, package))
