@@ -148,9 +148,11 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
             )
     following = _following(package)
     holding_back = {other for other, _ in context.stack.excluding({package.name: following})}
-    if own := sorted(one.name for one in holding_back if not may_come_from_an_index(one, context)):
-        doubt = f"A newer {package.name} would break {own[0]}, which did not come from an index."
-    others = (f"{one.name}>{one.version}" for one in sorted(holding_back) if one.name not in own)
+    movable = {one for one in holding_back if may_come_from_an_index(one, context)}
+    if staying := sorted(one.name for one in holding_back - movable):
+        doubt = f"A newer {package.name} would break {staying[0]}, "
+        doubt += "which did not come from an index."
+    others = (f"{other.name}>{other.version}" for other in sorted(movable))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
     return Candidate(with_limits(package, (*moved.requirements, *others), context.stack), doubt)
 
@@ -207,7 +209,8 @@ def _day(release: Release) -> date:
 
 def keeping_jax(requirement: str, context: Context) -> Candidate:
     """A resolver may upgrade NumPy along the way. An old jax does not declare its limits, and
-    neither does a package that was compiled for NumPy 1."""
+    neither does a package that was compiled for NumPy 1. A NumPy or a SciPy that is missing would
+    come in its newest release, so it gets the old jax's limit too."""
     version, need = context.facts.version, read_requirement(requirement)
     if not version("jax") or need.name == "jax":
         return Candidate((requirement,))

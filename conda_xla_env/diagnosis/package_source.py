@@ -18,11 +18,19 @@ def places_of(pattern: str, words: list[str], stack: Stack) -> Iterator[Frame]:
         paths = (path for path in recorded_sizes(package) if path.endswith(".py"))
         for path in (path for path in paths if "test" not in path):
             source = source_of(package, path)
-            matches = re.finditer(pattern, source) if all(w in source for w in words) else ()
-            lines = {source.count("\n", 0, found.end()) + 1: found[0] for found in matches}
-            if line := min(lines.keys() - _guarded_lines(source), default=0) if lines else 0:
-                yield Frame(path, str(line), "", lines[line], package.name, package)
+            has_the_words = all(word in source for word in words)
+            if has_the_words and (place := _first_unguarded(pattern, source)):
+                line, code = place
+                yield Frame(path, str(line), "", code, package.name, package)
                 break
+
+
+def _first_unguarded(pattern: str, source: str) -> tuple[int, str] | None:
+    """The line and the text of the match."""
+    matches = [*re.finditer(pattern, source)]
+    guarded = _guarded_lines(source) if matches else set()
+    places = ((source.count("\n", 0, found.end()) + 1, found[0]) for found in matches)
+    return next((place for place in places if place[0] not in guarded), None)
 
 
 def _guarded_lines(source: str) -> set[int]:

@@ -66,18 +66,16 @@ def _for_the_pair(
 ) -> list[Change]:
     """Either one can follow the other. Such a pair often comes from a package that has pinned only
     one of the two, and then its requirement decides."""
-    python = context.stack.python
-    of_jax, of_jaxlib = (
-        api_history.first_installable("jax", p.version, python) for p in (jax, jaxlib)
-    )
+    python, moving_jax = context.stack.python, (f"jax=={jaxlib.version}",)
     is_jaxlib_newer = release_of(jaxlib.version) > release_of(jax.version)
-    moving_jax = (f"jax=={jaxlib.version}",)
-    if release_of(of_jax) != release_of(jax.version):  # its jaxlib is no longer published
-        return [moving_jax if is_jaxlib_newer else (f"jax=={of_jax}",)]
-    keeps_jax, keeps_jaxlib = (_suits_all(p.version, context) for p in (jax, jaxlib))
-    if keeps_jaxlib and not keeps_jax and of_jaxlib == jaxlib.version:
+    installable = api_history.first_installable("jax", jax.version, python)
+    if release_of(installable) != release_of(jax.version):  # its jaxlib is no longer published
+        return [moving_jax if is_jaxlib_newer else (f"jax=={installable}",)]
+    may_jax_stay, may_jaxlib_stay = (_suits_all(p.version, context) for p in (jax, jaxlib))
+    can_jax_follow = api_history.first_installable("jax", jaxlib.version, python) == jaxlib.version
+    if may_jaxlib_stay and not may_jax_stay and can_jax_follow:
         return [moving_jax]
-    is_a_choice = is_jaxlib_newer and (keeps_jaxlib or not keeps_jax)
+    is_a_choice = is_jaxlib_newer and (may_jaxlib_stay or not may_jax_stay)
     return [moving_jaxlib, moving_jax] if is_a_choice else [moving_jaxlib]
 
 

@@ -79,5 +79,6 @@ def watch_jax(journal: Journal, assignments: Assignments, is_starting: bool = Fa
         cards = PretendedCards(journal, assignments.on_start, is_starting=is_starting)
         intercept(Capture(journal, cards, CacheWatch(journal, cards)))
         return
+    # Only a failure above leads here. With no watcher, the whole job would run.
     if journal.instructions.mode == events.COMPILE_ONLY:
         journal.stop_before(events.StopWanted(events.NO_ZEROS))

@@ -70,10 +70,11 @@ def execute(call: Call) -> int:
             remedy = f"name one of the symptoms {', '.join(symptom_ids())}, or give a log to --log"
             raise Error(error.problem, remedy) from None
         raise
-    if symptom and not call.wants_json:
+    follows_an_answer = symptom and not call.wants_json
+    if follows_an_answer:
         output.say("", f"A search of all settings for {' '.join(words)!r} finds:")
     # After a symptom's answer, a setting that merely has the word in its name gets only one line.
-    if len(matches) > 1 or (symptom and not call.wants_json):
+    if len(matches) > 1 or follows_an_answer:
         uses = preset_uses(preset) if (preset := preset_named(words)) else []
         if not call.wants_json:
             output.table(["", ""], [(key.name, releases_with(key, facts) or "") for key in matches])

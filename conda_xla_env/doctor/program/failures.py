@@ -7,6 +7,7 @@ from conda_xla_env.common.processes import last_line
 from conda_xla_env.diagnosis.causes import causes_in_log
 from conda_xla_env.diagnosis.leads import lead_from_frames
 from conda_xla_env.diagnosis.message_search import find_sightings
+from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
@@ -75,7 +76,7 @@ def failure_of(
     )
 
 
-def _cures_of_known_issues(judge: Judge) -> tuple[tuple[str, ...], ...]:
+def _cures_of_known_issues(judge: Judge) -> tuple[Change, ...]:
     """These are tried first, because a smaller step may end at a release with the same issue."""
     issues = (exposed.issue for exposed in exposures(judge.context.in_effect))
     return tuple(tuple(issue.install) for issue in issues if issue.install and not issue.gpu_only)

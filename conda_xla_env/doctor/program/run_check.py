@@ -72,7 +72,9 @@ def _with_the_unwatched_run(
     came to its end, or if a callback was waiting for JAX."""
     if unwatched.exit_status:
         seen, diagnosed = failure_of(unwatched, judge, [ONLY_UNWATCHED])
-    elif unwatched.stop and (watched.has_ended_well or waiting_callback(unwatched, judge.context)):
+    elif unwatched.stop and (
+        watched.has_ended_well or waiting_callback(unwatched.stacks(), judge.context)
+    ):
         summary = f"the program was stopped at the --timeout of {unwatched.seconds:g} s"
         stuck = Observation(WARN, summary, notes=[ONLY_UNWATCHED])
         seen, diagnosed = after_a_timeout(stuck, unwatched, judge)

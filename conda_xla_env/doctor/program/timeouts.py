@@ -52,7 +52,7 @@ def after_a_timeout(
     notes = [] if is_unwatched else [silence]
     notes += [f"{place} {activity}".strip() for place, activity in places.items()][:MOST_PLACES]
     is_in_jax = any(s[-1].library == "jax" and _activity(s[-1]) != _JOINING for s in stacks)
-    if callback := waiting_callback(recording, context):
+    if callback := waiting_callback(printed, context):
         notes.append(place_in_words("Meanwhile a callback was", callback))
         issue = issue_named("jax-in-a-callback")
         diagnosed = Diagnosis(diagnosed.causes, advice=f"{issue.summary}. {issue.remedy}")
@@ -65,9 +65,9 @@ def after_a_timeout(
     return replace(seen, status=WARN, notes=[*notes, *seen.notes], is_stuck=True), diagnosed
 
 
-def waiting_callback(recording: Recording, context: Context) -> list[Frame]:
+def waiting_callback(stacks: list[str], context: Context) -> list[Frame]:
     """The frames of a thread in which JAX has called other code, and that code has called JAX."""
-    for thread in (part for text in recording.stacks() for part in text.split(HEADER_OF_A_CRASH)):
+    for thread in (part for text in stacks for part in text.split(HEADER_OF_A_CRASH)):
         inner, is_a_callback, _ = thread.partition(" in _wrapped_callback\n")
         frames = frames_in(inner, context.stack.installed)[::-1] if is_a_callback else []
         if any(frame.library != "jax" for frame in frames) and frames[-1].library == "jax":
