@@ -6,6 +6,7 @@
 # conda:       The names that its conda package can have.
 # module:      The plugin's module that opens it, if that is not the plugin's main library.
 # version:     The function of the plugin's module _versions that opens it and asks for its version.
+# version_needs_driver: Without a driver, that function can fail or crash although the library is sound.
 # parts:       A pattern for its other files, which must all be of one release.
 # opens_later: The parts that each of its files opens with dlopen, in order.
 # needed_for:  What fails without it. If this is absent, JAX cannot use a GPU without it.
@@ -41,6 +42,7 @@ cupti:
   wheel: {12: nvidia-cuda-cupti-cu12, 13: nvidia-cuda-cupti}
   conda: [cuda-cupti]
   version: cupti_get_version
+  version_needs_driver: true
 cublas:
   title: cuBLAS
   soname: {12: libcublas.so.12, 13: libcublas.so.13}

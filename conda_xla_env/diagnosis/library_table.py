@@ -25,6 +25,7 @@ class Library(NamedTuple):
     conda: Sequence[str]
     module: str = ""
     version: str = ""
+    version_needs_driver: bool = False
     parts: str = ""
     opens_later: Mapping[str, Sequence[str]] = {}
     needed_for: str = ""

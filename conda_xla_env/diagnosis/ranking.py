@@ -77,7 +77,8 @@ def _hint(issue: Issue, seen: Sighting, others: Sequence[Sighting]) -> Evidence 
         return Evidence(f"the line also gives {status.name}", None, is_a_hint=True)
     near = _text_near(seen).lower()
     if words := next((words for words in issue.hints if place_of(words, near) >= 0), None):
-        return Evidence(f'the log has "{words}" near this line', None, is_a_hint=True)
+        shown = "...".join(words.split("*"))
+        return Evidence(f'the log has "{shown}" near this line', None, is_a_hint=True)
     return None
 
 

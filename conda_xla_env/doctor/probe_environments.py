@@ -40,8 +40,7 @@ def plain(context: Context) -> dict[str, str]:
     environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     environ.pop("JAX_DUMP_IR_TO", None)
     if context.is_preview:  # the policy may ask for the GPU that this machine does not have
-        environ.pop("JAX_PLATFORM_NAME", None)
-        environ["JAX_PLATFORMS"] = "cpu"
+        environ = _for_the_cpu(environ)
     return child_environment(context.facts.prefix, environ, Settings.EXACT_UNCACHED)
 
 
@@ -58,10 +57,14 @@ def with_graph_logging(context: Context) -> dict[str, str]:
 
 
 def on_the_cpu(context: Context) -> dict[str, str]:
-    environ = plain(context)
-    environ.pop("JAX_PLATFORM_NAME", None)
-    return environ | {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+    return _for_the_cpu(plain(context)) | {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def without_a_card(context: Context) -> dict[str, str]:
-    return on_the_cpu(context.on_card) | {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+    return on_the_cpu(context.on_card)
+
+
+def _for_the_cpu(environ: dict[str, str]) -> dict[str, str]:
+    """Before jax 0.9.2, the plugin checks CUDA's versions even for the CPU, and that can crash."""
+    kept = {name: value for name, value in environ.items() if name != "JAX_PLATFORM_NAME"}
+    return kept | {"JAX_PLATFORMS": "cpu", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}

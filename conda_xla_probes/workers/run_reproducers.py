@@ -1,5 +1,6 @@
 """Starts JAX once, then runs each reproducer that the doctor asks for."""
 
+import faulthandler
 import gc
 import importlib
 import traceback
@@ -37,6 +38,7 @@ def reproduce(link: DoctorLink, module: str, options: dict[str, Any]) -> Finishe
 def main() -> None:
     link = DoctorLink()
     request = link.receive()
+    faulthandler.enable()  # the frames of a crash point to its cause
     # Importing JAX makes no garbage, but the collector would take a fifth of the import's time.
     gc.disable()
     try:

@@ -636,3 +636,30 @@ def test_xlas_verifier_points_to_a_flag_only_if_one_is_set(env):
     assert possible(explained(env, log)[0])[0] == "compiler-fault"
     (cause,) = explained(env, log, XLA_FLAGS="--xla_gpu_multi_streamed_windowed_einsum=true")
     assert possible(cause)[0] == "unusual-setting"
+
+
+def crash_in(file, function):
+    return (
+        "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n"
+        f'  File "/e/lib/python3.12/site-packages/{file}", line 200 in {function}\n'
+    )
+
+
+@pytest.mark.parametrize(
+    ("cupti", "log", "cause"),
+    [
+        ("13.5.76", "Unable to load cuPTI. Is it installed?", "cupti-needs-driver"),
+        ("13.5.76", "Unable to load cuFFT. Is it installed?", None),
+        ("13.0.85", "Unable to load cuPTI. Is it installed?", None),
+        ("13.2.86", "Segmentation fault (core dumped)", "cupti-crash"),
+        ("13.2.86", crash_in("jax_plugins/xla_cuda13/__init__.py", "_version_check"), "cupti-crash"),
+        ("13.2.86", crash_in("jax/_src/compiler.py", "backend_compile"), None),
+        ("13.5.76", "Segmentation fault (core dumped)", None),
+    ],
+)  # fmt: skip
+def test_the_releases_of_cupti_that_need_a_driver(env, cupti, log, cause):
+    for name in ("jax", "jaxlib", "jax-cuda13-plugin"):
+        env.record_package(name, "0.12.1")
+    env.record_package("nvidia-cuda-cupti", cupti)
+    causes = possible(explained(env, log)[0])
+    assert causes[0] == cause if cause else not any("cupti" in one for one in causes)

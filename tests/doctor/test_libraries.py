@@ -290,6 +290,14 @@ def test_a_library_that_crashes_is_one_finding(cuda):
     assert found.problem == "the process was killed by SIGSEGV while it loaded cuFFT"
 
 
+def test_a_cupti_that_crashes_without_a_driver_is_no_fault_of_the_library(cuda):
+    """CUPTI 13.2 does that when it is asked for its version, and works on a GPU node."""
+    crashing = "int cuptiGetVersion(void) { return *(volatile int *)0; }"
+    library(cuda.nvidia / "cuda_cupti/lib/libcupti.so.12", crashing)
+    seen = examine(cuda)
+    assert (seen.status, seen.measured["libraries"]["cupti"]["version"]) == ("pass", "12.9.79")
+
+
 def test_a_library_that_hangs_is_one_finding(cuda, tmp_path):
     # Preloaded, it hangs before the import of JAX, whose time would make this test depend on speed.
     hanging = library(tmp_path / "libhanging.so", HANG)

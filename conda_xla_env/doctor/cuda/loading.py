@@ -95,8 +95,10 @@ class _Loader:
             return parts
         # The plugin has the last word. It accepts a CUPTI that has no version in its name.
         self.opened = reply.path or library.soname
+        lacks_its_driver = library.version_needs_driver and not self.cuda.context.facts.driver
+        is_asked = library.version and (reply.error or not lacks_its_driver)
         try:
-            is_accepted = library.version and self._ask_version(library.version)
+            is_accepted = is_asked and self._ask_version(library.version)
         except NoReplyError:
             if not reply.error:
                 raise

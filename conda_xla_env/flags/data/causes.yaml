@@ -20,6 +20,31 @@
   needs_gpu: true
   hints: [libcuda.so.1, CUDA_ERROR_NO_DEVICE, "error 303", "error (303)"]
   remedy: Run where there is a GPU, and ask the scheduler or the container for one. For the CPU, set JAX_PLATFORMS=cpu.
+- id: cupti-needs-driver
+  summary: The job has no NVIDIA driver, as on a login node, and CUPTI 13.3 and later then fail to give their version
+  # It was reproduced with CUPTI 13.3.35 to 13.5.76. With the driver's library and no card, they give their version.
+  exposed: [{packages: {JAX for CUDA: "==13", nvidia-cuda-cupti or cuda-cupti: ">=13.3"}}]
+  exposure_is_a_hint: true
+  needs_gpu: true
+  needs_a_hint: true
+  refuted_by: Unable to load (?!cuPTI)|undefined symbol
+  remedy: >-
+    Run where there is a GPU, and ask the scheduler or the container for one. For the CPU, set JAX_PLATFORMS=cpu and
+    JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1.
+- id: cupti-crash
+  summary: CUPTI 13.2, which torch 2.15 and 2.16 pin, crashes JAX at its start on a machine that has no NVIDIA driver
+  # It was reproduced with CUPTI 13.2.23 to 13.2.86. With the driver's library and no card, it does not crash.
+  exposed:
+    - when: {gpu: "false"}
+      packages: {JAX for CUDA: "==13", nvidia-cuda-cupti or cuda-cupti: ">=13.2,<13.3"}
+      unless: {JAX_SKIP_CUDA_CONSTRAINTS_CHECK: ".+"}
+  exposure_is_a_hint: true
+  hints: ["xla_cuda13/__init__.py* in _version_check"]
+  needs_a_hint: true
+  refuted_by: (?s)most recent call first(?!.*_version_check)
+  remedy: >-
+    On such a machine, set JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1 and JAX_PLATFORMS=cpu. A machine with a driver needs
+    no change.
 - id: gpu-hidden
   summary: CUDA_VISIBLE_DEVICES hides every GPU
   # CUDA stops at the first entry that is neither an index nor the id of a card.

@@ -217,7 +217,7 @@
 - id: library-not-loaded
   summary: JAX could not load one of CUDA's libraries
   messages: ["Unable to load cu*. Is it installed?", "Unable to load CUDA.", "undefined symbol: __nvJitLink"]
-  causes: [library-mismatch, no-gpu-given]
+  causes: [cupti-needs-driver, library-mismatch, no-gpu-given]
   is_at_start: true
   links: [https://github.com/jax-ml/jax/issues/29843, https://github.com/jax-ml/jax/issues/28929]
 - id: old-library

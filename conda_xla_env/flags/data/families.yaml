@@ -452,12 +452,12 @@
     - "Windows fatal exception: "
   is_a_consequence: true
   shows_frames: true
-  causes: [triton-products, forked-worker, jax-in-a-callback, blas-threads, compiler-fault, ynn-fusion, equinox-crash, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
+  causes: [cupti-crash, triton-products, forked-worker, jax-in-a-callback, blas-threads, compiler-fault, ynn-fusion, equinox-crash, plugin-api, library-mismatch, card-too-new, native-clash, damaged-cache, deep-recursion, unusual-setting, crashing-flag]
 - id: kernel-died
   summary: The notebook's kernel ended, and the notebook does not say why
   messages: ["kernel appears to have died", "The Kernel crashed while", "DeadKernelError", "KernelRestarter: restarting kernel", "Your session crashed"]
   is_a_consequence: true
-  causes: [out-of-host-memory, library-mismatch, compiler-fault, native-clash]
+  causes: [cupti-crash, out-of-host-memory, library-mismatch, compiler-fault, native-clash]
   remedy: Run the same code as a script under `doctor -- CMD`, which shows the signal and the frames.
 
 # The service that coordinates the processes of a job, and XLA's own waits. The messages are in jaxlib's binary.
