@@ -32,6 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "and judges its memory, its results and its scatters for the GPU that --card names. The "
         "program really runs, and writes its files as usual. It is stopped after --timeout "
         "seconds, or once it has computed for a twelfth of that time and compiled nothing new. "
+        "To learn whether it compiles to a GPU's machine code, name the check program-gpu-compile. "
         "To learn whether two runs give equal results, name the check program-repeats.",
     )
     own_program.add_argument(

@@ -102,7 +102,10 @@ def _recorded(
             print(f"conda-xla: {text}", file=sys.stderr)
 
     previews, repeats = "program-run" in ids, "program-repeats" in ids
-    watch = Watch(program, pass_on, announce, previews, call.options.compile_only, repeats)
+    saves_all = "program-gpu-compile" in ids
+    watch = Watch(
+        program, pass_on, announce, previews, call.options.compile_only, repeats, saves_all
+    )
     return recorded(watch._replace(runs_unwatched=_wants_an_unwatched_run(call)), context)
 
 

@@ -133,7 +133,7 @@ class Observation:
     notes: Sequence[str] = ()  # further lines, such as a table, or what was not examined
     is_partial: bool = False  # a part was not examined, so a pass rules out no cause
     has_ended_well: bool = False  # the user's program ran to its end, with exit status 0
-    is_stuck: bool = False  # the user's program made no progress until its time ran out
+    is_stuck: bool = False  # the process made no progress until its time ran out
     notes_show_the_findings: bool = False  # so a report for people does not list them again
     measured: Mapping[str, Any] = field(default_factory=dict)  # figures for other code and for JSON
 

@@ -340,6 +340,8 @@ symptoms:
     commands:
       - run: doctor --fix program-run -- python train.py
         shows: It runs your program on the CPU and then on its real devices, and shows the signal and the frames of a crash. It then tries other releases in copies of the environment.
+      - run: doctor --fix program-gpu-compile -- python train.py
+        shows: It compiles your program for a GPU, and needs no card. If the compiler fails, it tries other settings and releases.
       - run: doctor
         shows: It tests that JAX's packages and CUDA's libraries fit together, and that JAX computes on this machine.
       - run: bisect -- python train.py

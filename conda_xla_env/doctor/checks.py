@@ -16,6 +16,7 @@ from conda_xla_env.doctor.probe_environments import (
 )
 from conda_xla_env.doctor.program.compiles_check import program_compiles
 from conda_xla_env.doctor.program.determinism_check import program_determinism
+from conda_xla_env.doctor.program.gpu_compile_check import program_gpu_compile
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.memory_check import program_memory
 from conda_xla_env.doctor.program.repeats_check import program_repeats
@@ -146,6 +147,11 @@ CHECKS: dict[str, Static | Reproducer | ProgramCheck] = {
     ),
     "program-determinism": ProgramCheck(
         "no scatter of your program becomes a serial loop; needs no card", program_determinism
+    ),
+    "program-gpu-compile": ProgramCheck(
+        "your program compiles to a GPU's machine code; needs no card; runs only when it is named",
+        program_gpu_compile,
+        runs_unasked=False,
     ),
     "program-repeats": ProgramCheck(
         "two runs of your program on the real backend are equal; runs only when it is named",

@@ -85,7 +85,8 @@ class Worker:
         status = worst([status, *(mismatch.status for mismatch in mismatches)])
         findings = [_finding_of(mismatch) for mismatch in mismatches]
         log, ending = "" if status == PASS else log, str(error) if error.has_died else ""
-        return Observation(status, summary, findings, self.device, log=log, ending=ending)
+        seen = Observation(status, summary, findings, self.device, log=log, ending=ending)
+        return replace(seen, is_stuck=not error.has_died)
 
 
 def _result_of(reply: Finished, log: str) -> Observation:

@@ -47,6 +47,7 @@ class Issue(NamedTuple):
     statuses: Sequence[str] = ()
     frames: Sequence[str] = ()
     causes: Sequence[str] = ()
+    replaces: Sequence[str] = ()
     hints: Sequence[str] = ()
     refuted_by: str = ""
     kinds: Sequence[str] = ()

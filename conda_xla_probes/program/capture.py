@@ -28,6 +28,7 @@ TINY_BYTES = MIB  # a computation with no scatter and fewer bytes than this is o
 LARGE_BYTES = 64 * MIB  # --compile-only runs no computation that needs more
 MOST_BYTES_OF_A_CALL, MOST_BYTES_OF_ALL_CALLS = 256 * MIB, 1024 * MIB  # of saved arguments
 LAST_SAVED_CALL = 256
+NOT_ON_A_CPU = "Only interpret mode is supported on CPU"
 ONLY_FOR_A_CARD = re.compile(r"No FFI handler|No registered implementation|not found for platform")
 
 
@@ -83,7 +84,7 @@ class Capture:
             return real(jaxpr, *arguments, **options)
         computation = Computation()
 
-        def lower_for_card() -> None:
+        def lower_for_card() -> Exception | None:
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")  # the program hears each warning once
@@ -93,6 +94,8 @@ class Capture:
                 computation.for_card = for_card._hlo
             except Exception as error:
                 computation.problem = described(error)
+                return error
+            return None
 
         with self.journal.never_raising():
             found = sizes.survey(jaxpr)
@@ -109,13 +112,16 @@ class Capture:
         try:
             lowered = real(jaxpr, *arguments, **options)
             computation.lowering_seconds = time.monotonic() - start
-        except Exception:
-            lower_for_card()
-            if computation.for_card is None:
+        except Exception as error:
+            if of_the_card := lower_for_card():
+                # The CPU refuses every Pallas kernel, so only the card's error says what is wrong.
+                if self.journal.instructions.cards and NOT_ON_A_CPU in str(error):
+                    raise of_the_card from None
                 raise
             computation.needs_a_card = True  # such as a Pallas kernel
             lowered = real(zeros.stand_in_for(jaxpr), *arguments, **options | {"keep_unused": True})
-        if not computation.is_tiny and not computation.needs_a_card:
+        is_wanted = self.journal.instructions.saves_tiny_computations or not computation.is_tiny
+        if is_wanted and not computation.needs_a_card:
             lower_for_card()
         self.lowered[id(lowered._hlo)] = computation
         return lowered

@@ -43,6 +43,7 @@ class Instructions(NamedTuple):
     cards: int = 1  # or 0, if the program is not judged for a card
     card_name: str = ""
     is_cache_on: bool = True  # as the user's variables have it
+    saves_tiny_computations: bool = False
 
 
 class BackendStarted(NamedTuple):
@@ -60,7 +61,7 @@ class Compiled(NamedTuple):
     # Of all its values together, which is more than it needs at any one time. None if not known.
     total_bytes: int | None
     has_scatter: bool
-    is_saved: bool  # a tiny computation with no scatter is not saved
+    is_saved: bool  # a tiny computation with no scatter is saved only on request
     problem: str = ""  # why it could not be saved for a card
     is_operation: bool = (
         False  # one operation of JAX outside jit, and not a function of the program

@@ -16,9 +16,13 @@ from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.lint.known_issues import exposures
 from conda_xla_probes.program import events
 
-_NEEDS_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic", re.IGNORECASE)
-# The message of an assertion in numpy.testing starts on the next line.
-_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:: \n)?.*|^F\d{4} .*", re.MULTILINE)
+# JAX lowers a computation for a card in Python, so an error of the lowering is the same on a card.
+_NEEDS_A_CARD = re.compile(
+    r"^(?!.*\b(lowering|shared memory)\b).*(cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic)",
+    re.IGNORECASE,
+)
+# After a colon, the message goes on in the next line, as it does in numpy.testing.
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:.*: ?\n)?.*|^F\d{4} .*", re.MULTILINE)
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
 _FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")
 # A traceback that ends in the code that watches the program, and not at a call of JAX's function.
@@ -39,7 +43,7 @@ def failure_of(
     log = recording.log.decode(errors="replace")
     own_output = _FRAMES_OF_A_CRASH.split(recording.log)[0]
     errors = [last_line(own_output) if own_output.strip() else "", *_EXCEPTION.findall(log)]
-    error = errors[-1].replace("\n", "")[:300]
+    error = re.sub(r" *\n *", " ", errors[-1])[:300]
     status = FAIL
     summary = ": ".join(filter(None, [f"the program {recording.exit.failure}", error]))
     # The last line before such a crash may be about anything.

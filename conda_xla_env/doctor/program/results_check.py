@@ -15,11 +15,10 @@ from conda_xla_env.diagnosis.results import (
     finding,
     skipped,
 )
-from conda_xla_env.doctor.declarations import Reproducer
 from conda_xla_env.doctor.program import wording
-from conda_xla_env.doctor.program.judge import Judge, LeftOut, judging_environment, left_out_notes
+from conda_xla_env.doctor.program.judge import Judge, LeftOut, left_out_notes
 from conda_xla_env.doctor.program.recording import Computation
-from conda_xla_env.doctor.remedies import RemedySearch
+from conda_xla_env.doctor.program.saved_remedies import remedy_for
 from conda_xla_env.flags.issues import ISSUES, known_issues
 
 ID, MODULE = "program-results", "saved_results"
@@ -114,23 +113,8 @@ def _in_words(found: Finding, computation: Computation, seen: Observation) -> Fi
 
 
 def _diagnosis(judge: Judge, computation: Computation, seen: Observation) -> Diagnosis:
-    """Tries the remedies on the saved computation, without running the program again."""
-    judge.on_step(f"trying the known remedies for {ID}")
-    judge.close()
-    options = _options(judge, computation, finds_the_pass=False)
-    check = Reproducer("", MODULE, lambda context: [options], environments=(judging_environment,))
-    context = judge.context_of(computation)
     summary = f"The GPU compiler changes a result of {computation.title}"
-    result = Result(ID, replace(seen, summary=summary))
-    diagnosed = RemedySearch(context.seconds).with_remedy(context, check, result).diagnosed
-    if cure := diagnosed.cure:
-        own = {flag.lstrip("-").partition("=")[0]: flag for flag in judge.own_flags(computation)}
-        names = [text.lstrip("-").partition("=")[0] for text in cure.at_fault]
-        at_fault = [
-            f"{own[name]} (set by your program)" if name in own else text
-            for name, text in zip(names, cure.at_fault, strict=True)
-        ]
-        cure = replace(cure, at_fault=at_fault)
-        if not judge.keeps_the_policys_flags(computation):
-            cure = replace(cure, obstacle="your program sets XLA_FLAGS itself, so change it there")
-    return replace(diagnosed, cure=cure)
+    options = _options(judge, computation, finds_the_pass=False)
+    return remedy_for(
+        Result(ID, replace(seen, summary=summary)), judge, computation, MODULE, options
+    )

@@ -40,6 +40,7 @@ class Watch(NamedTuple):
     previews: bool
     is_compile_only: bool
     repeats: bool
+    saves_all: bool  # even the tiny computations
     runs_unwatched: bool = False  # after a preview in which the program did not fail
 
 
@@ -61,7 +62,7 @@ def _preview(watch: Watch, context: Context, folder: str) -> Recording:
     is_cache_on = context.in_effect.is_on(switch) or not context.in_effect.is_written(switch)
     instructions = events.Instructions(
         mode, context.seconds * QUIET_SHARE, card.number if is_judged else 0, card.name, is_cache_on
-    )
+    )._replace(saves_tiny_computations=watch.saves_all)
     program = replace(watch.program, effective=context.effective, mode=Settings.EXACT)
     settings = program.settings.changed(ON_THE_CPU)
     fixed = {"CUDA_VISIBLE_DEVICES": "", events.CACHE_SWITCH: events.OFF_FOR_THE_DOCTOR}

@@ -3,6 +3,9 @@
 - id: missing-module
   summary: A module that the code imports is not installed
   is_of_a_package: true
+- id: submodule-not-imported
+  summary: The code uses a module that its package does not import by itself
+  is_of_a_package: true
 - id: library-api
   summary: The code uses a name that the installed release of a package lacks
   is_of_a_package: true
@@ -148,7 +151,8 @@
   hints: [backend_compile, autotun, "xla::", "llvm::", "mlir::"]
   remedy: >-
     `doctor --fix -- CMD` tries the next, the previous and the newest release in copies of the environment. `bisect -- CMD`
-    shows whether one of your settings causes it.
+    shows whether one of your settings causes it. If it failed while it compiled for a GPU, `doctor --fix program-gpu-compile -- CMD`
+    does both, and needs no card.
 - id: command-buffers
   summary: XLA's graphs of GPU kernels fail with this driver or this program
   remedy: >-
@@ -157,9 +161,11 @@
 - id: triton-products
   summary: XLA's own Triton kernels for matrix products fail on this card or this shape
   gpu_only: true
-  hints: [gemm_fusion, triton_gemm, mma16816, "mma layout", dim orders]
+  hints: [gemm_fusion, triton_gemm, mma16816, "mma layout", dim orders, symbolic tile, too fragmented]
   needs_a_hint: true
   remedy: Set --xla_gpu_enable_triton_gemm=false, so that cuBLAS computes the products.
+  checks: [program-gpu-compile]
+  fixes: [{xla_gpu_enable_triton_gemm: "false"}]
   links: [https://github.com/jax-ml/jax/issues/37955]
 - id: autotuner-fault
   summary: XLA's autotuner finds no kernel for this card, although the default kernel may work

@@ -8,6 +8,7 @@
 #   statuses    names of status codes or signals that show it, with * and [AB] as wildcards
 #   frames      it is any exception that a file with such a path raises, within site-packages
 #   causes      the issues that can lie behind it, the most usual first
+#   replaces    less exact issues, which are left out if the log shows this one too
 #   hints       words near another issue's message that point to this one as its cause
 #   refuted_by  a regular expression for words near another issue's message that rule this cause out
 #   kinds       the findings of the `judged_by` checks that show it. Without this, any failure there does.
@@ -162,6 +163,7 @@
   statuses: ["*_SYSTEM_DRIVER_MISMATCH", "*SystemDriverMismatch", CUDA_ERROR_COMPAT_*, cudaErrorCompat*]
   judged_by: [driver]
   kinds: [driver-broken]
+  replaces: [driver-state, no-device]
   is_at_start: true
   remedy: Reboot after a driver upgrade. In a container, take CUDA's compat folder off the loader's path.
   links: [https://github.com/jax-ml/jax/issues/3568, https://github.com/jax-ml/jax/issues/11477]
@@ -236,6 +238,7 @@
   exposed: [{when: {jaxlib: "<0.5.1"}}]
   is_of_ptxas: true
   cannot_be_ruled_out: true
+  replaces: [old-ptxas]
   remedy: Such a card needs jax 0.5.1 and CUDA 12.8, or later ones. Upgrade JAX together with its CUDA wheels, because a newer ptxas alone is not enough.
   links: [https://github.com/google-deepmind/alphafold3/issues/394]
 - id: old-ptxas

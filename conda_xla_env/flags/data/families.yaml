@@ -75,7 +75,7 @@
     - "*_INVALID_CLUSTER_SIZE"
     - "*InvalidClusterSize"
     - "*_SHARED_MEMORY_INSUFFICIENT"
-  messages: ["Shared memory size limit exceeded", "Entry function * uses too much", "ptxas*Register allocation failed"]
+  messages: ["Shared memory size limit exceeded", "kernel exceeds available shared memory", "Entry function * uses too much", "ptxas*Register allocation failed"]
   remedy: >-
     If the kernel is from Pallas or Triton, use smaller blocks or the library's plain XLA implementation. Otherwise try
     --xla_gpu_enable_triton_gemm=false, or a smaller array.
@@ -406,8 +406,16 @@
   causes: [triton-products, unusual-setting, old-metal-plugin, compiler-fault, plugin-api, card-too-new]
 - id: invalid-compiler-code
   summary: One step of the compiler refused the code that an earlier step had made
-  # MLIR's verifier quotes the name of the operation, as in 'scf.if' op. Its conversions and XLA's verifier use the other words.
-  messages: ["'*.*' op ", "failed to legalize operation", "during context [hlo verifier]"]
+  # MLIR's verifier quotes the name of the operation, as in 'scf.if' op. Its conversions and XLA use the other words.
+  messages:
+    - "'*.*' op "
+    - "failed to legalize operation"
+    - "during context [hlo verifier]"
+    - "This probably indicates a bug in the HLO"
+    - "This is a bug in the computation partitioner"
+    - "please file a bug for XLA"
+    - "Failed to compute symbolic tile"
+    - "dimension is too fragmented"
   is_a_consequence: true
   shows_frames: true
   causes: [old-metal-plugin, unusual-setting, compiler-fault, custom-kernel, triton-products, plugin-api]
@@ -494,7 +502,10 @@
 - id: no-cpu-collectives
   summary: Several processes compute on CPUs, and nothing joins those CPUs
   messages: ["Multiprocess computations aren't implemented on the CPU backend"]
-  remedy: Set JAX_CPU_COLLECTIVES_IMPLEMENTATION=gloo. If the job should use GPUs, find out why JAX chose the CPU.
+  # JAX ignores the variable of this option up to 0.5.0.
+  remedy: >-
+    Call jax.config.update("jax_cpu_collectives_implementation", "gloo") before JAX starts. Before jax 0.4.27, set the option
+    jax_cpu_enable_gloo_collectives to True instead. If the job should use GPUs, find out why JAX chose the CPU.
 - id: gloo-failure
   summary: Gloo, which joins the CPUs of several processes, failed
   messages: ["Gloo * failed: "]
@@ -528,6 +539,15 @@
   summary: The attention that the program asks for needs a newer cuDNN, or a newer card
   messages: ["requires cudnn version >=", "is only supported starting cudnn", "operation is not supported on cudnn"]
   remedy: Install the cuDNN that the message names, or pass implementation="xla".
+- id: no-lowering
+  summary: An operation has no version for this kind of device, or for a Pallas kernel
+  messages: ["MLIR translation rule for primitive * not found for platform", "Unimplemented primitive in Pallas", "is only implemented on the CPU backend"]
+  shows_frames: true
+  is_of_the_code: true
+  remedy: >-
+    Write that step with other operations, or compute it on the CPU with jax.default_device or jax.pure_callback. If the operation
+    comes from another package than JAX, install that package's build for this device.
+  links: [https://github.com/jax-ml/jax/issues/28927, https://github.com/jax-ml/jax/issues/31876]
 - id: no-linking
   summary: XLA compiled a program in several parts, and could not link them
   messages: ["The CUDA linking API did not work"]

@@ -50,7 +50,7 @@
   remedy: &scatter-remedy >-
     Use the deterministic preset, which switches the pass off on the releases that need it, or upgrade
     to 0.12. Deterministic scatter is far slower without the pass.
-  checks: [indexing, gpu-passes, program-results]
+  checks: [indexing, gpu-passes, program-results, program-gpu-compile]
   fixes: &scatter-fixes
     - &switch-off {xla_gpu_enable_scatter_determinism_expander: "false"}
     - &disable-pass {xla_disable_hlo_passes: scatter_determinism_expander}
