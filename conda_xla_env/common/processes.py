@@ -79,3 +79,11 @@ def describe_exit(status: int) -> str:
 def last_line(output: bytes) -> str:
     lines = output.decode(errors="replace").strip().splitlines()
     return lines[-1][:400] if lines else "no output"
+
+
+def answer_of(*command: str) -> str:
+    """What a quick tool prints, as for --version. It is empty if the tool does not run."""
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(command, capture_output=True, timeout=10, stdin=subprocess.DEVNULL)
+        return done.stdout.decode(errors="replace")
+    return ""

@@ -29,6 +29,7 @@ class Candidate(NamedTuple):
     requirements: tuple[str, ...]
     doubt: str = ""  # why a remedy in words does not offer it. `--fix` still tries it.
     is_last_resort: bool = False  # it is offered in spite of the doubt, if no other candidate is
+    caveat: str = ""  # is said although the change is offered
 
 
 def after_removal(
@@ -168,7 +169,11 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
     others = (f"{other.name}>{other.version}" for other in sorted(movable))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
     requirements = with_limits(package, (*moved.requirements, *others), context.stack)
-    return Candidate(requirements, doubt)
+    caveat = (
+        f"conda-xla does not know the releases of {package.name}. If no later one fits, the "
+        "installer refuses that upgrade and changes nothing."
+    )
+    return Candidate(requirements, doubt, caveat="" if newest else caveat)
 
 
 def _later_releases_refuse_this_jax(library: Package, context: Context) -> bool:

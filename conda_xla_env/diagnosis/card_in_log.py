@@ -5,10 +5,9 @@ can still be too old or too new for the card on which the job ran.
 """
 
 import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 
+from conda_xla_env.common.processes import answer_of
 from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.results import Evidence, Observation
@@ -60,9 +59,4 @@ def _another_cuda(card: int, is_too_new: bool, context: Context) -> str:
 
 def _cards_of(ptxas: str) -> set[int]:
     """The help of ptxas lists them as the values of --gpu-name."""
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(
-            [ptxas, "--help"], capture_output=True, timeout=10, stdin=subprocess.DEVNULL
-        )
-        return {int(number) for number in re.findall(rb"'sm_(\d+)", done.stdout)}
-    return set()
+    return {int(number) for number in re.findall(r"'sm_(\d+)", answer_of(ptxas, "--help"))}

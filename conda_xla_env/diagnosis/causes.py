@@ -16,7 +16,7 @@ from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
-from conda_xla_env.diagnosis.tracebacks import exception_in, frames_before
+from conda_xla_env.diagnosis.tracebacks import crashed_library, exception_in, frames_before
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import with_torch_in_step
@@ -42,7 +42,8 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
         if issue and (issue.id not in found or (blamed and not found[issue.id][1].applies_here)):
             named, evidence = seen._replace(issue=issue), blamed and blamed.evidence
             found[issue.id] = issue, _cause(named, evidence, sightings, examiner)
-    rows = [*found.values()]
+    replaced = {name for issue, _ in found.values() for name in issue.replaces}
+    rows = [row for name, row in found.items() if name not in replaced]
     explaining = [issue for issue, _ in rows if explains_a_failure(issue)]
     first = min(explaining, key=lambda issue: issue.is_a_consequence, default=None)
     rows = [row for row in rows if row[0] is first or not (first and row[0].is_a_consequence)]
@@ -89,9 +90,10 @@ def _blamed(seen: Sighting, examiner: Examiner) -> tuple[FailedUse | None, Blame
         return None, None
     use = failed_use(seen.before, error, context.stack, seen.after)
     # The catalog has the private names from their source, where a name may be defined only under
-    # a condition. So a traceback from this very folder outweighs the catalog for those names.
-    is_private = bool(use and use.name and "._" in use.name.module)
-    is_from_here = is_private and f"{context.facts.prefix}/lib/" in seen.before
+    # a condition, and it cannot say whether a submodule was imported. So a traceback from this very
+    # folder outweighs the catalog for those names.
+    is_unsure = bool(use and use.name and ("._" in use.name.module or use.is_of_a_submodule))
+    is_from_here = is_unsure and f"{context.facts.prefix}/lib/" in seen.before
     return use, use and blame(use, context, is_local=examiner.is_local or is_from_here)
 
 
@@ -200,6 +202,8 @@ def _notes(seen: Sighting, is_blamed: bool, examiner: Examiner) -> Iterator[str]
             yield frames
         elif status and status.name.startswith("SIG") and not examiner.is_local:
             yield "With PYTHONFAULTHANDLER=1, Python prints the frames of a crash."
+        if status and status.name.startswith("SIG") and (path := crashed_library(seen.after)):
+            yield f"The innermost compiled code outside the system's runtimes is in {path}."
     if exception_in(seen.line) and not examiner.is_local:
         raised_by = frames_before(seen.before, examiner.context.stack.installed)
         yield from filter(None, [other_release_in_words(raised_by)])

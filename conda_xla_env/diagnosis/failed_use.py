@@ -1,5 +1,6 @@
 """Reads from a traceback which code asked for what, and of which package."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,6 +52,15 @@ class FailedUse(NamedTuple):
     is_module_missing: bool
     frames: Sequence[Frame]
     needs_a_gpu: bool = False  # the package itself says so while it is imported
+
+    @property
+    def is_of_a_submodule(self) -> bool:
+        """Whether the name is a module that the installed package has as a file."""
+        name, package = self.name, self.used_package
+        if not (name and package and name.title == f"{name.module}.{name.word}"):
+            return False
+        path = f"{os.path.dirname(package.metadata)}/{name.title.replace('.', '/')}"
+        return os.path.exists(f"{path}.py") or os.path.exists(f"{path}/__init__.py")
 
 
 def failed_use(before: str, error: str, stack: Stack, after: str = "") -> FailedUse | None:

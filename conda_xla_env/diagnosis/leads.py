@@ -47,7 +47,9 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     error = exception_in(seen.line)
     if error == "AssertionError" and frames and (failed := _ASSERTION.search(frames[-1].code)):
         error += f", from `{failed[0].strip()}`"  # it has no message, so only its code says why
-    error = masked_text(error, context.environ)[:MAX_ERROR]
+    elif error.endswith(":"):  # the message goes on in the next line
+        error += " " + seen.after.strip().partition("\n")[0]
+    error = masked_text(error.strip(), context.environ)[:MAX_ERROR]
     changes: tuple[tuple[str, ...], ...] = ()
     has_a_package = any(frame.package for frame in frames) or hides_frames_of_jax(seen.after)
     if suspicion := suspicion_of(frames, seen, context):

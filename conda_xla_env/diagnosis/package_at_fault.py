@@ -74,6 +74,9 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
     if use.is_module_missing and not (use.name and use.name.spans):
         return _missing_module(use, context)
     change = _change_of(use.name, used) if use.name else None
+    was_always_there = use.name and not use.name.spans and api_history.releases(use.used)
+    if use.is_of_a_submodule and not change and (is_local or was_always_there):
+        return _submodule_not_imported(use)
     is_elsewhere = (use.asker.library and not asker) or (use.used and not used)
     if use.name and use.name.spans and not change and not is_local:
         return _elsewhere(use, _change_of(use.name, None), has_the_name=bool(used))
@@ -100,6 +103,14 @@ def wants_a_cuda_build(use: FailedUse, context: Context) -> bool:
     has_only_a_cpu = context.cuda_major is None and not context.other_accelerator
     is_asked_for = use.needs_a_gpu and use.asker.library in context.stack.dependents
     return bool(is_asked_for and has_only_a_cpu and cuda_requirements(context))
+
+
+def _submodule_not_imported(use: FailedUse) -> Blame:
+    assert use.name
+    module = use.name.title
+    problem = f"{use.asker.owner} uses the module {module}, and nothing has imported that module"
+    remedy = f"Add `import {module}` at the start of your program."
+    return Blame(finding(FAIL, problem, remedy=remedy), issue="submodule-not-imported")
 
 
 def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:
@@ -177,7 +188,7 @@ def _with_remedy(
         return finding(FAIL, problem, remedy=way_out)
     commands = candidates.offered(choices)
     parts = [untried_remedy(context.facts, commands)] if commands else []
-    parts += [choice.doubt for choice in choices[:2]]
+    parts += [choice.doubt or choice.caveat for choice in choices[:2]]
     changes = candidates.to_try(choices, context)
     return finding(FAIL, problem, remedy=" ".join(filter(None, parts)))._replace(changes=changes)
 

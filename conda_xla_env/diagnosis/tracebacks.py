@@ -44,6 +44,13 @@ _OF_PYTHON_OR_CYTHON = re.compile(
 )
 _NAMED_BY_TEMPFILE = re.compile(r"/tmp\w{8}$")
 _LAST_OF_PYTEST = re.compile(r"(?:\nE .*)*\s+(\S+\.py:\d+): \w+[ \t]*$", re.MULTILINE)
+# A native frame, as gdb, the C library's backtrace and Python 3.14 print it.
+_NATIVE_FRAME = re.compile(
+    r'(?:\) from |Binary file ")(/[^\s"]{1,999})|(?<!\S)(/[^\s(]{1,999})\(\S*\+0x'
+)
+_OF_A_RUNTIME = re.compile(
+    r"/(lib(c|m|dl|ffi|gcc_s|pthread|stdc\+\+|python[\d.t]*)[.-]|ld-|python)[^/]*$"
+)
 HEADER, HEADER_OF_A_CRASH = "Traceback (most recent call last)", "(most recent call first)"
 BEFORE_TRANSFORMATION = "JaxStackTraceBeforeTransformation"
 
@@ -104,6 +111,12 @@ def frames_after(text: str, installed: Mapping[str, Package]) -> list[Frame]:
     """The frames that faulthandler prints after a fatal signal, with the innermost frame last."""
     thread = text[max(text.find("Current thread"), 0) :].partition(HEADER_OF_A_CRASH)[2]
     return frames_in(thread.partition(HEADER_OF_A_CRASH)[0], installed)[::-1]
+
+
+def crashed_library(text: str) -> str:
+    """The file of the first native frame in the text, apart from those of C, C++ and Python."""
+    paths = (found[1] or found[2] for found in _NATIVE_FRAME.finditer(text))
+    return next((path for path in paths if not _OF_A_RUNTIME.search(path)), "")
 
 
 def _ends_a_traceback(line: str) -> bool:

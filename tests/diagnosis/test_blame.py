@@ -65,7 +65,7 @@ def test_a_removed_name_in_any_wording(packages, error):
         r"jax.device_put_replicated, which jax 0.10.0 removed on 2026-\d\d-\d\d",
         cause["here"][0],
     )
-    assert cause["remedy"].endswith("(not tried).")
+    assert "` (not tried). " in cause["remedy"]
     assert commands(cause) == [["somelib>1.0", "jax==0.10.0"], ["jax<0.10.0"]]
 
 
@@ -894,3 +894,29 @@ def test_an_upgrade_is_offered_only_if_a_later_release_accepts_this_jax(packages
     log = traceback("AttributeError: module 'jax.core' has no attribute 'Var'", "distrax/a.py:f")
     (cause,) = explained(packages(jax=jax, distrax="0.1.5 jax"), log)
     assert commands(cause)[0][0] == first
+
+
+def test_a_lead_quotes_the_line_after_a_colon(packages):
+    log = traceback("ValueError: the mesh is wrong:\n  it has no axis x", "jax/_src/mesh.py:f")
+    lead = report_on(packages(jax="0.8.0"), log, 1)["leads"][0]
+    assert lead.endswith("has ValueError: the mesh is wrong: it has no axis x")
+
+
+@pytest.mark.parametrize(("library", "is_known"), [("somelib", False), ("flax", True)])
+def test_the_upgrade_of_an_unknown_library_says_that_it_may_not_exist(packages, library, is_known):
+    error = "AttributeError: module 'jax' has no attribute 'tree_map'"
+    env = packages(jax="0.6.2", **{library: "0.8.0 jax"})
+    (cause,) = explained(env, traceback(error, f"{library}/a.py:f"))
+    assert commands(cause)[0][0].startswith(f"{library}>0.8.0")
+    assert (f"does not know the releases of {library}" in cause["remedy"]) != is_known
+
+
+def test_a_submodule_that_nothing_has_imported_needs_no_other_release(jax_env, tmp_path):
+    environment, program = jax_env(), tmp_path / "train.py"
+    program.write_text("import jax\njax.flatten_util.ravel_pytree\n")
+    log = run(environment.python, program, status=1).stderr
+    (cause,) = explained(environment, log)
+    assert (cause["id"], cause["applies_here"]) == ("submodule-not-imported", True)
+    assert cause["remedy"] == "Add `import jax.flatten_util` at the start of your program."
+    program.write_text("import jax.flatten_util\n" + program.read_text())
+    run(environment.python, program)

@@ -403,9 +403,15 @@ def test_the_first_of_the_possible_causes(env, log, first):
     assert possible(explained(env, log)[0])[0] == first
 
 
-def test_the_drivers_own_account_comes_before_its_unknown_error(env):
-    log = "failed call to cuInit: CUDA_ERROR_UNKNOWN\nkernel version 535.1 does not match DSO version 560.2"
-    assert [cause["id"] for cause in explained(env, log)] == ["driver-mismatch", "driver-state"]
+@pytest.mark.parametrize(
+    ("log", "issue"),
+    [
+        ("failed call to cuInit: CUDA_ERROR_UNKNOWN\nkernel version 535.1 does not match DSO version 560.2", "driver-mismatch"),
+        ("ptxas does not support CC 12.0\nUNIMPLEMENTED: ptxas too old.", "ptxas-before-blackwell"),
+    ],
+)  # fmt: skip
+def test_an_exact_message_replaces_a_less_exact_one(env, log, issue):
+    assert [cause["id"] for cause in explained(env, log)] == [issue]
 
 
 @pytest.mark.parametrize(("visible", "first"), [("0", "local-rank-as-index"), ("0,1,2,3", "more-tasks-than-cards")])  # fmt: skip
@@ -663,3 +669,16 @@ def test_the_releases_of_cupti_that_need_a_driver(env, cupti, log, cause):
     env.record_package("nvidia-cuda-cupti", cupti)
     causes = possible(explained(env, log)[0])
     assert causes[0] == cause if cause else not any("cupti" in one for one in causes)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        "#0 0x7f in raise () from /lib/libc.so.6\n#1 0x7e in ?? () from /opt/cuda/libcublasLt.so.13",
+        "[n1:7] [ 0] /lib/libc.so.6(+0x42520)[0x7f]\n[n1:7] [ 1] /opt/cuda/libcublasLt.so.13(f+0x1)[0x7e]",
+        '  Binary file "/env/bin/python3.14", at +0x1\n  Binary file "/opt/cuda/libcublasLt.so.13", at +0x2',
+    ],
+)  # fmt: skip
+def test_a_crash_names_the_library_of_its_native_frames(env, frames):
+    (cause,) = explained(env, f"Segmentation fault\n{frames}\n")
+    assert cause["notes"][-1].endswith(" is in /opt/cuda/libcublasLt.so.13.")

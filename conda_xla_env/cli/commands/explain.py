@@ -121,7 +121,7 @@ def _print_answer(found: Answer) -> None:
         output.say("")
         paragraph("", f"Known issue: {issue.summary}", 0)
         if issue.exposed_by:
-            paragraph("here", f"This environment is exposed, by {' and '.join(issue.exposed_by)}")
+            paragraph("here", f"A program here can meet it, with {' and '.join(issue.exposed_by)}")
         paragraph("remedy", issue.remedy)
         paragraph("see", next(iter(issue.links), None))
 

@@ -1,13 +1,12 @@
 """The parts of the CUDA toolkit that XLA compiles with: ptxas, nvlink and libdevice."""
 
 import os
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from conda_xla_env.common.findings import PROGRAM, Finding
+from conda_xla_env.common.processes import answer_of
 from conda_xla_env.common.releases import in_range, release_of
 from conda_xla_env.diagnosis.library_table import Cuda, of_kind
 from conda_xla_env.diagnosis.package_changes import with_changes
@@ -205,10 +204,5 @@ class Toolkit:
 
 def _tool_at(path: str, found_by: str) -> Tool:
     """A tool prints its version as in "release 12.3, V12.3.103"."""
-    version = ""
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(
-            [path, "--version"], capture_output=True, timeout=10, stdin=subprocess.DEVNULL
-        )
-        version = done.stdout.decode(errors="replace").partition("release ")[2]
+    version = answer_of(path, "--version").partition("release ")[2]
     return Tool(path, release_of(version), release_of(version.partition(", V")[2]), found_by)
