@@ -166,6 +166,13 @@ def as_spans(names: dict[str, set[str]]) -> dict[str, dict[str, str]]:
     return {o: {span: " ".join(m) for span, m in by_span.items()} for o, by_span in grouped.items()}
 
 
+def last_wheels(wheels: dict[str, list[str]]) -> dict[str, str]:
+    """The last release for each Python that the package has dropped."""
+    last = {python: found[-1] for python, found in wheels.items() if found}
+    newest = max(last.values(), key=Version)
+    return {python: version for python, version in last.items() if version != newest}
+
+
 def main() -> None:
     packages: dict[str, Any] = {}
     for package in OLDEST:
@@ -178,6 +185,7 @@ def main() -> None:
                 set(dates).difference(*wheels.values()) if package == "jax" else (), key=Version
             ),
             "oldest_wheels": {python: found[0] for python, found in wheels.items() if found},
+            "last_wheels": last_wheels(wheels),
             "names": as_spans(names),
         }
         print(f"{package}: {len(dates)} releases", flush=True)

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from string import Template
 from typing import Any
 
+from conda_xla_env.environment.manifests import features_of
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:
@@ -15,15 +17,10 @@ else:
 
 def manifest_variables(manifest: bytes, environ: Mapping[str, str]) -> dict[str, str]:
     document = tomllib.loads(manifest.decode("utf-8-sig"))
-    document = document.get("tool", {}).get("pixi", document)
-    chosen = document.get("environments", {}).get(environ.get("PIXI_ENVIRONMENT_NAME"), [])
-    chosen = {"features": chosen} if isinstance(chosen, list) else chosen
-    features = [document.get("feature", {}).get(name, {}) for name in chosen.get("features", ())]
-    if not chosen.get("no-default-feature"):
-        features.append(document)
+    features = features_of(document, environ.get("PIXI_ENVIRONMENT_NAME"))
     found: dict[str, Any] = {}
     # The first feature that is listed wins, and the default feature comes last.
-    for feature in reversed(features):
+    for _, feature in reversed(features):
         targets = [feature.get("target", {}).get(name, {}) for name in _platforms()]
         for table in (feature, *targets):
             found |= table.get("activation", {}).get("env", {})

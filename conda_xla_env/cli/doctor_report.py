@@ -41,6 +41,7 @@ def print_results(
     margin = max([_MARGIN, *(len(result.id) + 8 for result in results)])
     folded = [r for r in results[2:-1] if compact and r.observed.status in (PASS, SKIP)]
     on_the_cpu = [r for r in results if card and _passed_on_the_cpu(r)]
+    first_with: dict[tuple[tuple[str, str], ...], str] = {}
     for result in results:
         if result in on_the_cpu[:1]:
             names = ", ".join(result.id for result in on_the_cpu)
@@ -48,7 +49,11 @@ def print_results(
         elif result not in folded + on_the_cpu:
             device = f" [{result.observed.device}]" if result.observed.device else ""
             _print_row(result.observed.status, result.id, result.observed.summary + device, margin)
-            for label, text in views.details(result):
+            details = (*views.details(result),)
+            # One fault, such as a JAX that cannot compute, gives many checks the same causes.
+            if result.diagnosed.causes and first_with.setdefault(details, result.id) != result.id:
+                details = (("cause", f"The same as for {first_with[details]}."),)
+            for label, text in details:
                 lead = " " * margin + (f"  {label + ':':<10}" if label else "")
                 output.print_wrapped(text, lead)
     for status in (PASS, SKIP):

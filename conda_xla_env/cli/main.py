@@ -14,6 +14,7 @@ from conda_xla_env import __version__
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call
 from conda_xla_env.common.errors import Error, UsageError
+from conda_xla_env.common.findings import SCRIPT
 from conda_xla_env.common.locations import SITE
 from conda_xla_env.common.spelling import nearest, suggestion
 from conda_xla_env.environment.target import CondaLayout
@@ -65,7 +66,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(
     arguments: list[str] | None = None,
-    program: str = "conda-xla",
+    program: str = SCRIPT,
     layout: CondaLayout | None = None,
 ) -> int:
     if arguments is None:

@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Literal
 
+# `uv run` leaves the user's shell as it was, so the user's next command needs it too.
+SCRIPT = "uv run conda-xla" if "UV_RUN_RECURSION_DEPTH" in os.environ else "conda-xla"
 # The command that remedies tell the user to run. If the package is in conda's base, `conda-xla` is
 # not on the PATH of other environments, but `conda xla` works in all of them.
-PROGRAM = "conda xla" if os.path.isdir(f"{sys.prefix}/condabin") else "conda-xla"
+PROGRAM = "conda xla" if os.path.isdir(f"{sys.prefix}/condabin") else SCRIPT
 USERS_OWN = "users-flags"  # the code of activation's short warning about the user's own flags
 
 

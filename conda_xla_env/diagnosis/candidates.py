@@ -3,6 +3,7 @@
 A mismatch has two ways out: move the package that asked, or move the package that was asked.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class Candidate(NamedTuple):
     requirements: tuple[str, ...]
     doubt: str = ""  # why a remedy in words does not offer it. `--fix` still tries it.
     is_last_resort: bool = False  # it is offered in spite of the doubt, if no other candidate is
-    caveat: str = ""  # is said although the change is offered
+    caveat: str = ""  # is said in place of the doubt, if the change is offered
 
 
 def after_removal(
@@ -43,7 +44,8 @@ def after_removal(
     if asker is None:
         return [back]
     if JAX_ITSELF.fullmatch(asker.name):  # a newer JAX may break the libraries that build on it
-        doubt = "A newer jax may break the packages that build on it." if offered([back]) else ""
+        doubt = "A newer jax is not offered, because it may break the packages that build on it."
+        doubt = doubt if offered([back]) else ""
         return [back, Candidate((f"jax>{context.facts.version('jax')}",), doubt)]
     newer, *newest = _upgrades(asker, used, context, removal)
     if not any(other == asker for other, _ in context.stack.excluding(_before(used, removal))):
@@ -67,10 +69,13 @@ def before_addition(
         version = api_history.first_installable("jax", version, context.stack.python)
         wanted = f"=={version}"
     forward = _moved({used.name: (wanted, version)}, context)
+    installable = api_history.release_named(used.name, version)
+    if api_history.needs_a_later_python(used.name, version, python := context.stack.python):
+        forward = Candidate((), f"{used.name} {version} needs a later Python than {python}.")
     if asker is None or JAX_ITSELF.fullmatch(asker.name):
         return [forward]
-    installable = api_history.release_named(used.name, version)
-    if first.date and installable.date and _day(installable) - _day(first) > NOTICE:
+    is_dated = first.date and installable.date and forward.requirements
+    if is_dated and _day(installable) - _day(first) > NOTICE:
         doubt = (
             f"The first {used.name} with the name that can still be installed is {version}. It is "
             "so much later that it may break the packages that build on it."
@@ -136,10 +141,16 @@ def _release_for_this_jax(library: Package, context: Context) -> str | None:
 
 
 def last_of_its_time(library: str, context: Context) -> str | None:
-    """The library's last release that came before the installed jax, or soon after it."""
+    """The library's last release that accepts the installed jax, and that came before that jax or
+    soon after it."""
     jax = _installed_jax(context)
     known = api_history.monthly_releases(library) if jax.date else []
-    return next((one.version for one in known[::-1] if _day(one) <= _day(jax) + NOTICE), None)
+    early = (one.version for one in known[::-1] if _day(one) <= _day(jax) + NOTICE)
+    return next((one for one in early if _accepts(library, one, jax.version)), None)
+
+
+def _accepts(library: str, version: str, jax: str) -> bool:
+    return Need("jax", api_history.range_of_jax(library, version)).allows(jax)
 
 
 def _installed_jax(context: Context) -> Release:
@@ -178,8 +189,7 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
 
 def _later_releases_refuse_this_jax(library: Package, context: Context) -> bool:
     later, jax = _later_releases(library), _installed_jax(context).version
-    needs = (Need("jax", api_history.range_of_jax(library.name, one.version)) for one in later)
-    return bool(later) and not any(need.allows(jax) for need in needs)
+    return bool(later) and not any(_accepts(library.name, one.version, jax) for one in later)
 
 
 def _later_releases(library: Package) -> list[Release]:
@@ -219,6 +229,15 @@ def offered(candidates: Sequence[Candidate]) -> list[tuple[str, ...]]:
     possible = [one for one in candidates if one.requirements]
     sure = [one for one in possible if not one.doubt]
     return [one.requirements for one in sure or [c for c in possible if c.is_last_resort]]
+
+
+def remarks(candidates: Sequence[Candidate]) -> list[str]:
+    """What a remedy in words says of the first candidates, beside its commands."""
+    commands = offered(candidates)
+    return [
+        (one.caveat or one.doubt) if one.requirements in commands else one.doubt
+        for one in candidates[:2]
+    ]
 
 
 def to_try(candidates: Sequence[Candidate], context: Context) -> tuple[tuple[str, ...], ...]:
@@ -288,19 +307,33 @@ def _moved(moves: Mapping[str, tuple[str, str]], context: Context) -> Candidate:
     pip installs what it is told to, even if that breaks another package. So a package that
     excludes a move must move too.
     """
-    first, *more = (name + clause for name, (clause, _) in moves.items())
+    first, *more = (_with_lower_limits(name, move[0], context) for name, move in moves.items())
     requirements = (*keeping_jax(first, context).requirements, *more)
     excluding = [*context.stack.excluding({name: nearest for name, (_, nearest) in moves.items()})]
     if not excluding:
         return Candidate(requirements)
     other, need = excluding[0]
-    doubt = f"{first} alone would break {other.name} {other.version}, which needs {need}."
+    harm = f"would break {other.name} {other.version}, which needs {need}"
     if need.name != next(iter(moves)):
-        doubt = f"{first} needs {need.name}{moves[need.name][0]}, which would break {other.name}."
+        harm = f"needs {need.name}{moves[need.name][0]}, which would break {other.name}"
+    doubt = f"{first} is not offered, because it {harm}."
     others = {other.name: other.version for other, _ in excluding}
     can_move = all(may_come_from_an_index(other, context) for other, _ in excluding)
     if any(map(JAX_ITSELF.fullmatch, others)) or not can_move:
         return Candidate(requirements, doubt)
     sign = "<" if "<" in first else ">"
     with_them = (*requirements, *(name + sign + version for name, version in others.items()))
-    return Candidate(with_them, doubt, is_last_resort=sign == "<")
+    caveat = f"The command moves {other.name} too, because {first} alone {harm}."
+    return Candidate(with_them, doubt, sign == "<", caveat)
+
+
+def _with_lower_limits(name: str, clause: str, context: Context) -> str:
+    """conda does not read what pip's packages require, and it need not take the newest release."""
+    stack = context.stack
+    if not (clause.startswith("<") and stack.is_condas(stack.installed[name])):
+        return name + clause
+    wheels = (one for one in stack.installed.values() if not stack.is_condas(one))
+    needs = (need for one in wheels if (need := stack.range_of(one, name)) and not need.extra)
+    limits = [limit for need in needs for limit in re.findall(r">=\s*([\d.]+)", need.range)]
+    below = [limit for limit in limits if release_of(limit) < release_of(clause[1:])]
+    return f"{name}>={max(below, key=release_of)},{clause}" if below else name + clause

@@ -188,7 +188,7 @@ def _with_remedy(
         return finding(FAIL, problem, remedy=way_out)
     commands = candidates.offered(choices)
     parts = [untried_remedy(context.facts, commands)] if commands else []
-    parts += [choice.doubt or choice.caveat for choice in choices[:2]]
+    parts += candidates.remarks(choices)
     changes = candidates.to_try(choices, context)
     return finding(FAIL, problem, remedy=" ".join(filter(None, parts)))._replace(changes=changes)
 

@@ -13,7 +13,7 @@ from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import with_torch_in_step
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import outside_place
-from conda_xla_env.environment.requirements import name_in
+from conda_xla_env.environment.requirements import Need, name_in
 from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
 from conda_xla_env.flags import api_history
 
@@ -44,6 +44,8 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
         changes = changes if may_come_from_an_index(asker, context) else changes[1:]
         if need.allows(jax := facts.version("jax") or "") and need.name == "jaxlib":
             changes = [(f"jaxlib=={jax}",)]  # only jaxlib has stayed behind
+        elif len(changes) > 1 and _needs_a_later_python(need, stack.python):
+            del changes[1]
     else:
         case = f"{titled(found, context)} does not go with {who}"
     is_severe = is_required and (asker.name in stack.core or need.name in ("jax", "jaxlib"))
@@ -53,8 +55,9 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     for package in filter(None, (asker, found)):
         if hidden := copies.hidden_copy(normalized(package.name), context):
             return mismatch._replace(remedy=hidden.remedy)
-        if copies.has_replaced_condas(package, context):  # pip then refuses to uninstall it
-            return mismatch._replace(remedy=copies.FOR_A_MIXTURE)
+        if copies.has_replaced_condas(package, context):
+            # pip may refuse to uninstall it, so only `--fix` can say whether a command works.
+            return mismatch._replace(remedy=copies.FOR_A_MIXTURE, changes=tuple(changes))
     if found is None:
         return _with_all_that_is_missing(mismatch, unmet, context)
     if need.name.startswith("nvidia-"):
@@ -62,12 +65,18 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
     return with_changes(mismatch, facts, changes)
 
 
+def _needs_a_later_python(need: Need, python: str) -> bool:
+    least = re.findall(r">=\s*([\d.]+)", need.range)
+    return any(api_history.needs_a_later_python("jax", version, python) for version in least)
+
+
 def _asker_suiting(jax: Package, unmet: Unmet, context: Context) -> str:
     """The releases of the asker that may go with this jax or jaxlib. A resolver ignores the
-    requirements of an extra, so there the dates must choose the release."""
+    requirements of an extra, and conda's records often lack a limit that the wheel has. In both
+    cases the dates must choose the release."""
     asker, need, _ = unmet
     limits = [release_of(text) for text in re.findall(r"\d[\d.]*", need.range)]
-    if not need.extra or not limits:
+    if not (limits and (need.extra or context.stack.is_condas(asker))):
         return f"{asker.name}!={asker.version}"
     if release_of(jax.version) >= min(limits):
         return f"{asker.name}>{asker.version}"

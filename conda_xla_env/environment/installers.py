@@ -6,17 +6,22 @@ import shlex
 import shutil
 from collections.abc import Sequence
 
+from conda_xla_env.common.releases import release_of
 from conda_xla_env.environment import packages, target
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.manifests import PIXI, manifest_of, real_prefix
 from conda_xla_env.environment.package_requests import (
     Request,
     conda_build,
     read_requirement,
     request_for,
 )
+from conda_xla_env.environment.project_commands import add_command, place_option
 from conda_xla_env.environment.provenance import installer_of
+from conda_xla_env.environment.requirements import Need
 
 USUAL_CUDA = "12"  # the GPU node's driver is not known, and most drivers run this CUDA
+OF_PROJECTS = ("uv add", "poetry add", "pixi add --pypi")
 
 
 def install_command(facts: Facts, *requirements: str) -> str:
@@ -29,7 +34,10 @@ def command_for_request(facts: Facts, request: Request) -> str:
     commands = [_conda_command(facts, request)] if request.for_conda else []
     if request.for_pip:
         installer = wheel_installer(facts, read_requirement(request.for_pip[0]).name)
-        commands.append(f"{installer} {shlex.join(request.for_pip)}")
+        if installer in OF_PROJECTS:
+            commands.append(add_command(facts, installer, request.for_pip))
+        else:
+            commands.append(f"{installer} {shlex.join(request.for_pip)}")
     return " && ".join(commands)
 
 
@@ -37,14 +45,30 @@ def reinstall_command(facts: Facts, package: packages.Package) -> str:
     request = request_for(facts, [f"{package.name}=={package.version}"])
     if target.is_pixi(facts.prefix):
         name = request.for_conda[0].partition("=")[0] if request.for_conda else package.name
-        return f"pixi reinstall {name}"
+        environment = os.path.basename(real_prefix(facts))
+        chosen = [] if environment == "default" else ["-e", environment]
+        place = place_option(PIXI, manifest_of(PIXI, facts))
+        return shlex.join(["pixi", "reinstall", *place, *chosen, name])
     if request.for_conda:
         return f"{_conda_command(facts, request)} --force-reinstall"
-    installer = wheel_installer(facts, package.name)
-    if installer == "uv add":
-        return f"uv sync --reinstall-package {package.name}"
-    command = f"{installer} {shlex.join(request.for_pip)}"
-    return command if installer == "poetry add" else f"{command} --force-reinstall --no-deps"
+    # The release stays, so a project's lock file needs no change.
+    installer = _pip_command(facts, installer_of(package, facts.prefix))
+    return f"{installer} {shlex.join(request.for_pip)} --force-reinstall --no-deps"
+
+
+def limit_of_the_project(facts: Facts) -> str:
+    """A sentence, if the project's tool may refuse a release that suits this environment."""
+    installer, library = wheel_installer(facts, "jax"), packages.library_name(facts.prefix) or ""
+    python = release_of(library.removeprefix("python"))
+    if installer not in OF_PROJECTS or len(python) < 2:
+        return ""
+    pythons = manifest_of(installer.split()[0], facts).pythons
+    if not (pythons and Need("python", pythons).allows(f"{python[0]}.{python[1] - 1}.99")):
+        return ""
+    return (
+        "The project allows older Pythons too. If the command is refused for that reason, set "
+        f'requires-python to ">={python[0]}.{python[1]}" in pyproject.toml.'
+    )
 
 
 def pretended_cuda(facts: Facts, specs: Sequence[str]) -> dict[str, str]:
@@ -62,7 +86,7 @@ def pretended_cuda(facts: Facts, specs: Sequence[str]) -> dict[str, str]:
 def _conda_command(facts: Facts, request: Request) -> str:
     variables = [f"{n}={value}" for n, value in pretended_cuda(facts, request.for_conda).items()]
     if target.is_pixi(facts.prefix):  # the project's manifest has the channels
-        return shlex.join([*variables, "pixi", "add", *request.for_conda])
+        return add_command(facts, shlex.join([*variables, "pixi", "add"]), request.for_conda)
     program = [target.conda_program(facts.environ), "install", "-p", facts.prefix]
     return shlex.join([*variables, *program, *request.conda_arguments])
 
@@ -74,10 +98,14 @@ def wheel_installer(facts: Facts, name: str) -> str:
     installer = installer_of(package, facts.prefix) if package else ""
     if target.is_pixi(facts.prefix):
         return "pixi add --pypi"
-    if installer == "uv" and os.path.exists(f"{os.path.dirname(facts.prefix)}/uv.lock"):
+    if installer == "uv" and os.path.exists(f"{os.path.dirname(real_prefix(facts))}/uv.lock"):
         return "uv add"
     if installer == "poetry":
         return "poetry add"
+    return _pip_command(facts, installer)
+
+
+def _pip_command(facts: Facts, installer: str) -> str:
     has_uv = shutil.which("uv", path=facts.environ.get("PATH"))
     if installer == "uv" or (has_uv and "pip" not in facts.packages):
         return f"uv pip install -p {shlex.quote(facts.prefix)}"

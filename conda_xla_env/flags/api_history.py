@@ -64,6 +64,12 @@ def oldest_wheel(package: str, python: str) -> str | None:
     return oldest.get(".".join(python.split(".")[:2]))
 
 
+def needs_a_later_python(package: str, version: str, python: str) -> bool:
+    last = _data()["packages"].get(package, {}).get("last_wheels", {})
+    ours = last.get(".".join(python.split(".")[:2]))
+    return bool(ours) and release_of(version) > release_of(ours)
+
+
 def first_installable(package: str, version: str, python: str) -> str:
     """That release, or the next one that has a wheel. PyPI has deleted many old jaxlibs."""
     least = max(release_of(version), release_of(oldest_wheel(package, python) or "0"))

@@ -42,7 +42,11 @@ def differences(
         return Result(DIFFERENCES, Observation(PASS, summary), Diagnosis(advice=advice)), document
 
     findings = [
-        finding(WARN, in_words(one), remedy=f"add `--with {one.asker.name}` to have it respected")
+        finding(
+            WARN,
+            in_words(one),
+            remedy=f"add `--with {one.asker.name}` so that this package may move too",
+        )
         for one in newly_unmet(Stack(copy.real), stack)
     ]
     notes = [*_notes(document, then)]

@@ -14,6 +14,7 @@ from conda_xla_env.common.private_folder import private_folder
 from conda_xla_env.environment import packages, target
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.installers import command_for_request
+from conda_xla_env.environment.manifests import ORIGINAL
 from conda_xla_env.environment.package_requests import read_requirement, request_for
 from conda_xla_env.environment.provenance import outside_place
 from conda_xla_env.environment.stack import Stack
@@ -93,8 +94,7 @@ class Copy:
         """The copy has the real environment's project, and none that lies around the copy."""
         folder = os.path.dirname(self.prefix)
         files = {f"{folder}/{project.SIGNS[0]}": ""}
-        if os.path.exists(f"{os.path.dirname(self.real.prefix)}/uv.lock"):
-            files[f"{folder}/uv.lock"] = ""  # so that the remedies name `uv add` there too
+        files[f"{self.prefix}/{ORIGINAL}"] = self.real.prefix  # the remedies are for its project
         path, is_linked, _ = project.find_project(self.real.prefix)
         if path and (is_linked or not project.is_strangers(path, self.real.prefix)):
             files[f"{self.prefix}/{project.LINK}"] = f"{path}\n"

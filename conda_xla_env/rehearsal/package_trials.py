@@ -14,8 +14,10 @@ from conda_xla_env.diagnosis.leads import ONLY_A_LEAD
 from conda_xla_env.diagnosis.package_changes import MOST_OFFERED, Change, untried_remedy
 from conda_xla_env.diagnosis.results import PASS, SKIP, Observation, Result, TriedChange
 from conda_xla_env.diagnosis.suspects import how_to_try
+from conda_xla_env.diagnosis.tracebacks import frames_in
 from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.installers import limit_of_the_project
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.rehearsal.day_search import MOST_RUNS, Outcome
@@ -89,7 +91,8 @@ class PackageTrials:
         if not result.is_worth_trials:
             return result
         proposed = result.changes
-        past = self._past if result.id in SEARCHED_BY_DATE and not self._failure else ""
+        is_searched = result.id in SEARCHED_BY_DATE and not self._lacks_something_new(result)
+        past = self._past if is_searched and not self._failure else ""
         by_date, has_dates = "", isinstance(past, Past)
         tried, not_tried = self._search(result, proposed, needs_progress=has_dates)
         if not any(one.command for one in tried):
@@ -108,6 +111,16 @@ class PackageTrials:
             result = rewritten(result, lambda text: text.removeprefix(ONLY_A_LEAD))
         diagnosed = replace(result.diagnosed, tried=tried, by_date=by_date, not_tried=not_tried)
         return result._replace(diagnosed=diagnosed)
+
+    def _lacks_something_new(self, result: Result) -> bool:
+        """No earlier release can give the user's own code a later name or a missing module."""
+        stack, causes = self.baseline.stack, result.diagnosed.causes
+        libraries = {frame.library for frame in frames_in(result.observed.log, stack.installed)}
+        goes_back = any(
+            "<" in text and self._moved_by([text]) for c in result.changes for text in c
+        )
+        is_own = "" in libraries and libraries <= {"", *stack.core}
+        return is_own and not goes_back and any(cause.applies_here for cause in causes)
 
     def curing_jax(self, result: Result) -> str | None:
         """The release of jax in the copy that has cured this check."""
@@ -272,14 +285,18 @@ class PackageTrials:
             if after.is_bad and is_comparable(other, before):
                 return f"{other} then reports a fault that is there today: {problem_of(after)}"
             return f"{other} then reports: {problem_of(after)}"
-        return ""
+        return limit_of_the_project(self.baseline.real)
 
     def _followers(self, result: Result, trial: Trial) -> list[Change]:
         """A change that only goes back to today's release of a package is left out."""
         if trial.obstacle:
             return []
         after = trial.results[result.id]
-        more = after.changes if why_not_cured(result.id, result.observed, after.observed) else []
+        more = after.changes
+        if not why_not_cured(result.id, result.observed, after.observed):
+            # The change has harmed another check, and that check may know a cure.
+            known = {change for one in self.baseline.results.values() for change in one.changes}
+            more = [c for one in trial.results.values() for c in one.changes if c not in known]
         named = {read_requirement(text).name for text in trial.change}
         askers = tuple(name for name in trial.unmet_askers if name not in named)
         merged = (_merged(trial.change, change) for change in [*filter(None, [askers]), *more])

@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import pytest
+from support.environments import venv
 from support.logs import explained, report_on
 from support.plans import effective
 from support.tools import RELEASES, run
@@ -171,7 +172,7 @@ def test_a_change_that_would_break_another_package_is_not_offered(packages):
     log = traceback("AttributeError: module 'jax' has no attribute 'tree_map'", "somelib/a.py:f")
     (cause,) = explained(env, log)
     assert commands(cause) == [["somelib>1.0", "jax==0.10.2"]]
-    assert "jax<0.6.0 alone would break flax 0.12.0, which needs jax>=0.8" in cause["remedy"]
+    assert "would break flax 0.12.0, which needs jax>=0.8" in cause["remedy"]
 
 
 def test_with_no_newer_release_jax_goes_back_with_the_packages_that_exclude_that(packages):
@@ -920,3 +921,14 @@ def test_a_submodule_that_nothing_has_imported_needs_no_other_release(jax_env, t
     assert cause["remedy"] == "Add `import jax.flatten_util` at the start of your program."
     program.write_text("import jax.flatten_util\n" + program.read_text())
     run(environment.python, program)
+
+
+def test_a_name_whose_jax_needs_a_later_python_gets_no_command(tmp_path):
+    environment = venv(tmp_path / "venv")
+    (folder,) = environment.prefix.glob("lib/python3*")
+    environment.record_package("jax", "0.6.2")
+    folder.rename(folder.with_name("python3.10"))
+    (cause,) = explained(
+        environment, traceback("AttributeError: module 'jax' has no attribute 'set_mesh'")
+    )
+    assert cause["remedy"].endswith("uses the name. jax 0.7.1 needs a later Python than 3.10.")

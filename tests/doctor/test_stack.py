@@ -7,6 +7,7 @@ import shlex
 
 import pytest
 from support.environments import Environment, venv
+from support.logs import explained
 from support.tools import installed, run, tool
 
 
@@ -389,3 +390,24 @@ def test_a_package_that_is_required_from_a_repository_is_not_asked_of_an_index(s
     from_an_index, from_a_repository = (remedy for _, _, remedy in problems(stack))
     assert commands_in(from_an_index) == [["h5py", "jax==0.5.3"]]
     assert from_a_repository.endswith("Install orbits again, with its requirements.")
+
+
+def test_a_library_from_conda_goes_back_to_a_release_that_accepts_this_jax(env):
+    """conda's record of such a library lacks the limit that its wheel has."""
+    for name in ("jax", "jaxlib"):
+        env.record_package(name, "0.4.38")
+    (env.record_package("optax", "0.2.8", "jax>=0.5.3") / "INSTALLER").write_text("conda")
+    conda_record(env, "optax", "0.2.8")
+    ((_, _, remedy),) = problems(env)
+    assert "'optax<=0.2.4'" in remedy
+
+
+def test_conda_gets_the_lower_limits_that_pips_packages_put_on_jax(env):
+    for name in ("jax", "jaxlib"):
+        conda_record(env, name, "0.4.38")
+        (env.record_package(name, "0.4.38") / "INSTALLER").write_text("conda")
+    env.record_package("orbax-checkpoint", "0.11.5", "jax>=0.4.34")
+    log = "AttributeError: 'EvalTrace' object has no attribute 'level'"
+    log = f'Traceback (most recent call last):\n  File "/job/a.py", line 1, in f\n{log}'
+    (cause,) = explained(env, log)
+    assert " 'jax>=0.4.34,<0.4.36'" in cause["remedy"]

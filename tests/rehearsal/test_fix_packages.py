@@ -56,7 +56,15 @@ def test_a_change_that_breaks_an_import_is_rejected_though_imports_was_not_named
     wheels.add("optax", "1.0", "jax", code="import jax\nassert jax.__version__ == '0.10.2'")
     tried = fixed(made(*JAX, "flax", "optax"), "versions")["versions"]["tried"]
     assert not any(one["command"] for one in tried)
-    assert tried[-1]["rejection"].startswith("imports then fails: optax 1.0 does not import")
+    assert tried[1]["rejection"].startswith("imports then fails: optax 1.0 does not import")
+
+
+def test_the_cure_of_a_check_that_a_change_has_harmed_is_tried_on_top(made, wheels):
+    wheels.add("flax", "1.0", "jax<0.8")
+    wheels.add("optax", "1.0", "jax", code="import jax\nassert jax.__version__ == '0.10.2'")
+    wheels.add("optax", "2.0", "jax")
+    tried = fixed(made(*JAX, "flax", "optax==1.0"), "versions")["versions"]["tried"]
+    assert tried[-1]["command"].endswith(" jax==0.7.1 jaxlib==0.7.1 optax==2.0")
 
 
 def test_a_release_that_the_checks_would_not_examine_does_not_count(made, wheels):
@@ -353,7 +361,7 @@ def test_a_release_with_a_known_issue_is_no_cure(made, wheels):
     wheels.add("equinox", "0.13.0", "jax")
     tried = fixed(made(*JAX, "flax", "equinox"), "versions")["versions"]["tried"]
     assert not any(one["command"] for one in tried)
-    assert "Equinox does not support jax 0.7.0 and 0.7.1" in tried[-1]["rejection"]
+    assert "Equinox does not support jax 0.7.0 and 0.7.1" in tried[1]["rejection"]
 
 
 @pytest.mark.parametrize("is_imported", [True, False])

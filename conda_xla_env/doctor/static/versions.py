@@ -1,5 +1,6 @@
 """Checks, from their metadata, that JAX and the related packages fit together."""
 
+import sys
 from collections.abc import Iterator
 
 from conda_xla_env.common.findings import Finding
@@ -12,6 +13,7 @@ from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
 from conda_xla_env.diagnosis.results import FAIL, WARN, Observation, finding, from_findings
 from conda_xla_env.diagnosis.unmet_needs import for_unmet, titled
 from conda_xla_env.effective.context import Context
+from conda_xla_env.environment import target
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import module_folder
@@ -42,7 +44,11 @@ def versions(context: Context) -> Observation:
     summary = ", ".join(titled(package, context) for package in (jax, jaxlib, *context.plugins))
     count = len({*stack.core, *stack.dependents} - {"jax", "jaxlib"}) - len(context.plugins)
     if count > 0:
-        summary += f"; {count} more fit with them"
+        summary += (
+            f"; {count} related packages fit with them"
+            if count > 1
+            else "; 1 related package fits with them"
+        )
     return from_findings(findings, summary)
 
 
@@ -54,6 +60,12 @@ def _missing(name: str, context: Context) -> Finding:
         case = f"{name} in {folder} has no metadata, so its version is not known"
         return with_changes(finding(WARN, case, link=INSTALLING), facts, changes)
     case = f"{name} is not installed in {facts.prefix}"
+    if name == "jax" and not target.active(facts.environ) and facts.prefix == sys.prefix:
+        remedy = (
+            "No environment is active, so conda-xla has examined its own. Activate your "
+            "environment, or name it with -n or -p."
+        )
+        return finding(FAIL, case, remedy=remedy, link=INSTALLING)
     remedy = "If you meant another environment, name it with -n or -p."
     return with_changes(finding(FAIL, case, remedy=remedy, link=INSTALLING), facts, changes)
 

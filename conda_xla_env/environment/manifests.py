@@ -1,0 +1,120 @@
+"""Where the manifest of a uv, Poetry or pixi project declares each of its packages.
+
+A project's tool resolves all parts of the manifest together. So a command must change a package in
+the part that declares it, or else the old declaration and the new one conflict.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.packages import normalized
+from conda_xla_env.environment.provenance import contents
+from conda_xla_env.environment.requirements import name_in
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+UV, POETRY, PIXI = "uv", "poetry", "pixi"
+# In a throw-away copy of an environment, this file holds the prefix of the real environment.
+ORIGINAL = "etc/xla/copy-of"
+Part = tuple[str, ...]  # the options that choose a part of the manifest; empty for the main part
+
+
+class Manifest(NamedTuple):
+    path: str = ""  # empty if it was not found
+    parts: Mapping[str, list[Part]] = {}  # those that declare each package, the main part first
+    pythons: str = ""  # the range of Pythons for which the tool resolves the project
+    usual_part: Part = ()  # for a package that no part declares
+
+    @property
+    def is_in_the_current_folder(self) -> bool:
+        with suppress(OSError):
+            return _nearest(os.getcwd(), os.path.basename(self.path)) == os.path.realpath(self.path)
+        return False
+
+
+def real_prefix(facts: Facts) -> str:
+    return os.fsdecode(contents(f"{facts.prefix}/{ORIGINAL}")) or facts.prefix
+
+
+def manifest_of(tool: str, facts: Facts) -> Manifest:
+    """The tool itself reports a manifest that cannot be read, so that one declares nothing here."""
+    with suppress(OSError, ValueError, TypeError, AttributeError, KeyError):
+        path = _path_of(tool, real_prefix(facts))
+        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        if tool == PIXI:
+            return _of_pixi(path, document, os.path.basename(real_prefix(facts)))
+        pythons = str(document.get("project", {}).get("requires-python", ""))
+        return Manifest(path, _by_name(_of_python(document)), pythons)
+    return Manifest()
+
+
+def _by_name(declarations: Iterable[tuple[Part, str]]) -> dict[str, list[Part]]:
+    parts: dict[str, list[Part]] = {}
+    for part, name in dict.fromkeys(declarations):
+        parts.setdefault(name, []).append(part)
+    return parts
+
+
+def _path_of(tool: str, prefix: str) -> str:
+    if tool == PIXI:
+        return str(json.loads(contents(f"{prefix}/conda-meta/pixi"))["manifest_path"])
+    beside = os.path.dirname(prefix)
+    if tool == UV or os.path.exists(f"{beside}/poetry.lock"):
+        return f"{beside}/pyproject.toml"
+    # Poetry's own venvs do not record their project, and its commands act on the current folder.
+    return _nearest(os.getcwd(), "pyproject.toml")
+
+
+def _nearest(folder: str, name: str) -> str:
+    paths = (one / name for one in (Path(folder), *Path(folder).parents))
+    return next((os.path.realpath(path) for path in paths if path.exists()), "")
+
+
+def _of_python(document: Any) -> Iterator[tuple[Part, str]]:
+    project, tools = document.get("project", {}), document.get("tool", {})
+    poetry = tools.get("poetry", {})
+    lists: list[tuple[Part, Any]] = [
+        ((), project.get("dependencies", ())),
+        ((), poetry.get("dependencies", ())),
+        *((("--optional", n), one) for n, one in project.get("optional-dependencies", {}).items()),
+        *((("--group", n), one) for n, one in document.get("dependency-groups", {}).items()),
+        *(
+            (("--group", n), one.get("dependencies", ()))
+            for n, one in poetry.get("group", {}).items()
+        ),
+        (("--dev",), tools.get("uv", {}).get("dev-dependencies", ())),
+    ]
+    for part, written in lists:  # a group may include another group, and that entry is a table
+        yield from ((part, name_in(one)) for one in written if isinstance(one, str))
+
+
+def _of_pixi(path: str, document: Any, environment: str) -> Manifest:
+    """A change of the default feature would reach the project's other environments too."""
+    features = features_of(document, environment)
+    tables = {("--feature", name) if name else (): table for name, table in features[::-1]}
+    declarations = (
+        (part, normalized(name))
+        for part, table in tables.items()
+        for name in (*table.get("dependencies", ()), *table.get("pypi-dependencies", ()))
+    )
+    return Manifest(path, _by_name(declarations), usual_part=max(tables, default=()))
+
+
+def features_of(document: Any, environment: str | None) -> list[tuple[str, Any]]:
+    """The names and tables of a pixi environment's features. The default feature comes last, and
+    its name is empty."""
+    document = document.get("tool", {}).get("pixi", document)
+    chosen = document.get("environments", {}).get(environment, [])
+    chosen = {"features": chosen} if isinstance(chosen, list) else chosen
+    tables = document.get("feature", {})
+    features = [(name, tables.get(name, {})) for name in chosen.get("features", ())]
+    return features if chosen.get("no-default-feature") else [*features, ("", document)]
