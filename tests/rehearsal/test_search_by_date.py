@@ -144,3 +144,11 @@ def test_a_required_package_goes_back_although_it_has_no_frame(made, wheels):
     wheels.publish({"engine-1.1": "2025-01-20"}, otherwise="2024-01-01")
     check = program_run(made(*JAX, "model", "engine"))
     assert check["tried"][-1]["command"].endswith(" engine==1.0")
+
+
+@pytest.mark.integration
+def test_no_earlier_day_is_tried_for_a_module_that_the_users_code_lacks(made, published, tmp_path):
+    (tmp_path / "train.py").write_text("import flax")
+    command = ["doctor", "--fix", "--json", "program-run", "--", "python", tmp_path / "train.py"]
+    (check,) = json.loads(made(*JAX).cli(*command, status=1).stdout)["checks"]
+    assert (check["tried"][0]["requirements"][0], check["by_date"]) == ("flax", None)

@@ -434,7 +434,7 @@
   links: [https://github.com/BayraktarLab/cell2fate/issues/1]
 - id: numpy-abi
   summary: A compiled package was built for another major version of NumPy
-  messages: ["_ARRAY_API not found", "numpy.dtype size changed", "ImportError: numpy.core.* failed to import"]
+  messages: ["_ARRAY_API not found", "numpy.dtype size changed", "ImportError: numpy.core.* failed to import", "Unknown NumPy dtype * itemsize 0"]
   judged_by: [versions]
   is_of_a_package: true
   remedy: Upgrade that package, or install numpy<2.
