@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -42,17 +43,14 @@ def examined_with_copies(call: Call, ids: list[str]) -> Report:
     call.environ = without_writes(call.prefix, call.environ)
     context = context_of(call)
     if requirements:
-        try:
-            return _rehearsed(call, context, ids, requirements)
-        except TrialsInterrupted:  # that report is of the copy, and does not say so
-            raise KeyboardInterrupt from None
+        return _rehearsed(call, context, ids, requirements)
     report = examined(call, context, ids, fixes_in=call.policy_path)
     try:
-        return _with_packages_tried(call, report, context.facts, call)
-    except TrialsInterrupted:
-        raise
+        for stage in _stages_of_trials(call, report, context.facts, call):
+            report = stage
     except KeyboardInterrupt:
         raise TrialsInterrupted(report) from None
+    return report
 
 
 def _rehearsed(call: Call, context: Context, ids: list[str], requirements: list[str]) -> Report:
@@ -74,16 +72,20 @@ def _rehearsed(call: Call, context: Context, ids: list[str], requirements: list[
         report = _examined_in(copy, its_call, context_of(its_call), ids, fixes_in=path)
         row, document = differences(copy, today, report.results)
         if options.fix:
-            report = _with_packages_tried(call, report, context.facts, its_call)
+            *_, report = _stages_of_trials(call, report, context.facts, its_call)
         more_json = report.more_json | {"with": document}
         report = report._replace(results=[*report.results, row], more_json=more_json)
         return rewritten(report, copy.relocation.undone)
 
 
-def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call: Call) -> Report:
-    """`examined_call` gave the report. It is for the copy of --with, if there is one."""
+def _stages_of_trials(
+    call: Call, report: Report, real: Facts, examined_call: Call
+) -> Iterator[Report]:
+    """The report after the trials of packages, and then after the trials of settings.
+    `examined_call` gave the report. It is for the copy of --with, if there is one."""
     if not any(result.is_worth_trials for result in report.results):
-        return report._replace(results=[*map(_saying_that_nothing_was_tried, report.results)])
+        yield report._replace(results=[*map(_saying_that_nothing_was_tried, report.results)])
+        return
     _announce(f"trying other packages in throw-away copies of {call.prefix}. {USES_THE_NETWORK}")
     if call.options.command:
         _announce("your program may run once more for each change, and its output is not shown.")
@@ -97,18 +99,16 @@ def _with_packages_tried(call: Call, report: Report, real: Facts, examined_call:
     trials = PackageTrials(baseline, examine_in, _announce)
     run_with = functools.partial(_run_with, examined_call, context, needs_unwatched_runs)
     report = report._replace(results=[*map(trials.with_trials, report.results)])
+    yield report
     if trials.was_interrupted:
-        raise TrialsInterrupted(report)
-    try:
-        tried = [
-            with_settings_tried(one, trials.curing_jax(one), context, run_with)
-            if one.id == RUNS_THE_PROGRAM
-            else one
-            for one in report.results
-        ]
-    except KeyboardInterrupt:
-        raise TrialsInterrupted(report) from None
-    return report._replace(results=tried)
+        raise KeyboardInterrupt
+    tried = [
+        with_settings_tried(one, trials.curing_jax(one), context, run_with)
+        if one.id == RUNS_THE_PROGRAM
+        else one
+        for one in report.results
+    ]
+    yield report._replace(results=tried)
 
 
 def _saying_that_nothing_was_tried(result: Result) -> Result:
