@@ -41,6 +41,11 @@ class SavedModule:
         used = cards[: options.num_replicas * options.num_partitions]
         return cls(module, options, used, has_callback_results)
 
+    @property
+    def custom_calls(self) -> str:
+        """The names of their targets."""
+        return " ".join(map(_target_of, operations_in(self.module.operation)))
+
     def compile(self, flags: dict[str, object], /) -> object:
         saved, compiler = self.saved_options, importlib.import_module("jax._src.compiler")
         shape = saved.num_replicas, saved.num_partitions
@@ -73,11 +78,15 @@ def operations_in(operation: Any) -> Iterator[Any]:
                 yield inner.operation
 
 
+def _target_of(call: Any) -> str:
+    return str(call.attributes["call_target_name"].value) if "custom_call" in call.name else ""
+
+
 def _remove_callbacks(module: Any) -> bool:
     """A callback's Python is in the program's process, and it must not run a second time."""
     has_results = False
     for call in [*operations_in(module.operation)]:
-        target = call.attributes["call_target_name"].value if "custom_call" in call.name else ""
+        target = _target_of(call)
         if "python" in target and "callback" in target:
             with ir.InsertionPoint(call), call.location:
                 for result in call.results:

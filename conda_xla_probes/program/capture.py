@@ -86,7 +86,7 @@ class Capture:
 
         def lower_for_card() -> Exception | None:
             try:
-                with warnings.catch_warnings():
+                with warnings.catch_warnings(), self.cards.with_compute_capability():
                     warnings.simplefilter("ignore")  # the program hears each warning once
                     for_card = real(
                         jaxpr, *arguments, **options | {"lowering_platforms": ("cuda",)}
@@ -115,7 +115,9 @@ class Capture:
         except Exception as error:
             if of_the_card := lower_for_card():
                 # The CPU refuses every Pallas kernel, so only the card's error says what is wrong.
-                if self.journal.instructions.cards and NOT_ON_A_CPU in str(error):
+                # An AttributeError only means that the pretended card lacks a property.
+                is_of_a_kernel = self.cards.count and NOT_ON_A_CPU in str(error)
+                if is_of_a_kernel and not isinstance(of_the_card, AttributeError):
                     raise of_the_card from None
                 raise
             computation.needs_a_card = True  # such as a Pallas kernel
@@ -135,7 +137,7 @@ class Capture:
         with self.journal.never_raising():
             compile_options, devices, has_callbacks = CompileRequest.of(rest)
             self.has_callbacks |= has_callbacks
-            if self.cards.is_card(devices[0]):
+            if self.cards.is_card(devices[0]) and not self.cards.is_host_the_default:
                 self._save(computation, module, compile_options, len(devices))
         start, attempt = time.monotonic(), self.cache.new_attempt()
         try:

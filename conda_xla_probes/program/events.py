@@ -44,6 +44,7 @@ class Instructions(NamedTuple):
     card_name: str = ""
     is_cache_on: bool = True  # as the user's variables have it
     saves_tiny_computations: bool = False
+    compute_capability: str = ""
 
 
 class BackendStarted(NamedTuple):

@@ -11,8 +11,8 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import jax
@@ -61,6 +61,22 @@ class PretendedCards:
     def is_card(self, device: Any) -> bool:
         # The device of another process has no local_hardware_id.
         return bool(not self.count or device.id % IDS_OF_A_PROCESS < self.count)
+
+    @property
+    def is_host_the_default(self) -> bool:
+        """JAX takes the first CPU device for `default_device("cpu")`, and that one is a card."""
+        return bool(self.count and jax.config.jax_default_device == "cpu")
+
+    @contextmanager
+    def with_compute_capability(self) -> Iterator[None]:
+        """Pallas asks the device for it. At any other time, a library may take it for the sign of
+        a real GPU."""
+        jax.Device.compute_capability = self.journal.instructions.compute_capability
+        try:
+            yield
+        finally:
+            with suppress(AttributeError):  # another thread may have lowered at the same time
+                del jax.Device.compute_capability
 
     def _replace(self, owner: Any, name: str, replacement: Callable[..., Any]) -> None:
         real = getattr(owner, name)

@@ -21,6 +21,8 @@ def run(probe: Probe) -> str:
     compiler, folder, name = compiler_for(probe), probe.options["folder"], probe.options["id"]
     paths = events.module_path(folder, name, "cuda"), events.options_path(folder, name)
     saved = SavedModule.read(*paths, compiler.cards)
+    if "mosaic_gpu" in saved.custom_calls:
+        raise Skip("a kernel of Mosaic GPU becomes machine code only on a card")
     error = compiler.first_error or compiler.compile(saved).error
     if NEEDS_THE_CARD.search(error):
         error = compiler.compile(saved, **NO_AUTOTUNING).error

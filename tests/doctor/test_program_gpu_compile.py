@@ -71,9 +71,14 @@ def test_an_operation_that_only_the_cpu_has(cuda, tmp_path):
 
 
 @pytest.fixture
-def with_pallas(cuda):
+def release():
+    return SCATTER_BUG
+
+
+@pytest.fixture
+def with_pallas(cuda, release):
     """Pallas needs absl, which jax does not require."""
-    environment = cuda(SCATTER_BUG)
+    environment = cuda(release)
     (absl,) = Path(installed("jax/libraries")).glob("lib/*/site-packages/absl")
     (environment.site_packages / "absl").symlink_to(absl)
     return environment
@@ -89,3 +94,34 @@ def test_a_pallas_kernel_fails_with_the_error_that_a_card_would_give(with_pallas
     report = compiled(with_pallas, tmp_path, KERNEL.format("jnp.sort(given[...])"), status=1)
     assert "interpret mode" not in report.stderr
     assert [cause["id"] for cause in report.checks["run"]["causes"]] == ["no-lowering"]
+
+
+def test_an_operation_that_the_program_keeps_on_the_cpu_is_no_fault(cuda, tmp_path):
+    code = "\njnp.ones(2)\nwith jax.default_device('cpu'): jax.scipy.linalg.schur(np.eye(3))"
+    assert compiled(cuda("0.10.2"), tmp_path, code).status("gpu-compile") == ["pass"]
+
+
+@pytest.mark.parametrize("release", ["0.10.2"])
+@pytest.mark.parametrize(("backend", "status"), [("triton", "pass"), ("mosaic_gpu", "skip")])
+def test_a_healthy_pallas_kernel_raises_no_alarm(with_pallas, tmp_path, backend, status):
+    code = f"""
+    from jax.experimental import pallas
+    from jax.experimental.pallas import {backend} as backend
+    def kernel(given, result): result[...] = given[...] + 1
+    shape = jax.ShapeDtypeStruct((128,), "f4")
+    jax.jit(pallas.pallas_call(kernel, out_shape=shape, compiler_params=backend.CompilerParams()))(np.ones(128, "f4"))
+    """
+    assert compiled(with_pallas, tmp_path, code).status("gpu-compile") == [status]
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("jax.devices()[0].memory_stats()['bytes_limit']", "warn"),
+        ("jax.devices()[0].compute_capability", "warn"),
+        ("from jax.experimental.pallas.ops.gpu import nothing", "fail"),
+    ],
+)
+def test_only_a_failure_that_a_card_would_cure_is_a_warning(with_pallas, tmp_path, code, status):
+    report = compiled(with_pallas, tmp_path, f"\n{code}", "--strict", status=1)
+    assert report.status("run") == [status]

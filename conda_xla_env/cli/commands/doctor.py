@@ -83,7 +83,7 @@ def _with_commands(result: Result, call: Call) -> Result:
     """A command repeats the options, since a failure may need that profile, card or program."""
     fixing = f"{call.program} doctor --fix {shlex.join(masked_command(call.arguments))}".rstrip()
     if result.changes and not (call.options.fix or call.options.distributed):
-        hint = f"`{fixing}` tries these changes of packages in a copy of the environment"
+        hint = f"`{fixing}` tries changes of packages in a copy of the environment"
         result = result._replace(diagnosed=replace(result.diagnosed, not_tried=hint))
     if (cure := result.diagnosed.cure) is None or cure.command:
         return result

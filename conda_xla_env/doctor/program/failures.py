@@ -10,17 +10,17 @@ from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
+from conda_xla_env.diagnosis.tracebacks import frames_in
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
 from conda_xla_env.doctor.program.late_settings import start_of_the_backend
 from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.lint.known_issues import exposures
 from conda_xla_probes.program import events
 
-# JAX lowers a computation for a card in Python, so an error of the lowering is the same on a card.
-_NEEDS_A_CARD = re.compile(
-    r"^(?!.*\b(lowering|shared memory)\b).*(cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic)",
-    re.IGNORECASE,
-)
+_OF_A_CARD = re.compile(r"cudnn|\bcuda\b|\bgpus?\b|interpret mode|triton|mosaic|pinned_host", re.I)
+# These errors come from Python alone, so a card would get them too.
+_ALSO_ON_A_CARD = re.compile(r"\blowering\b|shared memory|cannot import name|No module named 'jax")
+_PROPERTY_OF_A_CARD = re.compile(r"\.(compute_capability|core_count|memory_stats)\b")
 # After a colon, the message goes on in the next line, as it does in numpy.testing.
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b(?:.*: ?\n)?.*|^F\d{4} .*", re.MULTILINE)
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
@@ -52,7 +52,7 @@ def failure_of(
     if recording.zero_calls:
         status = WARN
         notes = [*notes, "The zeros of --compile-only may have caused this failure."]
-    elif _lacks_a_card(recording, judge) and _NEEDS_A_CARD.search(error) and not is_silent_crash:
+    elif _lacks_a_card(recording, judge) and _needs_a_card(error, log) and not is_silent_crash:
         status = WARN
         notes = [*notes, "The program seems to need a real card here. The rest was not examined."]
     if _RAISED_BY_THE_DOCTOR.search(log):
@@ -94,6 +94,14 @@ def _cures_of_known_issues(judge: Judge) -> tuple[Change, ...]:
     """These are tried first, because a smaller step may end at a release with the same issue."""
     issues = (exposed.issue for exposed in exposures(judge.context.in_effect))
     return tuple(tuple(issue.install) for issue in issues if issue.install and not issue.gpu_only)
+
+
+def _needs_a_card(error: str, log: str) -> bool:
+    frames = frames_in(log, {})
+    is_of_an_object = frames and error.startswith(("AttributeError", "TypeError"))
+    if is_of_an_object and _PROPERTY_OF_A_CARD.search(frames[-1].code):
+        return True
+    return bool(_OF_A_CARD.search(error)) and not _ALSO_ON_A_CARD.search(error)
 
 
 def _lacks_a_card(recording: Recording, judge: Judge) -> bool:

@@ -26,6 +26,7 @@ from conda_xla_env.flags.issues import issue_named
 
 ID, MODULE = "program-gpu-compile", "saved_machine_code"
 NOT_TIMED = "No kernel was run or timed, and on a card the autotuner may choose other kernels."
+CPUS_BRANCH = "If the program chooses its code by the backend, the CPU's branch was judged."
 MAY_NEED_THE_CARD = "A compilation without a card can also fail where one with a card would not."
 
 
@@ -47,7 +48,7 @@ def program_gpu_compile(judge: Judge) -> tuple[Observation, Diagnosis]:
     summary = f"the GPU compiler made machine code for {compiled}"
     if left_out:
         summary = f"{wording.counted(len(left_out), 'computation')} could not be judged; {summary}"
-    notes = [*left_out_notes(left_out), NOT_TIMED]
+    notes = [*left_out_notes(left_out), NOT_TIMED, CPUS_BRANCH]
     status = SKIP if left_out else PASS
     return Observation(status, summary, (), judge.device, notes=notes), Diagnosis()
 
@@ -58,7 +59,8 @@ def _not_lowered(computation: Computation, judge: Judge) -> tuple[Observation, D
     found = finding(WARN, problem, got=computation.compiled.problem, remedy=remedy)
     newer = (f"jax>{judge.context.facts.version('jax')}",)
     found = found._replace(origin=computation.compiled.origin, changes=(newer,))
-    return Observation(WARN, problem, [found], judge.device, leading=found), Diagnosis()
+    seen = Observation(WARN, problem, [found], judge.device, leading=found, notes=[CPUS_BRANCH])
+    return seen, Diagnosis()
 
 
 def _not_compiled(
@@ -75,11 +77,11 @@ def _not_compiled(
     found = finding(status, problem, got=seen.findings[0].got if seen.findings else seen.summary)
     changes = () if is_of_a_setting else other_releases_of_jax(context)
     found = found._replace(origin=computation.compiled.origin, changes=changes)
-    notes = [] if is_of_a_setting else [MAY_NEED_THE_CARD]
+    causes = [one for one in causes_in_log(seen, context, judge.static) if not one.open_causes]
+    notes = [] if is_of_a_setting or causes else [MAY_NEED_THE_CARD]
     observed = Observation(
         status, problem, [found], judge.device, log=seen.log, leading=found, notes=notes
     )
-    causes = [one for one in causes_in_log(seen, context, judge.static) if not one.open_causes]
     advice = "" if cure or causes else "Another release of jax may compile it."
     return observed, Diagnosis(causes, cure, advice)
 

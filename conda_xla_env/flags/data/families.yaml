@@ -289,6 +289,10 @@
     Take the old CUDA toolkit out of PATH and CUDA_ROOT, or install a newer nvcc package here. With
     --xla_gpu_force_compilation_parallelism=1, XLA needs no nvlink.
   links: [https://github.com/danijar/dreamerv3/issues/64]
+- id: card-unknown-to-cuda
+  summary: This release of CUDA does not compile for the card
+  messages: [NVJITLINK_ERROR_UNSUPPORTED_ARCH, NVJITLINK_ERROR_UNRECOGNIZED_ARCH]
+  remedy: Below compute capability 7.5, make a new environment with JAX for CUDA 12. For a new card, upgrade JAX together with CUDA's wheels.
 - id: feature-of-a-newer-card
   summary: The code uses a type or a kernel that needs a newer card
   messages:
