@@ -14,6 +14,7 @@ from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, sta
 from conda_xla_env.diagnosis.package_at_fault import Blame, blame, wants_a_cuda_build
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
+from conda_xla_env.diagnosis.request_in_log import request_in_words
 from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
 from conda_xla_env.diagnosis.tracebacks import crashed_library, exception_in, frames_before
@@ -197,6 +198,8 @@ def _notes(seen: Sighting, is_blamed: bool, examiner: Examiner) -> Iterator[str]
     if status and status.name not in seen.line:
         words = "" if status.description in seen.line else f": {status.description}"
         yield f"This is {status.name}{words}."
+    if seen.issue.gives_a_size:
+        yield from filter(None, [request_in_words(seen.line)])
     if not is_blamed and (seen.issue.shows_frames or seen.issue.is_of_a_package):
         if frames := frames_in_words(seen, examiner.context):
             yield frames

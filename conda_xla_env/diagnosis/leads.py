@@ -9,7 +9,7 @@ from conda_xla_env.diagnosis.evidence import OLD_RELEASE, StaticResults
 from conda_xla_env.diagnosis.log_origin import other_release_in_words
 from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.results import PASS
-from conda_xla_env.diagnosis.suspects import suspicion_of
+from conda_xla_env.diagnosis.suspects import is_own_assertion, suspicion_of
 from conda_xla_env.diagnosis.tracebacks import (
     BEFORE_TRANSFORMATION,
     Frame,
@@ -33,6 +33,7 @@ class Lead(NamedTuple):
     changes: tuple[tuple[str, ...], ...]  # of packages, which only a run of the program can judge
     is_outside_jax: bool  # the error was raised by the user's code or by a library
     has_a_package: bool  # the code of a package took part, so its release may matter
+    is_of_a_test: bool  # an assertion of the user has failed
 
 
 def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | None:
@@ -56,9 +57,8 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
         words, changes = f"{words} {suspicion.in_words(context)}", suspicion.changes
     is_outside_jax = bool(frames) and frames[-1].library not in context.stack.core
     words = masked_text(f"{words} {other_release_in_words(frames)}".strip(), context.environ)
-    return Lead(
-        f"Line {seen.line_number} has {error}", words, changes, is_outside_jax, has_a_package
-    )
+    quoted, is_of_a_test = f"Line {seen.line_number} has {error}", is_own_assertion(error, frames)
+    return Lead(quoted, words, changes, is_outside_jax, has_a_package, is_of_a_test)
 
 
 def _source_of_the_operation(

@@ -165,6 +165,7 @@ class Diagnosis:
     script: str = ""  # reproduces the failure, and needs only JAX
     changes: tuple[tuple[str, ...], ...] = ()  # as in a Finding, for a failure with only a lead
     may_be_of_a_release: bool = False  # so `--fix` searches by date, even with no `changes`
+    libraries: Sequence[str] = ()  # that search takes these back too, although they have no frame
     symptoms: Sequence[str] = ()  # ids in symptoms.yaml; `--fix` tries their settings
     fails_only_unwatched: bool = False  # so each trial needs an unwatched run too
     tried: Sequence[TriedChange] = ()

@@ -101,8 +101,11 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
         return Suspicion(text, other_releases_of_jax(context)) if is_internal else None
     last, jax = frames[-1], stack.installed["jax"]
     is_in_jax = last.library in ("jax", "jaxlib")
-    if error.startswith("AssertionError") and last.library in ("", "numpy"):  # as in a test
-        text = "If the assertion is about JAX's results, and once held, an earlier jax may meet it."
+    if is_own_assertion(error, frames):
+        text = (
+            "If the assertion is about JAX's results, and once held, an earlier jax may meet it. "
+            "So may another release of a library that computed them."
+        )
         return Suspicion(text, (candidates.going_back(jax, jax.version, context).requirements,))
     if _ON_PURPOSE.search(last.code) and not is_in_jax:
         raiser = last.package if last.library in stack.dependents else None
@@ -133,6 +136,13 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
     older_jax = candidates.going_back(jax, jax.version, context).requirements
     of_the_outer = (change for package in outer for change in other_releases(package, context))
     return Suspicion(text, (*of_the_library, *of_the_outer, older_jax))
+
+
+def is_own_assertion(error: str, frames: Sequence[Frame]) -> bool:
+    """As in a test, which may use numpy.testing."""
+    return (
+        error.startswith("AssertionError") and bool(frames) and frames[-1].library in ("", "numpy")
+    )
 
 
 def _once_accepted_by(package: Package, context: Context) -> Suspicion:

@@ -57,6 +57,7 @@ class Issue(NamedTuple):
     cannot_be_ruled_out: bool = False
     is_of_cudas_libraries: bool = False
     is_of_ptxas: bool = False
+    gives_a_size: bool = False
     is_of_the_code: bool = False
     is_a_consequence: bool = False
     is_general: bool = False

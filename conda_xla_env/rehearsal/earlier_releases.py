@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from conda_xla_env.common.releases import release_of
 from conda_xla_env.diagnosis.package_changes import Change
+from conda_xla_env.diagnosis.results import Result
 from conda_xla_env.diagnosis.tracebacks import frames_in
 from conda_xla_env.environment.provenance import outside_place
 from conda_xla_env.environment.stack import JAX_ITSELF, Stack
@@ -34,11 +35,11 @@ def past_of(stack: Stack, held: Collection[str]) -> "Past | str":
 
 
 def search_by_date(
-    past: "Past", log: str, outcome_with: Callable[[date, Change], Outcome]
+    past: "Past", failed: Result, outcome_with: Callable[[date, Change], Outcome]
 ) -> Found:
-    """`log` has the traceback of the failure."""
     stack = past.stack
-    in_frames = {frame.package.name for frame in frames_in(log, stack.installed) if frame.package}
+    frames = frames_in(failed.observed.log, stack.installed)
+    in_frames = {*(f.package.name for f in frames if f.package), *failed.diagnosed.libraries}
     names = {*stack.core, *stack.dependents, *in_frames, *_required_by(in_frames, stack)}
     if not (installed := past.dated(names, None)):
         return Found(_without_a_cure({}))

@@ -216,7 +216,7 @@ class PackageTrials:
             return _kind_of_failure(result.observed, after)
 
         try:
-            return search_by_date(past, result.observed.log, outcome_with)
+            return search_by_date(past, result, outcome_with)
         except (CopyError, KeyboardInterrupt) as error:
             self._failure = error
             return Found("")

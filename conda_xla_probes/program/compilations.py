@@ -1,5 +1,6 @@
 """Compares each compilation with the last one that the program reached through the same lines."""
 
+import functools
 import os
 import re
 import sys
@@ -23,12 +24,22 @@ _SETS_UP = re.compile(r"(.*_)?init(ial.*|_.*)?|tree_map(_with_path)?")
 @dataclass
 class Place:
     last: Signature
+    clearings: int = 0  # how often the caches had been cleared at its last compilation
     results: deque[Any] = field(default_factory=lambda: deque(maxlen=REMEMBERED_RESULTS))
 
 
 class Compilations:
     def __init__(self) -> None:
         self.places: dict[int, Place] = {}
+        self.clearings, self.clearing_line = 0, ""
+        clear_caches = jax.clear_caches
+
+        @functools.wraps(clear_caches)
+        def note_and_clear() -> None:
+            self.clearings, self.clearing_line = self.clearings + 1, line_of(sys._getframe(1))
+            clear_caches()
+
+        jax.clear_caches = note_and_clear
 
     def add(self, name: str, signature: Signature, seconds: float) -> events.Compilation:
         frames = callers()
@@ -36,6 +47,9 @@ class Compilations:
         place = self.places.setdefault(key, Place(signature))
         last, place.last = place.last, signature
         changes = [] if last is signature else changes_between(last, signature)
+        if last is not signature and not changes and place.clearings < self.clearings:
+            changes = [events.Change(events.CLEARED_CACHES, self.clearing_line)]
+        place.clearings = self.clearings
         sets_up = any(_SETS_UP.fullmatch(frame.f_code.co_name) for frame in frames)
         if signature.is_operation or last.shapes == signature.shapes:
             sets_up = sets_up or _are_kept(place.results)

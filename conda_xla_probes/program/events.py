@@ -20,7 +20,7 @@ NO_ZEROS = "no-zeros"  # --compile-only does not work on this JAX, and must not 
 # What differs between two compilations of one function.
 SHAPE, TYPE, WEAK_TYPE, SHARDING = "shape", "type", "weak type", "sharding"
 STATIC_VALUE, STATIC_OBJECT, STRUCTURE = "static value", "static object", "structure"
-NEW_FUNCTION = "new function"
+NEW_FUNCTION, CLEARED_CACHES = "new function", "cleared caches"
 # When JAX reads a setting.
 IMPORT, START = "import", "start"
 # What the compilation cache would have done with a computation.

@@ -395,6 +395,7 @@ def test_the_crash_under_equinox_is_a_cause_only_on_its_release(env, jax):
         ("INTERNAL: Failed to launch HIP graph: HIP_ERROR_InvalidValue", "command-buffers"),
         ("Gloo AllReduce failed: Read timeout\nrank 1: Connection closed by peer", "ranks-differ"),
         ("Unsupported conversion from bf16 to f16\nLLVM ERROR: Unsupported rounding mode", "card-too-new"),
+        ("Warp CUDA error 2: out of memory (in function wp_alloc_device_async)", "memory-short"),
         ("vkAllocateMemory: ERROR_OUT_OF_DEVICE_MEMORY", "memory-short"),
         ("F nvptx_compiler.cc:614] Check failed: options.is_autotuning_compilation", "driver-too-old"),
     ],
@@ -682,3 +683,19 @@ def test_the_releases_of_cupti_that_need_a_driver(env, cupti, log, cause):
 def test_a_crash_names_the_library_of_its_native_frames(env, frames):
     (cause,) = explained(env, f"Segmentation fault\n{frames}\n")
     assert cause["notes"][-1].endswith(" is in /opt/cuda/libcublasLt.so.13.")
+
+
+@pytest.mark.parametrize(
+    ("size", "words"),
+    [
+        ("404832911360 bytes.", "asked for 377.0 GiB. No listed card has that much"),
+        ("47.20GiB (rounded to 50677266944)", "asked for 47.2 GiB. The smallest listed card whose default pool holds that is h100."),
+        ("1048576 bytes.", "is small, so other arrays had filled the pool"),
+    ],
+)  # fmt: skip
+def test_the_size_of_a_failed_request(env, size, words):
+    log = "ran out of memory. The caller indicates that this is not a failure\n"
+    (cause,) = explained(
+        env, f"{log}RESOURCE_EXHAUSTED: Out of memory while trying to allocate {size}"
+    )
+    assert words in cause["notes"][0]

@@ -155,3 +155,9 @@ def test_the_line_of_a_library_that_compiles_again_and_again_is_given(jax_env, t
     assert (
         "in a library, at optimizer.py:3" in only_problem(compiles(environment, program))["remedy"]
     )
+
+
+def test_the_line_that_clears_the_caches_is_named(jax_env, tmp_path):
+    code = "\nstep = jax.jit(lambda x: x + 1)\nfor _ in range(8):\n    step(1.0)\n    jax.clear_caches()"
+    problem = only_problem(compiles(jax_env(), written(tmp_path, code)))
+    assert "program.py:5 calls jax.clear_caches()" in problem["case"]

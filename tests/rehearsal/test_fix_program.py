@@ -116,3 +116,11 @@ def test_a_long_program_whose_callback_waits_for_jax_only_when_unwatched_is_stuc
     """
     report = fix(jax_env(), written(tmp_path, code), "--timeout=12")
     assert (report.status("run"), "a callback was" in report.text("run")) == (["warn"], True)
+
+
+def test_the_library_that_computed_a_wrong_number_is_tried_before_jax(jax_env, wheels, tmp_path):
+    environment = jax_env()
+    environment.add_library("sums", "import jax\ndef total(x): return jax.numpy.sum(x[1:])")
+    program = written(tmp_path, "\nimport sums\nassert sums.total(np.ones(3)) == 3")
+    tried = fix(environment, program, status=1).checks["run"]["tried"]
+    assert [one["requirements"][0] for one in tried[:2]] == ["sums>1.0", "sums<1.0"]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from conda_xla_env.common.findings import Finding
+from conda_xla_env.diagnosis.message_search import find_messages
 from conda_xla_env.diagnosis.results import (
     WARN,
     Diagnosis,
@@ -30,6 +31,11 @@ KINDS = {
         "lambda, a nested function or a functools.partial is a new object each time. A call of "
         "lax.scan, while_loop or the like can also go inside a jitted function that is created "
         "once.",
+    ),
+    events.CLEARED_CACHES: (
+        "{} calls jax.clear_caches(), which drops every compiled function",
+        "Remove that call, or make it less often. To drop only one function, call its "
+        "clear_cache().",
     ),
     events.SHAPE: (
         "the shape of {}",
@@ -62,8 +68,10 @@ KINDS = {
         "jax.device_put.",
     ),
 }
+OF_NO_ARGUMENT = (events.NEW_FUNCTION, events.CLEARED_CACHES)  # these come first in KINDS
+OF_A_SLOW_COMPILATION = ("slow-folding", "slow-compilation")  # the ids of XLA's own warnings
 UNSEEN_CAUSE = (
-    "Look for a function that is created in the loop, for jax.clear_caches(), or for a shape, an "
+    "Look for a function that is created in the loop, or for a shape, an "
     "option or a mesh that changes between the calls. "
     "JAX_EXPLAIN_CACHE_MISSES=true makes JAX log its reason."
 )
@@ -97,6 +105,8 @@ def program_compiles(judge: Judge) -> tuple[Observation, Diagnosis]:
         f"nothing was compiled again and again; {wording.counted(len(everything), 'compilation')} "
         f"took {_seconds(everything)}"
     )
+    logged = (seen.issue for seen in find_messages([recording.log]))
+    notes += [f"{i.summary}. {i.remedy}" for i in logged if i and i.id in OF_A_SLOW_COMPILATION]
     if recording.exit_status != 0:
         notes.append("The program did not run to its end, so later compilations were not seen.")
     return replace(from_findings(findings, summary), notes=notes), Diagnosis()
@@ -115,7 +125,7 @@ def _grouped(repetitions: Iterable[Repetition]) -> list[Compilations]:
 def _warning(group: Compilations) -> Finding:
     kinds = _usual_kinds(group)
     remedy = " ".join(KINDS[kind][1] for kind in kinds) or UNSEEN_CAUSE
-    if group[0].is_operation and kinds and events.NEW_FUNCTION not in kinds:
+    if group[0].is_operation and kinds and kinds[0] not in OF_NO_ARGUMENT:
         remedy = OUTSIDE_JIT
     elif is_caused_by_a_library(group[-1]):
         remedy = IN_A_LIBRARY
@@ -154,7 +164,7 @@ def _what_changes(group: Compilations) -> str:
     kinds, parts = _usual_kinds(group), []
     if group[0].is_operation and events.SHAPE in kinds:
         kinds = [events.SHAPE]
-    for kind in (kind for kind in kinds if kind != events.NEW_FUNCTION):
+    for kind in (kind for kind in kinds if kind not in OF_NO_ARGUMENT):
         changes = [change for one in group for change in one.changes if change.kind == kind]
         arguments = [name for name, _ in Counter(c.argument for c in changes).most_common()]
         own = [change for change in changes if change.argument == arguments[0]]
@@ -169,5 +179,10 @@ def _what_changes(group: Compilations) -> str:
             part += f" ({of}{', then '.join(shown[:3])}{', and so on' * (len(shown) > 3)})"
         parts.append(part)
     sentences = [KINDS[events.NEW_FUNCTION][0]] if events.NEW_FUNCTION in kinds else []
+    if events.CLEARED_CACHES in kinds:
+        lines = (
+            c.argument for one in group for c in one.changes if c.kind == events.CLEARED_CACHES
+        )
+        sentences.append(KINDS[events.CLEARED_CACHES][0].format(wording.line(next(lines))))
     sentences += [f"the calls differ in {' and in '.join(parts)}"] if parts else []
     return ", and ".join(sentences) or "what changes between the calls was not seen"

@@ -11,6 +11,7 @@ from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.diagnosis.tracebacks import frames_in
+from conda_xla_env.doctor.program.computing_libraries import changes_of, computing_libraries
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
 from conda_xla_env.doctor.program.late_settings import start_of_the_backend
 from conda_xla_env.doctor.program.recording import Recording
@@ -81,10 +82,12 @@ def failure_of(
     known = _cures_of_known_issues(judge) if changes or (lead and lead.has_a_package) else ()
     if not (lead and lead.frames):
         return seen, Diagnosis(causes, changes=(*known, *changes), symptoms=symptoms)
+    libraries = computing_libraries(recording, judge.context) if lead.is_of_a_test else []
     return seen, Diagnosis(
         causes,
         advice=ONLY_A_LEAD + lead.frames,
-        changes=(*known, *lead.changes, *changes),
+        changes=(*known, *changes_of(libraries, judge.context), *lead.changes, *changes),
+        libraries=[library.name for library in libraries],
         may_be_of_a_release=lead.has_a_package,
         symptoms=symptoms,
     )

@@ -62,6 +62,9 @@ class Recording:
         self.variables: dict[int, dict[str, str]] = {}  # of each process, as its backend started
         self.cpu_devices = 1  # the most that the settings of a process have asked for
         self.repetitions: dict[str, Repetition] = {}  # by the place of the compilations
+        self.library_lines: dict[
+            str, None
+        ] = {}  # at which a library had JAX compile, the latest last
         self.cache_uses: list[events.CacheUse] = []
         self.history: list[events.Assigned | events.Reached | events.ChildStarted] = []
         self.unsupported: list[str] = []
@@ -174,6 +177,8 @@ class Recording:
     def _add_compilation(self, event: events.Compilation) -> None:
         """A program that compiles for ever is never quiet, and waiting would show nothing more."""
         repetition = self.repetitions.setdefault(event.place, Repetition())
+        self.library_lines.pop(event.library_line, None)
+        self.library_lines[event.library_line] = None
         was_fault = repetition.is_fault
         repetition.add(event)
         if event.computation in self.computations:

@@ -7,6 +7,7 @@ from conda_xla_env.diagnosis.leads import place_in_words
 from conda_xla_env.diagnosis.results import WARN, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.diagnosis.tracebacks import HEADER_OF_A_CRASH, Frame, frames_after, frames_in
+from conda_xla_env.doctor.program.computing_libraries import changes_of, computing_libraries
 from conda_xla_env.doctor.program.judge import Judge
 from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.effective.context import Context
@@ -60,9 +61,13 @@ def after_a_timeout(
         diagnosed = Diagnosis(diagnosed.causes, advice=f"{doubt}{issue.summary}. {issue.remedy}")
     elif (is_in_jax or is_unwatched) and not diagnosed.causes:
         # JAX's faster path has no frames, so in an unwatched run any line may be waiting for JAX.
-        advice = "If this step is usually quick, another release of jax may cure it."
+        libraries = computing_libraries(judge.recording, context)
+        suspects = " or ".join([*(library.name for library in libraries[:1]), "jax"])
         diagnosed = Diagnosis(
-            advice=advice, changes=other_releases_of_jax(context), symptoms=["hang"]
+            advice=f"If this step is usually quick, another release of {suspects} may cure it.",
+            changes=(*changes_of(libraries[:1], context), *other_releases_of_jax(context)),
+            libraries=[library.name for library in libraries],
+            symptoms=["hang"],
         )
     return replace(seen, status=WARN, notes=[*notes, *seen.notes], is_stuck=True), diagnosed
 

@@ -19,6 +19,7 @@
 #   is_of_the_code       the remedy is to change the code. If that code is a library's, other releases are tried.
 #   is_of_cudas_libraries  the library that the log names is compared with the package that should supply it
 #   is_of_ptxas          the card that the line names is compared with the cards that ptxas knows
+#   gives_a_size         the report compares the size of the failed allocation with the listed cards
 #   is_a_consequence     it is left out if another issue in the log explains the failure
 #   is_general           it says only that a backend did not start, so it comes after the messages that say why
 #   shows_frames         the report says where the frames beside the message point
@@ -309,6 +310,11 @@
   settings: [TF_FORCE_UNIFIED_MEMORY, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION]
   remedy: Lower the memory fraction. Under WSL, also unset TF_FORCE_UNIFIED_MEMORY, which a launcher such as AlphaFold's may set.
   links: [https://github.com/google-deepmind/alphafold/issues/197]
+- id: torch-memory
+  summary: Another library, such as torch or Warp, got no memory on the card
+  messages: ["CUDA out of memory", "Warp CUDA error 2: out of memory", "Failed to allocate * bytes on device 'cuda", ERROR_OUT_OF_DEVICE_MEMORY, "cupy.cuda.memory.OutOfMemoryError"]
+  causes: [memory-short]
+  links: [https://github.com/sanchit-gandhi/whisper-jax/issues/7]
 - id: gpu-memory-taken
   summary: The GPU has less free memory than JAX, or a library beside JAX's pool, asked CUDA for
   messages: ["Failed to allocate request for"]  # XLA asked CUDA itself, and not the pool
@@ -320,11 +326,6 @@
     XLA_CLIENT_MEM_FRACTION, lower that instead, because JAX refuses both together. Run nvidia-smi to see which other
     processes use the GPU. If there are none, make the batch smaller.
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
-- id: torch-memory
-  summary: Another library, such as torch, got no memory on the card
-  messages: ["CUDA out of memory", ERROR_OUT_OF_DEVICE_MEMORY, "cupy.cuda.memory.OutOfMemoryError"]
-  causes: [memory-short]
-  links: [https://github.com/sanchit-gandhi/whisper-jax/issues/7]
 - id: host-memory
   summary: The host has run out of memory, or the job has passed its limit
   messages: ["RESOURCE_EXHAUSTED: Out of memory allocating", "Detected * oom_kill event", "Detected * oom-kill event", "an instance of *bad_alloc"]
@@ -346,6 +347,8 @@
   settings: [XLA_PYTHON_CLIENT_PREALLOCATE, XLA_CLIENT_MEM_FRACTION, XLA_PYTHON_CLIENT_MEM_FRACTION, TF_FORCE_UNIFIED_MEMORY]
   judged_by: [memory]
   causes: [unified-memory-unused]
+  replaces: [optional-allocation]
+  gives_a_size: true
   remedy: >-
     Make the batch or the input smaller, or use a larger card. If only a little is lacking, raise
     XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 by default. If you have set XLA_CLIENT_MEM_FRACTION, raise that

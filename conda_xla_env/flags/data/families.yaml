@@ -561,7 +561,7 @@
   messages: ["Autotuning candidate failed with out of memory"]
   remedy: Make the batch smaller. With --xla_gpu_autotune_level=3, XLA keeps no second result to compare, and so needs less memory.
 - id: slow-folding
-  summary: XLA compiles slowly, because it computes with a large array that a jitted function has captured
+  summary: XLA compiles slowly, because it computes with a large constant, such as an array that a jitted function has captured
   messages: ["Constant folding an instruction is taking"]
   is_at_start: true
   remedy: Pass the array as an argument. Or set --xla_disable_hlo_passes=constant_folding.
