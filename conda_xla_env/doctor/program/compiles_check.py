@@ -71,9 +71,8 @@ KINDS = {
 OF_NO_ARGUMENT = (events.NEW_FUNCTION, events.CLEARED_CACHES)  # these come first in KINDS
 OF_A_SLOW_COMPILATION = ("slow-folding", "slow-compilation")  # the ids of XLA's own warnings
 UNSEEN_CAUSE = (
-    "Look for a function that is created in the loop, or for a shape, an "
-    "option or a mesh that changes between the calls. "
-    "JAX_EXPLAIN_CACHE_MISSES=true makes JAX log its reason."
+    "Look for a function that is created in the loop, or for a shape, an option or a mesh that "
+    "changes between the calls. JAX_EXPLAIN_CACHE_MISSES=true makes JAX log its reason."
 )
 IN_A_LIBRARY = (
     "Create the functions and objects that you give the library once, outside the loop. If the "
