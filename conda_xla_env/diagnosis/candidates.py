@@ -49,7 +49,9 @@ def after_removal(
         return [back, Candidate((f"jax>{context.facts.version('jax')}",), doubt)]
     newer, *newest = _upgrades(asker, used, context, removal)
     if not any(other == asker for other, _ in context.stack.excluding(_before(used, removal))):
-        return [newer, back, *newest]
+        # The upgrade of a library that the catalog lacks may not exist, or may not import.
+        is_unknown = not api_history.newest_known(asker.name)
+        return [back, newer, *newest] if is_unknown and not back.doubt else [newer, back, *newest]
     # The package requires a release that lacks the name, so the use may be a new fault of its own.
     older = downgrade(asker, context)
     doubt = f"An older {asker.name} may not have the fault."
@@ -181,8 +183,8 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
     moved = keeping_jax(f"{package.name}>{package.version}", context)
     requirements = with_limits(package, (*moved.requirements, *others), context.stack)
     caveat = (
-        f"conda-xla does not know the releases of {package.name}. If no later one fits, the "
-        "installer refuses that upgrade and changes nothing."
+        f"conda-xla does not know the releases of {package.name}. A later one may not exist, or "
+        "may need other packages to move too."
     )
     return Candidate(requirements, doubt, caveat="" if newest else caveat)
 

@@ -207,7 +207,7 @@ symptoms:
         is_tried: true
         why: On the CPU, XLA's pool of threads can deadlock. If the hang ends with this setting, that is the cause.
         link: https://github.com/PyAutoLabs/PyAutoFit/issues/1528
-    issues: [jax-in-a-callback, fork, collectives-in-graphs, sharded-autotuning]
+    issues: [slow-gpu-compiler, jax-in-a-callback, fork, collectives-in-graphs, sharded-autotuning]
 
   - id: nan
     summary: The results hold NaNs or infinities

@@ -135,7 +135,8 @@ class PackageTrials:
         most_followed: int = MOST_FOLLOWED,
         needs_progress: bool = False,
     ) -> tuple[list[TriedChange], str]:
-        """A change that follows from a trial is tried next, unless it moves JAX. With
+        """A change that follows from a proposed change is tried next, unless it moves JAX. Any
+        later step waits, so that one long chain cannot use up the copies. With
         `needs_progress`, nothing follows from a trial that leaves the failure as it was, because
         the search by date takes fewer runs than one step for each release."""
         known = [t.change for t in self._trials.values() if not self._rejection(result, t)]
@@ -163,7 +164,8 @@ class PackageTrials:
                 too_far += followers
                 continue
             new = [(one, depth + 1) for one in followers]
-            first = [item for item in new if not self._moves_jax(set(item[0]) - set(change))]
+            keeping_jax = [item for item in new if not self._moves_jax(set(item[0]) - set(change))]
+            first = [] if depth else keeping_jax
             queue = [*first, *queue, *(item for item in new if item not in first)]
         left = [*(change for change, _ in queue), *too_far]
         listed = masked_text("; ".join(" and ".join(change) for change in left))

@@ -67,7 +67,7 @@ def test_a_removed_name_in_any_wording(packages, error):
         cause["here"][0],
     )
     assert "` (not tried). " in cause["remedy"]
-    assert commands(cause) == [["somelib>1.0", "jax==0.10.0"], ["jax<0.10.0"]]
+    assert commands(cause) == [["jax<0.10.0"], ["somelib>1.0", "jax==0.10.0"]]
 
 
 def test_a_name_that_jax_has_not_yet_added(packages):
@@ -266,7 +266,7 @@ def test_with_no_frames_the_source_of_the_packages_shows_who_uses_the_name(packa
     env.add_library("optics", "import os\nfrom jax import (\n    jit,\n    tree_map,\n)")
     (cause,) = explained(env, error)
     assert "optics.py:4 uses jax.tree_map" in cause["here"][0]
-    assert commands(cause)[0] == ["optics>1.0", "jax==0.7.1"]
+    assert commands(cause) == [["jax<0.6.0"], ["optics>1.0", "jax==0.7.1"]]
 
 
 def test_a_private_name_has_a_history_too(packages):
@@ -904,11 +904,13 @@ def test_a_lead_quotes_the_line_after_a_colon(packages):
 
 
 @pytest.mark.parametrize(("library", "is_known"), [("somelib", False), ("flax", True)])
-def test_the_upgrade_of_an_unknown_library_says_that_it_may_not_exist(packages, library, is_known):
+def test_the_upgrade_of_an_unknown_library_comes_second_and_may_not_exist(
+    packages, library, is_known
+):
     error = "AttributeError: module 'jax' has no attribute 'tree_map'"
     env = packages(jax="0.6.2", **{library: "0.8.0 jax"})
     (cause,) = explained(env, traceback(error, f"{library}/a.py:f"))
-    assert commands(cause)[0][0].startswith(f"{library}>0.8.0")
+    assert commands(cause)[0 if is_known else 1][0].startswith(f"{library}>0.8.0")
     assert (f"does not know the releases of {library}" in cause["remedy"]) != is_known
 
 

@@ -203,11 +203,11 @@ def test_a_package_that_did_not_import_before_is_not_broken_by_a_change(made, wh
 
 
 def test_a_log_gets_the_command_that_shows_what_its_remedy_breaks(made, wheels):
-    wheels.add("model", "1.0", "jax", code="old = 1\ndef step():\n    from jax import tree_map")
-    wheels.add("model", "2.0", "jax")
-    wheels.add("trainer", "1.0", "jax", code="from model import old")
-    environment = made(*JAX, "model==1.0", "trainer")
-    log = run(environment.python, "-c", "import model; model.step()", status=1).stderr
+    wheels.add("flax", "1.0", "jax", code="old = 1\ndef step():\n    from jax import tree_map")
+    wheels.add("flax", "2.0", "jax")
+    wheels.add("trainer", "1.0", "jax", code="from flax import old")
+    environment = made(*JAX, "flax==1.0", "trainer")
+    log = run(environment.python, "-c", "import flax; flax.step()", status=1).stderr
     report = environment.cli("explain", "--log", "-", input=log).stdout
     (command,) = re.findall(r"to test +`conda-xla (.*)`", report)
     rehearsed = environment.cli(*shlex.split(command), "imports", status=1).stdout
@@ -263,15 +263,15 @@ def first_command(environment, code):
 def test_an_untried_upgrade_respects_the_limit_that_another_package_puts_on_a_dependency(
     made, wheels
 ):
-    wheels.add("model", "1.0", "jax", "hub", code="from jax import tree_map")
-    wheels.add("model", "2.0", "jax", "hub")
-    wheels.add("model", "3.0", "jax", "hub>=1")
+    wheels.add("flax", "1.0", "jax", "hub", code="from jax import tree_map")
+    wheels.add("flax", "2.0", "jax", "hub")
+    wheels.add("flax", "3.0", "jax", "hub>=1")
     wheels.add("reader", "1.0", "hub>=0.1,<1", code="import hub\nassert hub.__version__ < '1'")
     for version in ("0.9", "1.5"):
         wheels.add("hub", version)
-    environment = made(*JAX, "model==1.0", "reader", "hub==0.9")
-    run("sh", "-c", first_command(environment, "import model"))
-    run(environment.python, "-c", "import reader, model; assert model.__version__ == '2.0'")
+    environment = made(*JAX, "flax==1.0", "reader", "hub==0.9")
+    run("sh", "-c", first_command(environment, "import flax"))
+    run(environment.python, "-c", "import reader, flax; assert flax.__version__ == '2.0'")
 
 
 @pytest.mark.parametrize(("least", "chosen"), [("1.25", "1.26"), ("2.1", "2.4")])

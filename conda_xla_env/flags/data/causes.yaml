@@ -341,11 +341,11 @@
 - id: slow-gpu-compiler
   summary: From jax 0.4.36 on, some programs take hours to compile for a GPU, as those of MJX do
   gpu_only: true
-  exposed: [{when: {jaxlib: ">=0.4.36,<=0.5.0"}}]  # the releases of the report
+  exposed: [{when: {jaxlib: ">=0.4.36,<=0.5.1"}}]  # the releases of the reports
   exposure_is_a_hint: true
   needs_a_hint: true
-  remedy: Use jax 0.4.35, or try a release after 0.5.0.
-  links: [https://github.com/jax-ml/jax/issues/26162]
+  remedy: Use jax 0.4.35, or try a release after 0.5.2.
+  links: [https://github.com/jax-ml/jax/issues/26162, https://github.com/jax-ml/jax/issues/26767]
 - id: deep-recursion
   summary: The stack overflowed, as it can on a very long unrolled loop
   hints: [KERN_PROTECTION_FAILURE, stack overflow]

@@ -166,7 +166,7 @@
   kinds: [driver-broken]
   replaces: [driver-state, no-device]
   is_at_start: true
-  remedy: Reboot after a driver upgrade. In a container, take CUDA's compat folder off the loader's path.
+  remedy: Reboot after a driver upgrade. In a container, upgrade the host's driver, or take CUDA's compat folder off the loader's path.
   links: [https://github.com/jax-ml/jax/issues/3568, https://github.com/jax-ml/jax/issues/11477]
 - id: fabric-manager
   summary: The NVSwitch fabric is not ready
