@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from string import Template
 from typing import Any
 
-from conda_xla_env.environment.manifests import features_of
+from conda_xla_env.common.pixi_features import features_of
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -3,7 +3,6 @@
 A mismatch has two ways out: move the package that asked, or move the package that was asked.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -336,6 +335,6 @@ def _with_lower_limits(name: str, clause: str, context: Context) -> str:
         return name + clause
     wheels = (one for one in stack.installed.values() if not stack.is_condas(one))
     needs = (need for one in wheels if (need := stack.range_of(one, name)) and not need.extra)
-    limits = [limit for need in needs for limit in re.findall(r">=\s*([\d.]+)", need.range)]
+    limits = [limit for need in needs for limit in need.lower_limits]
     below = [limit for limit in limits if release_of(limit) < release_of(clause[1:])]
     return f"{name}>={max(below, key=release_of)},{clause}" if below else name + clause

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.environment.installers import install_command, limit_of_the_project
+from conda_xla_env.environment.installers import install_command, note_on_older_pythons
 
 Change = tuple[str, ...]  # requirements that are installed together
 MOST_OFFERED = 2  # `--fix` tries every change, but a remedy in words names only the first ones
@@ -12,7 +12,7 @@ MOST_OFFERED = 2  # `--fix` tries every change, but a remedy in words names only
 
 def untried_remedy(facts: Facts, changes: Sequence[Sequence[str]]) -> str:
     commands = (f"`{install_command(facts, *change)}`" for change in changes[:MOST_OFFERED])
-    return f"Run {', or else '.join(commands)} (not tried). {limit_of_the_project(facts)}".strip()
+    return f"Run {', or else '.join(commands)} (not tried). {note_on_older_pythons(facts)}".strip()
 
 
 def with_changes(found: Finding, facts: Facts, changes: Iterable[Sequence[str]]) -> Finding:

@@ -3,10 +3,10 @@
 import re
 
 from conda_xla_env.environment.cards import cards
+from conda_xla_env.lint.jax_variables import DEFAULT_FRACTION
 
 MIB, GIB = 2**20, 2**30
 SMALL_REQUEST = 256 * MIB
-DEFAULT_FRACTION = 0.75
 _REQUEST = re.compile(
     r"allocat(?:e|ing) (?P<number>\d{1,20}(?:\.\d{1,9})?) ?(?P<unit>bytes|[KMGT]iB)"
 )

@@ -139,7 +139,7 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
 
 
 def is_own_assertion(error: str, frames: Sequence[Frame]) -> bool:
-    """As in a test, which may use numpy.testing."""
+    """Whether an assertion has failed in the user's own code, or in numpy.testing."""
     return (
         error.startswith("AssertionError") and bool(frames) and frames[-1].library in ("", "numpy")
     )

@@ -66,8 +66,7 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
 
 
 def _needs_a_later_python(need: Need, python: str) -> bool:
-    least = re.findall(r">=\s*([\d.]+)", need.range)
-    return any(api_history.needs_a_later_python("jax", version, python) for version in least)
+    return any(api_history.needs_a_later_python("jax", one, python) for one in need.lower_limits)
 
 
 def _asker_suiting(jax: Package, unmet: Unmet, context: Context) -> str:

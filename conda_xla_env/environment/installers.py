@@ -56,7 +56,7 @@ def reinstall_command(facts: Facts, package: packages.Package) -> str:
     return f"{installer} {shlex.join(request.for_pip)} --force-reinstall --no-deps"
 
 
-def limit_of_the_project(facts: Facts) -> str:
+def note_on_older_pythons(facts: Facts) -> str:
     """A sentence, if the project's tool may refuse a release that suits this environment."""
     installer, library = wheel_installer(facts, "jax"), packages.library_name(facts.prefix) or ""
     python = release_of(library.removeprefix("python"))

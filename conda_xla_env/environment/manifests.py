@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conda_xla_env.common.pixi_features import features_of
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import normalized
 from conda_xla_env.environment.provenance import contents
@@ -107,14 +108,3 @@ def _of_pixi(path: str, document: Any, environment: str) -> Manifest:
         for name in (*table.get("dependencies", ()), *table.get("pypi-dependencies", ()))
     )
     return Manifest(path, _by_name(declarations), usual_part=max(tables, default=()))
-
-
-def features_of(document: Any, environment: str | None) -> list[tuple[str, Any]]:
-    """The names and tables of a pixi environment's features. The default feature comes last, and
-    its name is empty."""
-    document = document.get("tool", {}).get("pixi", document)
-    chosen = document.get("environments", {}).get(environment, [])
-    chosen = {"features": chosen} if isinstance(chosen, list) else chosen
-    tables = document.get("feature", {})
-    features = [(name, tables.get(name, {})) for name in chosen.get("features", ())]
-    return features if chosen.get("no-default-feature") else [*features, ("", document)]

@@ -30,6 +30,10 @@ class Need(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name}{self.range}"
 
+    @property
+    def lower_limits(self) -> list[str]:
+        return re.findall(r">=\s*([\d.]+)", self.range)
+
     def allows(self, version: str) -> bool:
         """If the version or the range cannot be parsed, the version counts as allowed."""
         return not release_of(version) or any(_fits(version, r) for r in self.range.split("|"))

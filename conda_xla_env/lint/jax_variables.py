@@ -13,6 +13,7 @@ from conda_xla_env.flags.knowledge import Knowledge
 from conda_xla_env.policy.printed_commands import command_for
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+DEFAULT_FRACTION = 0.75
 FRACTION, OLD_FRACTION = SYNONYMS
 
 
@@ -104,7 +105,7 @@ def preallocates(environ: Mapping[str, str]) -> bool:
 
 def memory_fraction(environ: Mapping[str, str]) -> float | None:
     with suppress(ValueError):
-        return float(environ.get(FRACTION) or environ.get(OLD_FRACTION) or "0.75")
+        return float(environ.get(FRACTION) or environ.get(OLD_FRACTION) or DEFAULT_FRACTION)
     return None
 
 

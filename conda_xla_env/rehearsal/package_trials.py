@@ -17,7 +17,7 @@ from conda_xla_env.diagnosis.suspects import how_to_try
 from conda_xla_env.diagnosis.tracebacks import frames_in
 from conda_xla_env.doctor.checks import program_checks_among
 from conda_xla_env.environment.facts import Facts
-from conda_xla_env.environment.installers import limit_of_the_project
+from conda_xla_env.environment.installers import note_on_older_pythons
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.rehearsal.day_search import MOST_RUNS, Outcome
@@ -287,7 +287,7 @@ class PackageTrials:
             if after.is_bad and is_comparable(other, before):
                 return f"{other} then reports a fault that is there today: {problem_of(after)}"
             return f"{other} then reports: {problem_of(after)}"
-        return limit_of_the_project(self.baseline.real)
+        return note_on_older_pythons(self.baseline.real)
 
     def _followers(self, result: Result, trial: Trial) -> list[Change]:
         """A change that only goes back to today's release of a package is left out."""

@@ -1,7 +1,7 @@
 """Compiles one computation of a user's program for the card, and reads its memory and scatters."""
 
 from conda_xla_probes.compiler.buffers import read_memory
-from conda_xla_probes.compiler.cardless import first_line
+from conda_xla_probes.compiler.cardless import Compiler, first_line
 from conda_xla_probes.compiler.hlo_text import HloText
 from conda_xla_probes.compiler.saved_module import SavedModule
 from conda_xla_probes.compiler.scatters import read_scatters
@@ -22,10 +22,15 @@ ATTEMPTS = [
 ]
 
 
-def run(probe: Probe) -> str:
-    compiler, folder, name = compiler_for(probe), probe.options["folder"], probe.options["id"]
+def module_for_the_card(probe: Probe, compiler: Compiler) -> SavedModule:
+    folder, name = probe.options["folder"], probe.options["id"]
     paths = events.module_path(folder, name, "cuda"), events.options_path(folder, name)
-    saved, error = SavedModule.read(*paths, compiler.cards), compiler.first_error
+    return SavedModule.read(*paths, compiler.cards)
+
+
+def run(probe: Probe) -> str:
+    compiler = compiler_for(probe)
+    saved, error = module_for_the_card(probe, compiler), compiler.first_error
     for flags, saved.disabled_passes in ATTEMPTS[-1:] if probe.options["has_crashed"] else ATTEMPTS:
         compilation = compiler.compile(saved, **flags)
         text = compilation.file("after_optimizations.txt")

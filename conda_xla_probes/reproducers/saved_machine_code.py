@@ -5,11 +5,13 @@ import sys
 
 from conda_xla_probes.cases.labels import Label
 from conda_xla_probes.compiler.cardless import NEEDS_THE_CARD, first_line
-from conda_xla_probes.compiler.saved_module import SavedModule
-from conda_xla_probes.program import events
 from conda_xla_probes.reproducers.compiler_start import compiler_for
 from conda_xla_probes.reproducers.harness import Probe, Skip
-from conda_xla_probes.reproducers.saved_compilation import NO_AUTOTUNING, NO_TRITON
+from conda_xla_probes.reproducers.saved_compilation import (
+    NO_AUTOTUNING,
+    NO_TRITON,
+    module_for_the_card,
+)
 
 # Old releases ask these libraries for the size of a workspace, and the libraries need a card.
 NEEDS_A_LIBRARY = re.compile(
@@ -18,9 +20,8 @@ NEEDS_A_LIBRARY = re.compile(
 
 
 def run(probe: Probe) -> str:
-    compiler, folder, name = compiler_for(probe), probe.options["folder"], probe.options["id"]
-    paths = events.module_path(folder, name, "cuda"), events.options_path(folder, name)
-    saved = SavedModule.read(*paths, compiler.cards)
+    compiler = compiler_for(probe)
+    saved = module_for_the_card(probe, compiler)
     if "mosaic_gpu" in saved.custom_calls:
         raise Skip("a kernel of Mosaic GPU becomes machine code only on a card")
     error = compiler.first_error or compiler.compile(saved).error

@@ -172,7 +172,10 @@ def test_a_change_that_would_break_another_package_is_not_offered(packages):
     log = traceback("AttributeError: module 'jax' has no attribute 'tree_map'", "somelib/a.py:f")
     (cause,) = explained(env, log)
     assert commands(cause) == [["somelib>1.0", "jax==0.10.2"]]
-    assert "would break flax 0.12.0, which needs jax>=0.8" in cause["remedy"]
+    assert (
+        "jax<0.6.0 is not offered, because it would break flax 0.12.0, which needs jax>=0.8"
+        in cause["remedy"]
+    )
 
 
 def test_with_no_newer_release_jax_goes_back_with_the_packages_that_exclude_that(packages):

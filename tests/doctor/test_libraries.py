@@ -291,7 +291,7 @@ def test_a_library_that_crashes_is_one_finding(cuda):
 
 
 def test_a_cupti_that_crashes_without_a_driver_is_no_fault_of_the_library(cuda):
-    """CUPTI 13.2 does that when it is asked for its version, and works on a GPU node."""
+    """CUPTI 13.2 does that when it is asked for its version and there is no libcuda."""
     crashing = "int cuptiGetVersion(void) { return *(volatile int *)0; }"
     library(cuda.nvidia / "cuda_cupti/lib/libcupti.so.12", crashing)
     seen = examine(cuda)

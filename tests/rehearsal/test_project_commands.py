@@ -10,7 +10,7 @@ from support.tools import run, tool
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.installers import (
     install_command,
-    limit_of_the_project,
+    note_on_older_pythons,
     reinstall_command,
 )
 
@@ -76,7 +76,7 @@ def test_a_reinstall_goes_past_the_projects_tool_which_would_do_nothing(tmp_path
 @pytest.mark.parametrize(("pythons", "is_said"), [(">=3.8", True), (">=3.99", False)])
 def test_a_project_that_allows_older_pythons_may_refuse_a_release(tmp_path, pythons, is_said):
     facts = project(tmp_path, "uv", GROUP.replace(">=3.10", pythons))
-    assert ("set requires-python to" in limit_of_the_project(facts)) == is_said
+    assert ("set requires-python to" in note_on_older_pythons(facts)) == is_said
 
 
 def test_pixi_changes_the_feature_of_the_environment(env, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from conda_xla_env.doctor.worker import Worker
 from conda_xla_env.effective.context import Context
 from conda_xla_env.flags import XLA_FLAGS, flag_key, grammar, variable_key
 from conda_xla_env.installer import startup_files
-from conda_xla_env.lint.jax_variables import memory_fraction
+from conda_xla_env.lint.jax_variables import DEFAULT_FRACTION, memory_fraction
 from conda_xla_env.trials.variation import Variation
 
 BUDGETED_SHARE = 0.8  # with no card, XLA plans for this share of the memory that is described
@@ -34,7 +34,7 @@ class LeftOut(NamedTuple):
 
 def pool_bytes(environ: Mapping[str, str], card_bytes: int) -> int:
     """How much of a card JAX allows itself under these variables."""
-    fraction = memory_fraction(environ) or 0.75
+    fraction = memory_fraction(environ) or DEFAULT_FRACTION
     if environ.get("TF_FORCE_UNIFIED_MEMORY", "").lower() in ("1", "true"):
         return int(card_bytes * max(fraction, 1))
     allocator = environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "").lower()

@@ -62,9 +62,8 @@ class Recording:
         self.variables: dict[int, dict[str, str]] = {}  # of each process, as its backend started
         self.cpu_devices = 1  # the most that the settings of a process have asked for
         self.repetitions: dict[str, Repetition] = {}  # by the place of the compilations
-        self.library_lines: dict[
-            str, None
-        ] = {}  # at which a library had JAX compile, the latest last
+        # The lines at which a library had JAX compile. The latest one is last.
+        self.library_lines: dict[str, None] = {}
         self.cache_uses: list[events.CacheUse] = []
         self.history: list[events.Assigned | events.Reached | events.ChildStarted] = []
         self.unsupported: list[str] = []

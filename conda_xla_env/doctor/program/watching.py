@@ -61,8 +61,14 @@ def _preview(watch: Watch, context: Context, folder: str) -> Recording:
     switch = variable_key(events.CACHE_SWITCH)
     is_cache_on = context.in_effect.is_on(switch) or not context.in_effect.is_written(switch)
     instructions = events.Instructions(
-        mode, context.seconds * QUIET_SHARE, card.number if is_judged else 0, card.name, is_cache_on
-    )._replace(saves_tiny_computations=watch.saves_all, compute_capability=card.compute_capability)
+        mode,
+        context.seconds * QUIET_SHARE,
+        card.number if is_judged else 0,
+        card.name,
+        is_cache_on,
+        saves_tiny_computations=watch.saves_all,
+        compute_capability=card.compute_capability,
+    )
     program = replace(watch.program, effective=context.effective, mode=Settings.EXACT)
     settings = program.settings.changed(ON_THE_CPU)
     fixed = {"CUDA_VISIBLE_DEVICES": "", events.CACHE_SWITCH: events.OFF_FOR_THE_DOCTOR}

@@ -120,7 +120,7 @@ def memory(context: Context) -> Observation:
     ]
     if not context.gpus and not findings:
         return skipped("only an NVIDIA GPU's memory is examined, and there is none")
-    fraction = jax_variables.memory_fraction(context.environ) or 0.75
+    fraction = jax_variables.memory_fraction(context.environ) or jax_variables.DEFAULT_FRACTION
     allocator = context.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "").lower()
     if (
         not jax_variables.preallocates(context.environ)

@@ -46,7 +46,7 @@
   needs_a_hint: true
   refuted_by: (?s)most recent call first(?!.*_version_check)
   remedy: >-
-    On such a machine, set JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1 and JAX_PLATFORMS=cpu. A machine with a driver needs
+    On such a machine, set JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1 and JAX_PLATFORMS=cpu. A machine with a driver should need
     no change.
 - id: gpu-hidden
   summary: CUDA_VISIBLE_DEVICES hides every GPU
