@@ -20,9 +20,10 @@ from conda_xla_env.rehearsal.containment import refuse_other_environment, withou
 from conda_xla_env.rehearsal.control_run import with_a_control_run
 from conda_xla_env.rehearsal.differences import differences
 from conda_xla_env.rehearsal.environment_copy import Copy, changed_copy, checked_requirement
-from conda_xla_env.rehearsal.package_trials import ALWAYS_COMPARED, Baseline, PackageTrials
+from conda_xla_env.rehearsal.package_trials import PackageTrials
 from conda_xla_env.rehearsal.setting_trials import with_settings_tried
 from conda_xla_env.rehearsal.texts import rewritten
+from conda_xla_env.rehearsal.trial_copies import ALWAYS_COMPARED, Baseline, TrialCopies
 from conda_xla_env.rehearsal.trial_verdict import RUNS_THE_PROGRAM, calls_to_pass_the_failure
 from conda_xla_env.trials.variation import Variation
 
@@ -99,17 +100,17 @@ def _stages_of_trials(
         return
     _announce(f"trying other packages in throw-away copies of {call.prefix}. {USES_THE_NETWORK}")
     if call.options.command:
-        _announce("your program may run once more for each change, and its output is not shown.")
+        _announce("your program runs again for each trial, and its output is not shown.")
     results = {r.id: r for r in report.results}
     if missing := [name for name in ALWAYS_COMPARED if name not in results]:
         more = examined(examined_call, context, missing, remedies=False).results
         results |= {result.id: result for result in more}
     baseline = Baseline(real, tuple(call.options.requirements), context.stack, results)
     examine_in = functools.partial(_results_of_trial, call, report.results)
-    trials = PackageTrials(baseline, examine_in, _announce)
+    trials = PackageTrials(TrialCopies(baseline, examine_in, _announce))
     report = report._replace(results=[*map(trials.with_trials, report.results)])
     yield report
-    if trials.was_interrupted:
+    if trials.copies.was_interrupted:
         raise KeyboardInterrupt
     tried = [
         with_settings_tried(one, trials.curing_jax(one), context, run_with)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from conda_xla_env.common.releases import release_of
@@ -13,6 +13,7 @@ from conda_xla_env.flags.catalog import catalog
 from conda_xla_env.lint.shell_state import lacks_hooks
 from conda_xla_env.policy import names
 from conda_xla_env.policy.printed_commands import command_for
+from conda_xla_env.rehearsal.control_run import fault_returns, without_cures
 from conda_xla_env.rehearsal.trial_verdict import doubt_about_the_work, why_not_cured
 
 CHANGELOG = "https://docs.jax.dev/en/latest/changelog.html"
@@ -39,6 +40,10 @@ def with_settings_tried(
     settings = [*defaults, *map(Setting._make, known)][:MOST_SETTINGS]
     for assignments, reason, link in settings:
         if not why_not_cured(result.id, result.observed, after := run_with(assignments)):
+            if fault_returns(result, map(run_with, repeat(assignments))):
+                if curing_jax:  # that change of packages has passed its own repeats
+                    continue
+                return without_cures(result, result.diagnosed.tried)
             pairs = (one.split("=", 1) for one in assignments)
             values = {names.classify(name).key: value for name, value in pairs}
             command = command_for(context.facts, "set", *assignments)

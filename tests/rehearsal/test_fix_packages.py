@@ -21,7 +21,8 @@ from conda_xla_env.environment.stack import Stack
 from conda_xla_env.flags import api_history
 from conda_xla_env.rehearsal.day_search import Outcome
 from conda_xla_env.rehearsal.later_releases import search_between
-from conda_xla_env.rehearsal.package_trials import MOST_FOLLOWED, Baseline, PackageTrials
+from conda_xla_env.rehearsal.package_trials import MOST_FOLLOWED, PackageTrials
+from conda_xla_env.rehearsal.trial_copies import Baseline, TrialCopies
 
 pytestmark = pytest.mark.integration
 JAX = ("jax==0.10.2", "jaxlib==0.10.2")
@@ -125,12 +126,12 @@ def search(made, wheels, verdict):
         return [Result(name, seen if name == "backend" else from_findings([])) for name in ids]
 
     today = {result.id: result for result in results(facts, ["versions", "imports", "backend"])}
-    trials = PackageTrials(
+    copies = TrialCopies(
         Baseline(facts, (), Stack(facts), today),
         lambda copy, ids: results(copy.stack().facts, ids),
         lambda text: print(text, file=sys.stderr),
     )
-    return trials.with_trials(today["backend"]).diagnosed
+    return PackageTrials(copies).with_trials(today["backend"]).diagnosed
 
 
 def test_the_changes_that_a_copy_proposes_are_followed(made, wheels):

@@ -204,3 +204,19 @@ def test_a_run_in_the_copy_that_skips_the_work_is_doubted(jax_env, only_jax, tmp
     command = ["--with=jax==0.7.1", "program-run", "--", "python", written(tmp_path, code)]
     (problem,) = jax_env("0.10.2").json("doctor", *command)["checks"][-1]["problems"]
     assert "1 call of jitted functions in place of 9" in problem["remedy"]
+
+
+@pytest.mark.parametrize("variables", [{}, {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}])
+def test_a_run_that_passes_by_chance_is_no_cure(jax_env, only_jax, tmp_path, variables):
+    """The third and the fourth run pass. With no network, those are the runs of a setting."""
+    only_jax("0.7.1")
+    code = f"""
+        with open(runs := {str(tmp_path / "runs")!r}, "a") as file: file.write("x")
+        assert jnp.ones(1)[0] and os.path.getsize(runs) in (3, 4)
+    """
+    report = fix(jax_env("0.10.2"), written(tmp_path, code), status=1, env=variables)
+    check = report.checks["run"]
+    assert "it comes at random" in check["not_tried"]
+    assert (check["cure"], any(one["command"] for one in check["tried"])) == (None, False)
+    assert any("passed once" in one["rejection"] for one in check["tried"]) == (not variables)
+    assert (tmp_path / "runs").read_text() == "xxxxx"
