@@ -17,11 +17,13 @@ from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.request_in_log import request_in_words
 from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
+from conda_xla_env.diagnosis.survived_errors import WENT_ON, was_survived
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
 from conda_xla_env.diagnosis.tracebacks import crashed_library, exception_in, frames_before
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import with_torch_in_step
+from conda_xla_env.environment.package_requests import moves, read_requirement
 from conda_xla_env.flags import api_history
 from conda_xla_env.flags.issues import Issue, issue_named
 
@@ -40,15 +42,22 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
         if not (issue := _issue_of(seen, use, blamed, context)):
             continue
         _, earlier = found.get(issue.id, (None, None))
-        if not earlier or issue.id in without_a_place or (blamed and not earlier.applies_here):
+        is_over = issue.is_of_a_package and was_survived(seen, sightings)
+        is_better = earlier and (
+            (blamed and not earlier.applies_here) or (earlier.was_survived and not is_over)
+        )
+        if not earlier or is_better or issue.id in without_a_place:
             without_a_place.discard(issue.id)
             if issue.raised_with and has_only_frames_of_jax(seen, context.stack):
                 without_a_place.add(issue.id)
             named, evidence = seen._replace(issue=issue), blamed and blamed.evidence
-            found[issue.id] = issue, _cause(named, evidence, sightings, examiner)
+            cause = _cause(named, evidence, sightings, examiner)
+            if is_over:
+                cause = replace(cause, was_survived=True, notes=[WENT_ON, *cause.notes])
+            found[issue.id] = issue, cause
     replaced = {name for issue, _ in found.values() for name in issue.replaces}
     rows = [row for name, row in found.items() if name not in replaced]
-    explaining = [issue for issue, _ in rows if explains_a_failure(issue)]
+    explaining = [i for i, c in rows if explains_a_failure(i, was_survived=c.was_survived)]
     first = min(explaining, key=lambda issue: issue.is_a_consequence, default=None)
     rows = [row for row in rows if row[0] is first or not (first and row[0].is_a_consequence)]
     if any(issue.is_at_start and not issue.is_harmless and c.applies_here for issue, c in rows):
@@ -56,10 +65,11 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
     # What JAX logs as it starts may explain a later failure, but not a name that is missing.
     is_of_a_package = bool(first and first.is_of_a_package)
 
-    def lateness(row: tuple[Issue, Cause]) -> tuple[bool, bool, bool]:
+    def lateness(row: tuple[Issue, Cause]) -> tuple[bool, ...]:
         issue, cause = row
         says_little = issue.is_general and not cause.applies_here
-        return issue.is_harmless, is_of_a_package and issue.is_at_start, says_little
+        is_of_the_start = is_of_a_package and issue.is_at_start
+        return issue.is_harmless, cause.was_survived, is_of_the_start, says_little
 
     return sorted(rows, key=lateness)
 
@@ -72,8 +82,8 @@ def _without_guesses(cause: Cause) -> Cause:
     return replace(cause, here=[], remedy=remedy, changes=(), possible_causes=())
 
 
-def explains_a_failure(issue: Issue) -> bool:
-    return not (issue.is_harmless or issue.is_at_start)
+def explains_a_failure(issue: Issue, *, was_survived: bool = False) -> bool:
+    return not (issue.is_harmless or issue.is_at_start or was_survived)
 
 
 def causes_in_log(
@@ -85,6 +95,8 @@ def causes_in_log(
     log = f"{seen.log}\nthe process {seen.ending}" if seen.ending else seen.log
     sightings = find_sightings([log.encode(errors="replace")])
     found = causes_of(sightings, Examiner(context, static, is_local=True))
+    survived = [cause for _, cause in found if cause.was_survived]
+    found = [row for row in found if not row[1].was_survived]
     if any(issue.is_of_a_package for issue, _ in found):
         concerns_startup = False
     causes = [
@@ -94,7 +106,7 @@ def causes_in_log(
     ]
     if seen.failed_to_start and not any(cause.applies_here for cause in causes):
         causes += _unfit_packages(seen, context, static)
-    return [cause for cause in causes if cause.applies_here] or causes
+    return ([cause for cause in causes if cause.applies_here] or causes) + survived
 
 
 def _blamed(seen: Sighting, examiner: Examiner) -> tuple[FailedUse | None, Blame | None]:
@@ -202,13 +214,25 @@ def _texts(evidence: list[Evidence], context: Context) -> list[str]:
 def _remedy(ranked: Ranked, context: Context) -> str:
     shown = (one for one in ranked.evidence if one.applies or not ranked.applies)
     exact = " ".join(dict.fromkeys(one.remedy for one in shown if one.remedy))
+    if not exact and _is_installed(ranked.issue, context):
+        wanted = " and ".join(ranked.issue.install)
+        return (
+            f"{ranked.issue.remedy} This environment already has {wanted}, so the job took another "
+            "copy, or ran elsewhere."
+        )
     if exact or not (change := _change_for(ranked.issue, context)):
         return masked_text(exact, context.environ) or ranked.issue.remedy
     return f"{ranked.issue.remedy} {untried_remedy(context.facts, [change])}"
 
 
 def _change_for(issue: Issue, context: Context) -> tuple[str, ...]:
-    return with_torch_in_step(context.facts, issue.install)
+    return () if _is_installed(issue, context) else with_torch_in_step(context.facts, issue.install)
+
+
+def _is_installed(issue: Issue, context: Context) -> bool:
+    """Whether the issue's own change of packages would change nothing here."""
+    needs = map(read_requirement, issue.install)
+    return bool(issue.install) and not any(moves(need, context.facts) for need in needs)
 
 
 def _notes(seen: Sighting, is_blamed: bool, examiner: Examiner) -> Iterator[str]:

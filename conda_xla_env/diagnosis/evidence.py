@@ -7,11 +7,11 @@ from typing import NamedTuple
 from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.masking import masked
 from conda_xla_env.diagnosis.candidates import cuda_build
-from conda_xla_env.diagnosis.card_in_log import evidence_of_a_card
 from conda_xla_env.diagnosis.library_in_log import evidence_of_a_library, is_of_another_library
 from conda_xla_env.diagnosis.library_table import Cuda
 from conda_xla_env.diagnosis.message_search import Sighting
 from conda_xla_env.diagnosis.package_changes import untried_remedy
+from conda_xla_env.diagnosis.ptxas_in_log import evidence_of_ptxas
 from conda_xla_env.diagnosis.results import PASS, SKIP, Evidence, Observation, has_details, headline
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
 from conda_xla_env.effective.context import Context
@@ -41,12 +41,10 @@ class Examiner(NamedTuple):
             *self._from_settings(issue),
         ]
         if issue.is_of_cudas_libraries and not verdict_of(found):
-            of_the_job = [*self._library_in_log(issue, seen)]
-            if any(one.is_a_hint for one in of_the_job):  # it outweighs a fresh process here
-                found = [one for one in found if one.applies is not False]
-            found += of_the_job
+            found = _with_the_jobs_own(found, [*self._library_in_log(issue, seen)])
         if issue.is_of_ptxas and not verdict_of(found):
-            found += evidence_of_a_card(line, self.context, self.static("libraries"))
+            of_ptxas = evidence_of_ptxas(line, self.context, self.static("libraries"))
+            found = _with_the_jobs_own(found, [*of_ptxas])
         if issue.cannot_be_ruled_out or issue.is_of_a_package:  # metadata cannot show such a fault
             return [one for one in found if one.applies is not False]
         return found
@@ -125,6 +123,16 @@ class Examiner(NamedTuple):
             value = masked(name, context.environ[name])
             origin = context.effective.origin_of(variable_key(name))
             yield Evidence(f"{name}={value} ({origin})", None, is_a_hint=True)
+
+
+def _with_the_jobs_own(
+    of_this_machine: list[Evidence], of_the_job: list[Evidence]
+) -> list[Evidence]:
+    """What the job has loaded outweighs what a fresh process loads here."""
+    has_a_hint = any(one.is_a_hint for one in of_the_job)
+    return [
+        one for one in of_this_machine if one.applies is not False or not has_a_hint
+    ] + of_the_job
 
 
 def _no_build(context: Context) -> str:

@@ -33,7 +33,7 @@ class Sighting(NamedTuple):
 
 
 def find_messages(chunks: Iterable[bytes]) -> list[Sighting]:
-    """The first sighting of each issue, in the order of the log."""
+    """The first sighting of each issue and the last errors of packages, in the log's order."""
     return [seen for seen in find_sightings(chunks) if seen.issue]
 
 
@@ -48,6 +48,8 @@ def find_sightings(chunks: Iterable[bytes]) -> list[Sighting]:
             # A notebook or a logger gives the bare message first, and its traceback after that.
             if earlier is not seen and not _has_useful_frames(earlier) and _has_useful_frames(seen):
                 found[seen.issue.id] = place, seen
+            elif earlier is not seen and seen.issue.is_of_a_package and _has_useful_frames(seen):
+                last.append((place, seen))  # the program may have survived the earlier one
         else:
             (first if len(first) < KEPT_EXCEPTIONS else last).append((place, seen))
     return [seen for _, seen in sorted([*found.values(), *first, *last], key=lambda row: row[0])]

@@ -92,6 +92,7 @@ class Cause:
     changes: tuple[tuple[str, ...], ...] = ()  # as in a Finding
     possible_causes: Sequence[PossibleCause] = ()  # the likeliest is first
     notes: Sequence[str] = ()  # what else the log shows, such as the frames of a crash
+    was_survived: bool = False  # the program went on, and a later error has ended it
 
     @property
     def open_causes(self) -> Sequence[PossibleCause]:
@@ -108,7 +109,8 @@ class Cause:
             yield "remedy", self.remedy
 
     def as_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "changes"}
+        internal = ("changes", "was_survived")
+        fields = {name: value for name, value in vars(self).items() if name not in internal}
         return fields | {"possible_causes": [one._asdict() for one in self.possible_causes]}
 
 

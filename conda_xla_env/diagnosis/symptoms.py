@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 DATA = os.path.join(os.path.dirname(__file__), "symptoms.yaml")
 WORDS_OF_A_SENTENCE = 4  # fewer words are more likely to be parts of the name of a flag
 WORDS_OF_A_SHORT_SENTENCE = 3  # these count if the name of no setting has them
+_OF_THE_PACKAGES = ("jax", "jaxlib", "package")  # conditions that hold on every node or on none
 Record = Mapping[str, Any]
 Printed = Callable[[str], str]  # makes a whole command of a verb and its arguments
 
@@ -185,7 +186,7 @@ def _here(key: SettingKey, context: "Context") -> str:
 def _may_affect_this_release(issue: Issue, context: "Context") -> bool:
     """With no JAX installed, no release is ruled out."""
     ranges = [
-        {name: text for name, text in exposure.when.items() if name in ("jax", "jaxlib")}
+        {name: text for name, text in exposure.when.items() if name in _OF_THE_PACKAGES}
         for exposure in issue.exposed
     ]
     is_known = bool(ranges and context.facts.version("jaxlib"))

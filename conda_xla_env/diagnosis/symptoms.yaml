@@ -11,7 +11,7 @@
 #             offered if the value in effect matches `enough`, a regular expression. `beside` is a
 #             second setting that the command needs. With `is_tried`, `doctor --fix` tries it on a program
 #             that has the symptom, so it must not hide a fault, as a change of precision could.
-#   issues    ids of known issues. One is left out if its `exposed` rules out the installed release.
+#   issues    ids of known issues. One is left out if its `exposed` rules out the installed release, or needs a package that is absent.
 filler: [
   a, after, all, an, are, code, get, gets, getting, i, is, it, its, jax, keeps, model, my, of, "on", program,
   run, running, runs, so, the, too, training, very, why, with, in, loss,
@@ -28,7 +28,7 @@ symptoms:
     ]
     commands:
       - run: doctor program-compiles -- python train.py
-        shows: It names each function that is compiled again and again, each setting that comes too late, and why a compilation cache stays empty.
+        shows: It names each function that is compiled again and again, each long loop outside jit, each setting that comes too late, and why a compilation cache stays empty.
       - run: tune -- python train.py
         shows: It times your program under other settings, and confirms those that make it faster.
       - run: doctor --fix program-run -- python train.py
@@ -266,7 +266,7 @@ symptoms:
         value: highest
         gpu_only: true
         why: Matrix products then keep the whole precision of float32.
-    issues: [tf32, fast-math-nans]
+    issues: [tf32, fast-math-nans, alphafold3-volta]
 
   - id: wrong
     summary: The program computes wrong results
@@ -304,7 +304,7 @@ symptoms:
         when: {jax: ">=0.5.0"}
         why: jax 0.5.0 changed the random numbers of every seed, and this value gives the earlier numbers.
         link: https://docs.jax.dev/en/latest/changelog.html
-    issues: [scatter-expander, batched-scatter, tf32, constant-nan]
+    issues: [scatter-expander, batched-scatter, tf32, constant-nan, alphafold3-volta]
 
   - id: threads
     summary: The program uses more threads or cores than it should

@@ -47,7 +47,7 @@ def request_for(facts: Facts, requirements: Iterable[str]) -> Request:
     only holds its package in place, so it goes along with the requirements that move a package."""
     needs = [*map(read_requirement, requirements)]
     records = packages.conda_packages(facts.prefix)
-    moving = [need for need in needs if _moves(need, facts)] or needs
+    moving = [need for need in needs if moves(need, facts)] or needs
     condas = [need for need in needs if _is_for_conda(need, facts, records)]
     wheels = [need for need in needs if need not in condas]
     if not set(moving) & set(wheels):
@@ -69,7 +69,7 @@ def conda_build(records: dict[str, packages.Package]) -> str:
     return found[0] if found else ""
 
 
-def _moves(need: Need, facts: Facts) -> bool:
+def moves(need: Need, facts: Facts) -> bool:
     version = facts.version(need.name)
     return version is None or bool(need.extras) or not need.allows(version)
 
@@ -116,7 +116,7 @@ def _conda_specs(
     of_jax = [need for need in needs if need.name in ("jax", "jaxlib")]
     asked = re.search(r"cuda(\d\d)?", " ".join(e for need in of_jax for e in need.extras))
     build = asked[0] if asked else conda_build(records)
-    keeps_build = build and any(_moves(need, facts) for need in of_jax)
+    keeps_build = build and any(moves(need, facts) for need in of_jax)
     for need in needs:
         record = _record_of(need.name, records)
         name, clauses = record.name if record else _conda_name(need.name), need.range
@@ -147,7 +147,7 @@ def _with_jax_in_step(needs: list[Need], facts: Facts) -> list[Need]:
     """jax's own extras say which plugin goes with each release, so they work for a range too."""
     named = {need.name: need for need in needs}
     jax, jaxlib = named.get("jax"), named.get("jaxlib")
-    moved = next((need for need in (jaxlib, jax) if need and _moves(need, facts)), None)
+    moved = next((need for need in (jaxlib, jax) if need and moves(need, facts)), None)
     if moved is None:
         return needs
     added = []

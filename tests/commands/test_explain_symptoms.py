@@ -229,3 +229,11 @@ def test_words_that_name_no_setting_are_searched_for_a_symptom(env, typed, sympt
 
 def test_a_misspelt_flag_is_no_symptom(env):
     assert "no flag or option" in env.cli("explain", "xla_gpu_deterministic_opz", status=1).stderr
+
+
+@pytest.mark.parametrize("package", ["alphafold3", "flax"])
+def test_an_issue_of_one_package_is_listed_only_where_it_is_installed(env, package):
+    for name in ("jax", "jaxlib", package):
+        env.record_package(name, "0.4.35")
+    issues = env.json("explain", "wrong")["symptom"]["issues"]
+    assert ("alphafold3-volta" in [issue["id"] for issue in issues]) == (package == "alphafold3")

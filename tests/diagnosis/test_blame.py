@@ -1008,3 +1008,34 @@ def test_a_none_within_jax_is_no_wrong_call(packages):
     )
     leads = report_on(packages(jax="0.7.2"), log, 1)["leads"]
     assert "another release of jax may cure it" in " ".join(leads)
+
+
+CAUGHT = traceback(
+    "AttributeError: module 'jax' has no attribute 'linear_util'",
+    "somelib/extra.py:<module>:wrap = jax.linear_util",
+)
+OWN_ERROR = traceback("ValueError: the table has no column 'age'", "/job/train.py:load")
+
+
+@pytest.mark.parametrize(
+    ("rest", "has_gone_on"),
+    [
+        (OWN_ERROR, True),
+        (f"\nDuring handling of the above exception, another one occurred:\n\n{OWN_ERROR}", False),
+        (OWN_ERROR + CAUGHT, False),
+        (traceback("RuntimeError: DataLoader worker exited", "torch/data.py:get"), False),
+        (traceback("NameError: name 'wrap' is not defined", "somelib/extra.py:use"), False),
+        (traceback("SystemError: an unreported exception", "somelib/fast.py:<module>"), False),
+    ],
+)
+def test_an_error_that_the_program_survived_does_not_explain_its_end(packages, rest, has_gone_on):
+    report = report_on(packages(jax="0.4.30", somelib="1.0"), CAUGHT + rest)
+    cause = next(one for one in report["causes"] if one["id"] == "jax-api")
+    assert ("went on" in " ".join(cause["notes"]), bool(report["leads"])) == (has_gone_on,) * 2
+
+
+def test_the_fatal_one_of_two_missing_names_is_given(packages):
+    error = "AttributeError: module 'jax' has no attribute 'ShapedArray'"
+    fatal = traceback(error, "otherlib/fit.py:fit:jax.ShapedArray")
+    (cause,) = explained(packages(jax="0.4.30", somelib="1.0", otherlib="1.0"), CAUGHT + fatal)
+    assert cause["here"][0].startswith("otherlib 1.0 was written for another jax")

@@ -689,6 +689,27 @@ def test_a_real_ptxas_is_compared_with_the_card_of_the_log(env, plugin, nvcc, ca
     assert not known["applies_here"]
 
 
+@pytest.mark.integration
+@pytest.mark.parametrize("nvcc", ["12.6.85", "12.9.86"])
+@pytest.mark.parametrize("ptx", ["8.5", "8.6", "8.8", "9.0"])
+def test_the_job_took_another_ptxas_only_if_the_one_here_accepts_its_ptx(env, nvcc, ptx):
+    ptxas = cuda_environment(env, "jax-cuda12-plugin", f"nvidia-cuda-nvcc-cu12=={nvcc}")
+    refusal = run(ptxas, "--input-as-string", f".version {ptx} .target sm_999", status=255).stderr
+    (cause,) = explained(env, f"fatal   : Unsupported .version {ptx}; current version is '8.1'")
+    is_blamed_on_a_copy = "took an older ptxas" in " ".join(cause["here"])
+    assert is_blamed_on_a_copy == ("Unsupported .version" not in refusal)
+    assert ("set CUDA_ROOT=" in cause["remedy"]) == is_blamed_on_a_copy
+
+
+@pytest.mark.parametrize(("nvcc", "has_a_command"), [("12.4.131", True), ("12.6.85", False)])
+def test_no_command_installs_what_is_installed(env, nvcc, has_a_command):
+    env.record_package("nvidia-cuda-nvcc-cu12", nvcc)
+    (cause,) = explained(env, "up to 12.6.2 miscompile certain edge cases around clamping.")
+    assert ("Run `" in cause["remedy"], "already has" not in cause["remedy"]) == (
+        has_a_command,
+    ) * 2
+
+
 def test_a_jaxlib_for_cuda_11_is_named_when_cuda_does_not_load(env):
     env.record_package("jax", "0.4.23")
     env.record_package("jaxlib", "0.4.23+cuda11.cudnn86")

@@ -161,3 +161,11 @@ def test_the_line_that_clears_the_caches_is_named(jax_env, tmp_path):
     code = "\nstep = jax.jit(lambda x: x + 1)\nfor _ in range(8):\n    step(1.0)\n    jax.clear_caches()"
     problem = only_problem(compiles(jax_env(), written(tmp_path, code)))
     assert "program.py:5 calls jax.clear_caches()" in problem["case"]
+
+
+@pytest.mark.parametrize(("step", "is_noted"), [("jnp.sin", True), ("jax.jit(lambda x: jnp.sin(x))", False)])  # fmt: skip
+def test_a_long_loop_outside_jit_gets_a_note(jax_env, tmp_path, step, is_noted):
+    code = f"\nstep, x = {step}, jnp.ones(3)\nfor _ in range(1200): x = step(x)"
+    report = compiles(jax_env(), written(tmp_path, code))
+    assert report.status("compiles") == ["pass"]
+    assert ("A loop ran 1,200 single operations" in report.text("compiles")) == is_noted

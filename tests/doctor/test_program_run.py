@@ -559,3 +559,16 @@ def test_the_hosts_device_and_the_path_through_python_break_no_program(jax_env, 
     """
     report = run_of(environment, "python", written(tmp_path, code), options=["--card=t4"])
     assert report.status("run") == ["pass"]
+
+
+def test_an_error_of_the_own_code_is_not_blamed_on_a_package_error_before_it(jax_env, tmp_path):
+    code = """
+        import traceback
+        try: from jax import linear_util
+        except ImportError: traceback.print_exc()
+        raise ValueError("the table has no column 'age'")
+    """
+    report = Report(jax_env(), "program-run", "--", "python", written(tmp_path, code), status=1)
+    check = report.checks["run"]
+    assert (check["causes"], "raised in your own code" in check["advice"]) == ([], True)
+    assert "had gone on" in check["notes"][-1] and "jax.linear_util" in check["notes"][-1]

@@ -17,11 +17,13 @@ from conda_xla_env.diagnosis.results import (
 from conda_xla_env.doctor.program import wording
 from conda_xla_env.doctor.program.cache_report import cache_report
 from conda_xla_env.doctor.program.judge import Judge
+from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.doctor.program.repetitions import Repetition, is_caused_by_a_library
 from conda_xla_probes.program import events
 
 GUIDE = "https://docs.jax.dev/en/latest/jit-compilation.html"
 MOST_WARNINGS = 12
+CALLS_OF_A_LOOP = 1000  # of one operation from one line; a model has fewer layers than this
 Compilations = list[events.Compilation]
 # For each kind of change: how to say it of an argument, and the remedy.
 KINDS = {
@@ -99,6 +101,7 @@ def program_compiles(judge: Judge) -> tuple[Observation, Diagnosis]:
         f"{_repeated(group)}, which is too few for a warning: {_what_changes(group)}."
         for group in _grouped(r for r in functions if len(r.compilations) > 1)[: wording.MOST_NAMED]
     ]
+    notes += _loops_outside_jit(recording)
     everything = [one for repetition in repetitions for one in repetition.compilations]
     summary = (
         f"nothing was compiled again and again; {wording.counted(len(everything), 'compilation')} "
@@ -106,9 +109,24 @@ def program_compiles(judge: Judge) -> tuple[Observation, Diagnosis]:
     )
     logged = (seen.issue for seen in find_messages([recording.log]))
     notes += [f"{i.summary}. {i.remedy}" for i in logged if i and i.id in OF_A_SLOW_COMPILATION]
-    if recording.exit_status != 0:
+    if recording.stop:
         notes.append("The program did not run to its end, so later compilations were not seen.")
     return replace(from_findings(findings, summary), notes=notes), Diagnosis()
+
+
+def _loops_outside_jit(recording: Recording) -> list[str]:
+    """This is only a note, because the arrays may be so large that Python's share is small."""
+    calls: Counter[str] = Counter()
+    for computation in recording.computations.values():
+        if computation.compiled.is_operation:
+            calls.update({at: n for at, n in computation.lines.items() if n >= CALLS_OF_A_LOOP})
+    lines = wording.listed(wording.line(line) for line, _ in calls.most_common())
+    note = (
+        f"A loop ran {calls.total():,} single operations outside jit, at {lines}. On small arrays, "
+        "the call of each takes longer than its work. Put the loop's body under jax.jit, replace "
+        "the loop with jax.vmap or lax.scan, or use NumPy there."
+    )
+    return [note] if calls else []
 
 
 def _grouped(repetitions: Iterable[Repetition]) -> list[Compilations]:

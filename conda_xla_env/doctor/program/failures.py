@@ -8,7 +8,7 @@ from conda_xla_env.diagnosis.causes import causes_in_log
 from conda_xla_env.diagnosis.leads import ONLY_A_LEAD, lead_from_frames
 from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.package_changes import Change
-from conda_xla_env.diagnosis.results import FAIL, WARN, Diagnosis, Observation
+from conda_xla_env.diagnosis.results import FAIL, WARN, Cause, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
 from conda_xla_env.diagnosis.tracebacks import frames_in
 from conda_xla_env.doctor.program import wording
@@ -80,9 +80,10 @@ def failure_of(
     causes = causes_in_log(seen, judge.context, judge.static) if status == FAIL else []
     worded = [one for one in known_issues() if one.raised_with and one.id in (c.id for c in causes)]
     settings = {name for issue in worded for name in issue.settings}
-    seen = replace(seen, notes=[*_lines_that_set(settings, recording), *notes])
-    if any(cause.id == _TOO_LATE for cause in causes):
-        seen = replace(seen, notes=[*start_of_the_backend(recording), *notes])
+    start = start_of_the_backend(recording) if any(c.id == _TOO_LATE for c in causes) else []
+    survived = [_as_a_note(cause) for cause in causes if cause.was_survived]
+    causes = [cause for cause in causes if not cause.was_survived]
+    seen = replace(seen, notes=[*start, *_lines_that_set(settings, recording), *notes, *survived])
     if status != FAIL or any(cause.applies_here for cause in causes):
         return seen, Diagnosis(causes)
     possible = [one.id for cause in causes for one in cause.possible_causes]
@@ -101,6 +102,11 @@ def failure_of(
         may_be_of_a_release=lead.has_a_package,
         symptoms=symptoms,
     )
+
+
+def _as_a_note(survived: Cause) -> str:
+    what = " ".join(survived.here) if survived.applies_here else survived.message
+    return f"The program had printed another error before, and had gone on: {what}"
 
 
 def _lines_that_set(settings: set[str], recording: Recording) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,13 +33,13 @@ class Computation:
     least_bytes: int = 0
     fullest_call: events.Called | None = None  # the call with the most other arrays alive
     saved_calls: list[events.Called] = field(default_factory=list)
-    lines: dict[str, None] = field(default_factory=dict)  # from which it was called, in order
+    lines: Counter[str] = field(default_factory=Counter)  # the calls from each line, in order
     donatable: Mapping[str, int] = field(default_factory=dict)
     repetition: Repetition | None = None
 
     def add(self, call: events.Called) -> None:
         self.calls, self.least_bytes = self.calls + 1, call.least_bytes
-        self.lines[call.origin] = None
+        self.lines[call.origin] += 1
         self.donatable = call.donatable or self.donatable
         if call.has_saved_arguments:
             self.saved_calls.append(call)

@@ -19,7 +19,7 @@
 #   cannot_be_ruled_out  the job may have had the cause, even if this environment does not show it
 #   is_of_the_code       the remedy is to change the code. If that code is a library's, other releases are tried.
 #   is_of_cudas_libraries  the library that the log names is compared with the package that should supply it
-#   is_of_ptxas          the card that the line names is compared with the cards that ptxas knows
+#   is_of_ptxas          the card or the release of PTX that the line names is compared with what ptxas knows
 #   gives_a_size         the report compares the size of the failed allocation with the listed cards
 #   is_a_consequence     it is left out if another issue in the log explains the failure
 #   is_general           it says only that a backend did not start, so it comes after the messages that say why

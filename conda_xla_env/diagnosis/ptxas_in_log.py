@@ -1,11 +1,12 @@
-"""Compares the card that a log names with the cards that this environment's ptxas knows.
+"""Compares what the job's ptxas has refused with what this environment's ptxas knows.
 
 The check `libraries` compares ptxas only with the environment's CUDA. A ptxas that suits that CUDA
 can still be too old or too new for the card on which the job ran.
 """
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from conda_xla_env.common.processes import answer_of
 from conda_xla_env.common.releases import release_of
@@ -17,16 +18,43 @@ from conda_xla_env.effective.context import Context
 _FIRST_CUDA_12 = {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
 _OLDEST_OF_CUDA_12 = 50
 _CARD = re.compile(r"(?:'sm_|\bCC )(\d+)\.?(\d)")
+_LANGUAGE = re.compile(r"Unsupported \.version (\d+)\.(\d+)")
 
 
-def evidence_of_a_card(line: str, context: Context, loader: Observation) -> Iterator[Evidence]:
-    found, ptxas = _CARD.search(line), loader.measured.get("tools", {}).get("ptxas")
-    if not (found and ptxas and (known := _cards_of(ptxas["path"]))):
+def evidence_of_ptxas(line: str, context: Context, loader: Observation) -> Iterator[Evidence]:
+    if not (ptxas := loader.measured.get("tools", {}).get("ptxas")):
         return
-    card = int(found[1] + found[2])
-    if card in known:
+    if card := _CARD.search(line):
+        yield from _of_a_card(int(card[1] + card[2]), ptxas, context)
+    ptx = _LANGUAGE.search(line)
+    if ptx and release_of(ptxas["version"]) >= _first_cuda_with(int(ptx[1]), int(ptx[2])):
+        yield _of_another_copy(ptxas, f"PTX {ptx[1]}.{ptx[2]}")
+
+
+def _first_cuda_with(major: int, minor: int) -> tuple[int, int]:
+    """The language PTX has the numbers of CUDA less 4, except that CUDA 12.6 had no new PTX."""
+    return major + 4, minor + (major == 8 and minor >= 6)
+
+
+def _of_another_copy(ptxas: Mapping[str, str], refused: str) -> Evidence:
+    text = f"{_titled(ptxas)} knows {refused}, so the job took an older ptxas"
+    folder = os.path.dirname(ptxas["path"])
+    remedy = (
+        f"In the job, put {folder} first in PATH, and set CUDA_ROOT={os.path.dirname(folder)}. "
+        "Unload any other CUDA module."
+    )
+    return Evidence(text, None, remedy, is_a_hint=True)
+
+
+def _titled(ptxas: Mapping[str, str]) -> str:
+    return f"ptxas {ptxas['version']} at {ptxas['path']}"
+
+
+def _of_a_card(card: int, ptxas: Mapping[str, str], context: Context) -> Iterator[Evidence]:
+    known = _cards_of(ptxas["path"])
+    if not known or card in known:
         return
-    what = f"ptxas {ptxas['version']} at {ptxas['path']}"
+    what = _titled(ptxas)
     is_too_new = card < min(known)
     text = f"{what} is too {'new' if is_too_new else 'old'} for compute capability {card / 10}"
     if wanted := _nvcc_for(card, release_of(ptxas["version"]), context):
