@@ -42,7 +42,9 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
         if not (issue := _issue_of(seen, use, blamed, context)):
             continue
         _, earlier = found.get(issue.id, (None, None))
-        is_over = issue.is_of_a_package and was_survived(seen, sightings)
+        is_over = explains_a_failure(issue) and was_survived(
+            seen, sightings, is_of_a_package=issue.is_of_a_package
+        )
         is_better = earlier and (
             (blamed and not earlier.applies_here) or (earlier.was_survived and not is_over)
         )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from conda_xla_env.diagnosis.namesakes import is_call_of_a_namesake, is_defined_by_the_user
 from conda_xla_env.diagnosis.package_source import places_of, source_of
 from conda_xla_env.diagnosis.refused_uses import RefusedUse, listed_use, stated_use
 from conda_xla_env.diagnosis.tracebacks import UNKNOWN_FRAME, Frame, frames_before
@@ -26,7 +27,7 @@ _OF_JAX = re.compile(
     r"(?:Unrecognized config option: |'Config' object has no attribute ')(?P<option>jax_\w+)"
     r"|(?P<function>[\w.]+\(\)) got (?:an unexpected keyword argument"
     r"|some positional-only arguments passed as keyword arguments:) '(?P<parameter>\w+)"
-    r"|'(?:[\w.]+\.)?(?P<kind>\w+)'(?: object)? has no attribute '(?P<attribute>\w+)"
+    r"|'(?:jax[\w.]*\.)?(?P<kind>\w+)'(?: object)? has no attribute '(?P<attribute>\w+)"
 )
 _DOTTED = re.compile(r"(?<![\w./])(jax|jnp|lax|numpy|np|scipy|ml_dtypes)((?:\.\w+)+)")
 _SUBCLASS = re.compile(r"^\w+(?=(Trace|Tracer|Sharding|Primitive)\.$)")
@@ -76,7 +77,7 @@ def failed_use(before: str, error: str, stack: Stack, after: str = "") -> Failed
     # A mismatch with NumPy's binary interface prints two tracebacks.
     frames = frames_before(before, installed, 2 if _NUMPY_ABI.search(error) else 1)
     refused = listed_use(before, error + after, installed)
-    name = None if refused else _missing_name(error, frames, installed)
+    name = None if refused else _missing_name(error, frames, stack)
     if refused := refused or (None if name else stated_use(error + after, installed)):
         return _refused_call(refused, frames, stack)
     if name is None:
@@ -143,7 +144,7 @@ def _is_its_own_wish(asker: Frame, name: Name) -> bool:
     return not source or name.word in source
 
 
-def _missing_name(error: str, frames: list[Frame], installed: Mapping[str, Package]) -> Name | None:
+def _missing_name(error: str, frames: list[Frame], stack: Stack) -> Name | None:
     if "partially initialized" in error:  # an earlier error is the cause
         return None
     if _NUMPY_ABI.search(error):
@@ -165,12 +166,12 @@ def _missing_name(error: str, frames: list[Frame], installed: Mapping[str, Packa
             return Name(f"{found[1]}.{taken[1]}", word, found[1], spans)
         return Name(f"the module {found[1]}", word, found[1], _spans(found[1], THE_MODULE_ITSELF))
     if (found := _OF_JAX.search(error)) and (name := _of_jax(found)):
-        return name
+        return None if _is_of_a_namesake(found, frames, stack) else name
     # In any other wording, a name counts if the catalog shows that this release lacks it.
     is_lookup = error.startswith(("AttributeError", "ImportError", "ModuleNotFoundError"))
     code = [frame.code for frame in frames[::-1][:2]] if is_lookup else []
     for name in (name for text in (error, *code) for name in _dotted_names(text)):
-        package = installed.get(normalized(name.module.partition(".")[0]))
+        package = _owner_of_top(name, stack.installed)
         is_here = package and any(span.has(package.version) for span in name.spans)
         is_raised_for_it = is_lookup and name.word in error and name.spans[-1].removal
         if is_raised_for_it or (package and not is_here and is_lookup):
@@ -200,6 +201,14 @@ def _of_jax(found: re.Match[str]) -> Name | None:
     base = _SUBCLASS.sub("", owner).replace(".__new__(", ".__init__(")
     spans = api_history.spans("jax", owner, word) or api_history.spans("jax", base, word)
     return Name(title, word, "jax", spans) if spans else None
+
+
+def _is_of_a_namesake(found: re.Match[str], frames: list[Frame], stack: Stack) -> bool:
+    if found["kind"]:
+        return is_defined_by_the_user(found["kind"], frames)
+    called = (found["function"] or "").removesuffix("()")
+    function = re.sub(r"\.__(init|new)__$", "", called)
+    return bool(function) and is_call_of_a_namesake(function, frames, stack)
 
 
 def _dotted_names(text: str) -> Iterator[Name]:

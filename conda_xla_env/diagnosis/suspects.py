@@ -4,7 +4,6 @@ The user's own call may be wrong too, so nothing here is blamed or gets a comman
 program in a changed copy can tell, and `doctor --fix` makes that run.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.message_search import Sighting
+from conda_xla_env.diagnosis.namesakes import is_defined_by_the_user
 from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.package_source import places_of
 from conda_xla_env.diagnosis.tracebacks import (
@@ -26,7 +26,7 @@ from conda_xla_env.diagnosis.tracebacks import (
 from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.facts import Facts
 from conda_xla_env.environment.packages import Package
-from conda_xla_env.environment.provenance import contents, owner_of
+from conda_xla_env.environment.provenance import owner_of
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.flags import api_history
 from conda_xla_env.policy.printed_commands import command_for
@@ -175,9 +175,7 @@ def _owner_of_the_object(error: str, frames: Sequence[Frame], stack: Stack) -> P
         name = found[1] or found[2]
     else:
         return None
-    own_files = {f.path for f in frames if not f.library and f.path.endswith(".py")}
-    own_definition = re.compile(rf"\b(class|def) {name}\b".encode())
-    if any(os.path.isfile(path) and own_definition.search(contents(path)) for path in own_files):
+    if is_defined_by_the_user(name, frames):
         return None
     places = [*places_of(rf"(?m)^(class|def) {name}\b", [name], stack)]
     return places[0].package if len(places) == 1 else None

@@ -1039,3 +1039,34 @@ def test_the_fatal_one_of_two_missing_names_is_given(packages):
     fatal = traceback(error, "otherlib/fit.py:fit:jax.ShapedArray")
     (cause,) = explained(packages(jax="0.4.30", somelib="1.0", otherlib="1.0"), CAUGHT + fatal)
     assert cause["here"][0].startswith("otherlib 1.0 was written for another jax")
+
+
+@pytest.mark.parametrize(
+    ("code", "issues"),
+    [
+        ("np.ones(2).at[0]", ["numpy-array"]),
+        ("jnp.ones(2)[0] = 1", ["immutable-array"]),
+        ("np.clip(1, 0, 2, max_delta=1)", []),
+        ("def clip(x): pass\nclip(1, a_min=0)", []),
+        ("class Mesh: pass\nMesh().axis_types", []),
+        ("def clip(x): return jnp.clip(x, a_min=0)\nclip(1)", ["jax-api"]),
+        ("import jax.numpy as np\nnp.clip(1, a_min=0)", ["jax-api"]),
+        ("from jax.numpy import clip\nclip(1, a_min=0)", ["jax-api"]),
+        ("import traceback\ntry: jax.jit(lambda x: x or 1)(1)\nexcept Exception: traceback.print_exc()\n{}['age']", []),
+    ],
+)  # fmt: skip
+def test_jax_is_blamed_only_for_its_own_functions_and_classes(jax_env, tmp_path, code, issues):
+    environment, program = jax_env("0.10.2"), tmp_path / "train.py"
+    program.write_text(f"import jax, jax.numpy as jnp, numpy as np\n{code}\n")
+    log = run(environment.python, program, status=1).stderr
+    causes = explained(environment, log, int(not issues and "traceback" not in code))
+    assert [cause["id"] for cause in causes if "went on" not in str(cause["notes"])] == issues
+
+
+@pytest.mark.parametrize(("source", "status"), [("def clip(x): pass", 1), ("from jax.numpy import clip", 0)])  # fmt: skip
+def test_a_library_may_define_a_name_of_jax_or_only_pass_it_on(jax_env, tmp_path, source, status):
+    environment, program = jax_env("0.10.2"), tmp_path / "train.py"
+    environment.add_library("limits", source)
+    program.write_text("import limits as lim\nlim.clip(1, a_min=0)\n")
+    causes = explained(environment, run(environment.python, program, status=1).stderr, status)
+    assert len(causes) == 1 - status

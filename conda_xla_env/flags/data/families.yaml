@@ -717,6 +717,20 @@
   is_of_the_code: true
   remedy: Use the result of the call in place of the argument that donate_argnums names, or donate a copy.
 
+# The two ways to mistake one kind of array for the other.
+- id: numpy-array
+  summary: The code uses a NumPy array as if it were an array of JAX
+  raised_with: ["'numpy.ndarray' object has no attribute '(at|block_until_ready|devices|sharding|addressable_\\w+|device_buffers?)'"]
+  shows_frames: true
+  is_of_the_code: true
+  remedy: Convert the value with jnp.asarray first. NumPy's functions, jax.device_get and some loaders of checkpoints return NumPy arrays.
+- id: immutable-array
+  summary: The code assigns to a part of a JAX array, and such an array cannot be changed
+  raised_with: ['JAX arrays are immutable']
+  shows_frames: true
+  is_of_the_code: true
+  remedy: Write `x = x.at[index].set(value)`. Outside jit, `np.array(x)` gives a copy that can be changed.
+
 # JAX's checks of a call that a setting or the number of devices can break. Each has many wordings.
 - id: mixed-widths
   summary: JAX's 64-bit types are on, and an operation got both 32-bit and 64-bit values

@@ -1,0 +1,53 @@
+"""Python's errors name a function or a class without its module. Other code has functions and
+classes with the names of JAX's, such as sort(), adam() and Mesh."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from conda_xla_env.diagnosis.package_source import places_of, source_of
+from conda_xla_env.diagnosis.tracebacks import Frame
+from conda_xla_env.environment.packages import normalized
+from conda_xla_env.environment.provenance import contents
+from conda_xla_env.environment.stack import Stack
+
+
+def is_defined_by_the_user(name: str, frames: Sequence[Frame]) -> bool:
+    definition = re.compile(rf"\b(class|def) {re.escape(name)}\b")
+    return any(definition.search(_source(frame)) for frame in frames if not frame.library)
+
+
+def is_call_of_a_namesake(function: str, frames: Sequence[Frame], stack: Stack) -> bool:
+    """False unless the failing line shows that it calls another function than JAX's."""
+    caller = next((f for f in frames[::-1] if f.library not in ("jax", "jaxlib")), None)
+    call = rf"(?<![\w.])((?:\w+\.)*){re.escape(function)}\("
+    if not (caller and (paths := re.findall(call, caller.code))):
+        return False
+    return all(_leads_elsewhere(path + function, caller, stack) for path in paths)
+
+
+def _leads_elsewhere(dotted: str, caller: Frame, stack: Stack) -> bool:
+    first, function = dotted.partition(".")[0], dotted.rpartition(".")[2]
+    module = _imported_as(first, _source(caller))
+    if dotted == function and not module:
+        return is_defined_by_the_user(function, [caller])
+    package = normalized((module or first).partition(".")[0])
+    if "jax" in f"{module}.{dotted}".split(".") or package not in stack.installed:
+        return False
+    # A library that builds on JAX may offer JAX's own function under its name.
+    places = places_of(rf"(?m)^(class|def) {function}\b", [function], stack)
+    return package not in stack.dependents or any(place.library == package for place in places)
+
+
+def _imported_as(name: str, source: str) -> str:
+    """The module that an import in the source has given this name, or has taken the name from."""
+    imports = rf"(?m)^\s*(?:import ([\w.]+) as {name}\b|from (\w[\w.]*) import .*\b{name}\b)"
+    modules = {"".join(found) for found in re.findall(imports, source)}
+    return min(modules, key=lambda module: "jax" not in module, default="")
+
+
+def _source(frame: Frame) -> str:
+    if frame.package:
+        return source_of(frame.package, frame.path)
+    is_readable = frame.path.endswith(".py") and os.path.isfile(frame.path)
+    return contents(frame.path).decode(errors="replace") if is_readable else ""
