@@ -41,7 +41,9 @@ def _leads_elsewhere(dotted: str, caller: Frame, stack: Stack) -> bool:
 
 def _imported_as(name: str, source: str) -> str:
     """The module that an import in the source has given this name, or has taken the name from."""
-    imports = rf"(?m)^\s*(?:import ([\w.]+) as {name}\b|from (\w[\w.]*) import .*\b{name}\b)"
+    imports = (
+        rf"(?m)^\s*(?:import (?:.*, *)?([\w.]+) as {name}\b|from (\w[\w.]*) import .*\b{name}\b)"
+    )
     modules = {"".join(found) for found in re.findall(imports, source)}
     return min(modules, key=lambda module: "jax" not in module, default="")
 

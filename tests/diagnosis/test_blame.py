@@ -1046,7 +1046,7 @@ def test_the_fatal_one_of_two_missing_names_is_given(packages):
     [
         ("np.ones(2).at[0]", ["numpy-array"]),
         ("jnp.ones(2)[0] = 1", ["immutable-array"]),
-        ("np.clip(1, 0, 2, max_delta=1)", []),
+        ("np.zeros(2, out_sharding=None)", []),
         ("def clip(x): pass\nclip(1, a_min=0)", []),
         ("class Mesh: pass\nMesh().axis_types", []),
         ("def clip(x): return jnp.clip(x, a_min=0)\nclip(1)", ["jax-api"]),
