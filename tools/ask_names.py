@@ -1,7 +1,8 @@
 """`ask_names.py PACKAGE` prints the public names of an installed package and its subpackages.
 
 `dir` leaves out the deprecated names that a module still serves. So stdin lists the names that
-earlier releases had, and each of them is tried too.
+earlier releases had, and each of them is tried too. Names such as numpy.float were already
+deprecated in the oldest release, which has a table of them.
 """
 
 import importlib
@@ -25,6 +26,7 @@ def main() -> None:
         with suppress(ImportError):
             module = importlib.import_module(name)
             candidates = {*dir(module), *(member for owner, member in earlier if owner == name)}
+            candidates.update(vars(module).get("__deprecated_attrs__", ()))
             members = [m for m in candidates if m[:1] not in "_" and has(module, m)]
             print(*(f"{name}:{member}" for member in ["", *members]))
             if name != top:

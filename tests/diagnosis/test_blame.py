@@ -1070,3 +1070,11 @@ def test_a_library_may_define_a_name_of_jax_or_only_pass_it_on(jax_env, tmp_path
     program.write_text("import limits as lim\nlim.clip(1, a_min=0)\n")
     causes = explained(environment, run(environment.python, program, status=1).stderr, status)
     assert len(causes) == 1 - status
+
+
+@pytest.mark.parametrize(("name", "numpy"), [("float", "1.26.4"), ("object", "2.0.2")])
+def test_the_aliases_that_numpy_had_long_deprecated(packages, name, numpy):
+    error = f"AttributeError: module 'numpy' has no attribute '{name}'."
+    log = traceback(error, f"somelib/a.py:f:np.{name}", "numpy/__init__.py:__getattr__")
+    (cause,) = explained(packages(jax="0.4.23", somelib="1.0", numpy=numpy), log)
+    assert f"numpy.{name}, which numpy 1.24 removed on 2022-12-18" in cause["here"][0]
