@@ -52,7 +52,11 @@ class FailedUse(NamedTuple):
     used_package: Package | None  # None if that package is not installed here
     is_module_missing: bool
     frames: Sequence[Frame]
-    needs_a_gpu: bool = False  # the package itself says so while it is imported
+    error: str = ""  # only for one that a package raises in its own code while it is imported
+
+    @property
+    def needs_a_gpu(self) -> bool:
+        return bool(_WORD_FOR_A_GPU.search(self.error))
 
     @property
     def is_of_a_pickle(self) -> bool:
@@ -132,7 +136,7 @@ def _failed_import(frames: list[Frame], error: str) -> FailedUse | None:
     used = called[-1]
     askers = [frame for frame in called if frame.library != used.library]
     if not askers:
-        return FailedUse(used, None, "", None, False, frames, bool(_WORD_FOR_A_GPU.search(error)))
+        return FailedUse(used, None, "", None, False, frames, error)
     return FailedUse(askers[-1], None, used.library, used.package, False, frames)
 
 

@@ -9,6 +9,7 @@ from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.candidates import Candidate
 from conda_xla_env.diagnosis.copies import hidden_copy, way_out_of
 from conda_xla_env.diagnosis.failed_use import FailedUse, Name
+from conda_xla_env.diagnosis.other_pythons import LATER, python_wanted
 from conda_xla_env.diagnosis.overwritten_files import overwritten_module
 from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.plugin_mismatch import plugin_mismatch
@@ -70,6 +71,8 @@ def blame(use: FailedUse, context: Context, *, is_local: bool) -> Blame | None:
         return Blame(mismatch, True, releases, "plugin-api")
     if unmet := _unmet_need(use, context):
         return Blame(unmet)
+    if asker and not used and (wanted := python_wanted(use)):
+        return _of_another_python(use, asker, wanted, context)
     if use.is_module_missing and not (use.name and use.name.spans):
         return _missing_module(use, context)
     change = _change_of(use.name, used) if use.name else None
@@ -112,6 +115,16 @@ def _submodule_not_imported(use: FailedUse) -> Blame:
     problem = f"{use.asker.owner} uses the module {module}, and nothing has imported that module"
     remedy = f"Add `import {module}` at the start of your program."
     return Blame(finding(FAIL, problem, remedy=remedy), issue="submodule-not-imported")
+
+
+def _of_another_python(use: FailedUse, asker: Package, wanted: str, context: Context) -> Blame:
+    problem = f"{use.asker.owner} was written for {wanted} Python than the one that ran it"
+    move = candidates.downgrade if wanted == LATER else candidates.upgrade
+    found = _with_remedy(problem, [move(asker, context)], use, context)
+    remedy = f"{found.remedy} The other way is a new environment with {wanted} Python.".strip()
+    what = f"uses {use.name.title}" if use.name else "has code that this Python refuses"
+    history = f"{use.asker.place} {what}."
+    return Blame(found._replace(remedy=remedy), True, history, "package-mismatch")
 
 
 def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:

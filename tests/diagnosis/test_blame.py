@@ -1078,3 +1078,21 @@ def test_the_aliases_that_numpy_had_long_deprecated(packages, name, numpy):
     log = traceback(error, f"somelib/a.py:f:np.{name}", "numpy/__init__.py:__getattr__")
     (cause,) = explained(packages(jax="0.4.23", somelib="1.0", numpy=numpy), log)
     assert f"numpy.{name}, which numpy 1.24 removed on 2022-12-18" in cause["here"][0]
+
+
+@pytest.mark.parametrize(
+    ("code", "python", "change"),
+    [
+        ("import imp", "an earlier", "somelib>1.0"),
+        ("from collections import Mapping", "an earlier", "somelib>1.0"),
+        ("from typing import ReadOnly", "a later", "somelib<1.0"),
+        ("compile(\"t'{1}'\", __file__, 'exec')", "a later", "somelib<1.0"),
+    ],
+)
+def test_a_package_for_another_python_moves_towards_this_python(jax_env, code, python, change):
+    environment = jax_env()
+    environment.add_library("somelib", code)
+    log = run(environment.python, "-c", "import somelib", status=1).stderr
+    (cause,) = explained(environment, log)
+    assert f"was written for {python} Python" in cause["here"][0]
+    assert commands(cause)[0][-2] == change
