@@ -34,6 +34,7 @@ END
   show 'cat xla.yaml train.py'
   show 'conda xla init -n train --project'
   show 'export XLA_FLAGS=--xla_gpu_autotune_level=2; conda activate train; echo "$XLA_FLAGS"'
+  printf '\nWith no GPU, JAX first logs a traceback about CUDA. The last line is the output.\n'
   show 'python train.py'
   show 'CONDA_XLA_PROFILE=sharding python train.py'
   show 'conda deactivate; echo "$XLA_FLAGS"'

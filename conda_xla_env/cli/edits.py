@@ -55,6 +55,6 @@ def conclude(
         if finding.code == "stale-state" and is_saved and not call.profile:
             command = activation_command(call.prefix, call.environ)
             lines.append(f"To apply it in this shell: {command}")
-        elif finding.code == "not-wired":
+        elif finding.code in ("not-wired", "inherited-state"):
             findings.append(finding)
     return output.finish(call, {"policy": call.policy_path, **document}, lines, findings)

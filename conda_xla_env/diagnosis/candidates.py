@@ -297,6 +297,9 @@ def keeping_jax(requirement: str, context: Context) -> Candidate:
     if need.name == "jaxlib":
         return Candidate((requirement, *(f"{name}<{limit}" for name, limit in limits.items())))
     limits |= {n: limit for n, limit in (_NUMPY_2, *of_jax) if in_range(version(n), f"<{limit}")}
+    of_numpy = context.stack.range_of(context.stack.installed["jax"], "numpy")
+    if of_numpy and not of_numpy.allows(_just_before(_NUMPY_2[1])):
+        limits.pop("numpy", None)  # this jax itself needs NumPy 2
     limit = limits.pop(need.name, None)
     if limit and need.allows(_just_before(limit)) and need.allows("999"):
         requirement += f"{',' * bool(need.range)}<{limit}"

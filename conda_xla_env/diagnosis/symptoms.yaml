@@ -25,6 +25,7 @@ symptoms:
       faster, performance regression, bad performance, poor performance, takes long, takes forever,
       slow compile, slow compilation, compiles slowly, compile time, slow start, slow startup,
       recompile, recompiles, recompiling, recompilation, retracing,
+      cache empty, cache stays empty, cache not used, cache not working,
     ]
     commands:
       - run: doctor program-compiles -- python train.py

@@ -35,6 +35,7 @@ class Manifest(NamedTuple):
     parts: Mapping[str, list[Part]] = {}  # those that declare each package, the main part first
     pythons: str = ""  # the range of Pythons for which the tool resolves the project
     usual_part: Part = ()  # for a package that no part declares
+    own_packages: frozenset[str] = frozenset()  # those that the project and its members build
 
     @property
     def is_in_the_current_folder(self) -> bool:
@@ -59,7 +60,9 @@ def manifest_of(tool: str, facts: Facts) -> Manifest:
         parts = _by_name([*_of_python(document), *of_members])
         # The root of a workspace need not be a project, and can then declare nothing.
         usual_part = parts.get("jax", [of_members[0][0]])[0] if of_members else ()
-        return Manifest(path, parts, pythons, usual_part)
+        named = document.get("project") or document.get("tool", {}).get("poetry", {})
+        own = {named.get("name", ""), *(part[1] for part, _ in of_members)}
+        return Manifest(path, parts, pythons, usual_part, frozenset(map(normalized, own)))
     return Manifest()
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from conda_xla_env.environment import packages
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.installers import project_tool
+from conda_xla_env.environment.manifests import manifest_of, real_prefix
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.provenance import contents, installer_of, module_folder
 from conda_xla_env.environment.requirements import (
@@ -55,6 +57,16 @@ class Stack:
         has its name in an index. conda's packages often record the folder of their build."""
         return self.is_condas(package) or not os.path.exists(f"{package.metadata}/direct_url.json")
 
+    def is_the_projects_own(self, package: Package) -> bool:
+        """The commands that are printed for a project rewrite the requirements of such a package,
+        so those requirements stand in the way of no change."""
+        tool = None if self.is_from_an_index(package) else project_tool(self.facts, package.name)
+        return bool(tool and package.name in manifest_of(tool, self.facts).own_packages)
+
+    @cached_property
+    def _is_a_copy(self) -> bool:
+        return real_prefix(self.facts) != self.facts.prefix
+
     @cached_property
     def python(self) -> str:
         config = packages.venv_config(self.facts.prefix) or {}
@@ -69,6 +81,8 @@ class Stack:
                 self._needs[package] = needs_of(package, self.python)
             except BrokenMetadataError as error:
                 self.broken[package] = str(error)
+            if self._is_a_copy and self.is_the_projects_own(package):
+                self._needs[package] = [need._replace(range="") for need in self._needs[package]]
         return self._needs[package]
 
     def range_of(self, asker: Package, name: str) -> Need | None:
@@ -84,7 +98,7 @@ class Stack:
         for name, package in self.installed.items():
             if name in versions or ("jax" in versions and JAX_ITSELF.fullmatch(name)):
                 continue  # it moves anyway
-            for need in self.needs(package):
+            for need in () if self.is_the_projects_own(package) else self.needs(package):
                 is_met = not need.extra and need.allows(self.facts.version(need.name) or "")
                 if need.name in versions and is_met and not need.allows(versions[need.name]):
                     yield package, need

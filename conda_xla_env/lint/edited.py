@@ -2,7 +2,7 @@
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.effective.policy import EffectivePolicy
-from conda_xla_env.flags import SettingKey
+from conda_xla_env.flags import SYNONYMS, SettingKey
 from conda_xla_env.policy import names
 from conda_xla_env.policy.printed_commands import command_for
 
@@ -17,7 +17,8 @@ def check_written(
             continue
         is_ours = winner.origin.file == path and not winner.in_rule and winner.profile == profile
         if winner.key in effective.plan.yielded:
-            problem = f"your own value of {name} overrides the policy in this shell"
+            own = name if name in effective.plan.original else SYNONYMS.get(name, name)
+            problem = f"your own value of {own} overrides the policy in this shell"
             findings.append(
                 Finding("yielded", "warning", problem, "unset it to use the policy's value", name)
             )

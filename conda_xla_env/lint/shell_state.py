@@ -8,6 +8,7 @@ from conda_xla_env.common.findings import PROGRAM, Finding
 from conda_xla_env.common.state import State
 from conda_xla_env.effective.policy import EffectivePolicy
 from conda_xla_env.environment import target
+from conda_xla_env.environment.facts import Facts
 from conda_xla_env.flags import SYNONYMS, SettingKey
 from conda_xla_env.flags.grammar import inlined, tokenize
 from conda_xla_env.installer import startup_files, venv
@@ -24,6 +25,12 @@ def lacks_hooks(prefix: str) -> bool:
     """Whether a plain run ignores the policy until `init` has run."""
     can_have_them = target.is_conda(prefix) or target.is_venv(prefix)
     return can_have_them and not (is_wired(prefix) or startup_files.is_in_effect(prefix))
+
+
+def command_to_set(facts: Facts, *assignments: str) -> str:
+    """For a setting that a plain run must get."""
+    first = [command_for(facts, "init")] if lacks_hooks(facts.prefix) else []
+    return " && ".join([*first, command_for(facts, "set", *assignments)])
 
 
 def is_active(effective: EffectivePolicy) -> bool:

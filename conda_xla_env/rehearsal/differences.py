@@ -8,6 +8,7 @@ from conda_xla_env.common.masking import masked_text
 from conda_xla_env.diagnosis.results import PASS, WARN, Diagnosis, Observation, Result, finding
 from conda_xla_env.doctor.program import wording
 from conda_xla_env.environment.package_requests import read_requirement
+from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.stack import Stack
 from conda_xla_env.lint.environment import changed_defaults
 from conda_xla_env.rehearsal.environment_copy import Copy
@@ -48,11 +49,7 @@ def differences(
         return Result(DIFFERENCES, Observation(PASS, summary), Diagnosis(advice=advice)), document
 
     findings = [
-        finding(
-            WARN,
-            in_words(one),
-            remedy=f"add `--with {one.asker.name}` so that this package may move too",
-        )
+        finding(WARN, in_words(one), remedy=_how_to_move(one.asker, stack))
         for one in newly_unmet(Stack(copy.real), stack)
     ]
     findings += _skipped_work(today, then)
@@ -64,6 +61,12 @@ def differences(
         "remedies of this report apply after that."
     )
     return Result(DIFFERENCES, seen, Diagnosis(advice=advice)), document
+
+
+def _how_to_move(package: Package, stack: Stack) -> str:
+    if stack.is_from_an_index(package):
+        return f"add `--with {package.name}` so that this package may move too"
+    return f"{package.name} came from a repository or a folder, so change its requirement there"
 
 
 def _skipped_work(today: Sequence[Result], then: Sequence[Result]) -> list[Finding]:

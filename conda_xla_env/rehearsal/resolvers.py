@@ -34,6 +34,7 @@ _NO_SOLUTION = re.compile(
     r"No solution found|No matching distribution|The conflict is caused by|ResolutionImpossible"
     r"|Could not solve|Unsatisfiable|PackagesNotFound|nothing provides"
 )
+_NOT_BUILT = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
 _ADVICE = re.compile(r"\n\s*(?:To fix this|hint:|To search for|If you run into|critical libmamba)")
 _DECORATION = re.compile(
     r"[×─-╿▶]|\b(ERROR|WARNING|error):|\w+ +libmamba|No solution found when resolving \w+:?"
@@ -152,6 +153,11 @@ def _failure(step: Step, output: str, environ: Mapping[str, str]) -> Error:
     if found := _NO_SOLUTION.search(output):
         problem = f"{step.tool} finds no solution for {asked}: {_words_from(output, found.start())}"
         return NoSolutionError(problem, "choose releases that exist and that go together")
+    if found := _NOT_BUILT.search(output):
+        problem = (
+            f"{step.tool} cannot install {asked}, because it fails to build {found[1]} from source"
+        )
+        return NoSolutionError(problem, "choose releases that have wheels for this Python")
     said = _words_from(output, max(len(output) - MOST_QUOTED // 2, 0))
     return NoSolutionError(f"{step.tool} cannot install {asked}: {said}", "choose another release")
 

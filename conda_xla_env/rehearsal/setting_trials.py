@@ -10,9 +10,8 @@ from conda_xla_env.diagnosis.results import Cure, Observation, Result
 from conda_xla_env.diagnosis.symptoms import settings_to_try
 from conda_xla_env.effective.context import Context
 from conda_xla_env.flags.catalog import catalog
-from conda_xla_env.lint.shell_state import lacks_hooks
+from conda_xla_env.lint.shell_state import command_to_set
 from conda_xla_env.policy import names
-from conda_xla_env.policy.printed_commands import command_for
 from conda_xla_env.rehearsal.control_run import fault_returns, without_cures
 from conda_xla_env.rehearsal.trial_verdict import doubt_about_the_work, why_not_cured
 
@@ -46,9 +45,7 @@ def with_settings_tried(
                 return without_cures(result, result.diagnosed.tried)
             pairs = (one.split("=", 1) for one in assignments)
             values = {names.classify(name).key: value for name, value in pairs}
-            command = command_for(context.facts, "set", *assignments)
-            if lacks_hooks(context.facts.prefix):
-                command = f"{command_for(context.facts, 'init')} && {command}"
+            command = command_to_set(context.facts, *assignments)
             own = [key.name for key in values if context.effective.is_users_own(key)]
             of_the_shell = f"Also remove your shell's own {' and '.join(own)}, which would win."
             doubt = doubt_about_the_work(result.observed, after)

@@ -136,7 +136,9 @@ class TrialCopies:
         self._add_results(trial, copy, [name for name in before if name in first])
         if unmet := newly_unmet(self.baseline.stack, stack):
             trial.harm = in_words(unmet[0])
-            trial.unmet_askers = tuple(dict.fromkeys(one.asker.name for one in unmet))
+            # A stranger may own the name of any other package in the index.
+            movable = (one.asker.name for one in unmet if stack.is_from_an_index(one.asker))
+            trial.unmet_askers = tuple(dict.fromkeys(movable))
         trial.harm = trial.harm or harm_done(before, trial.results)
         rest = [name for name in before if name not in first]
         if rest and any(not trial.rejection(before[name]) for name in faulty):

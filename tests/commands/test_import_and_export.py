@@ -108,14 +108,15 @@ def test_import_says_where_the_policy_will_differ_from_the_script(env, script, i
     assert sum(words in finding["message"] for finding in report["findings"]) == 1
 
 
-def test_evaluating_a_failed_export_fails(env):
+@pytest.mark.parametrize("folder", ["", "misspelt"])
+def test_evaluating_a_failed_export_fails(env, folder):
     env.write("env: {LD_PRELOAD: x}")
     run(
         "sh",
         "-ec",
         'eval "$("$0" export --format sh -p "$1")"; true',
         tool("conda-xla"),
-        env,
+        env.prefix / folder,
         status=1,
     )
 

@@ -230,3 +230,9 @@ def test_each_variable_is_described_and_each_flag_is_real():
 )
 def test_explain(env, name, words):
     assert words in env.cli("explain", name).stdout
+
+
+def test_the_shells_fraction_is_named_as_the_shell_spells_it(env):
+    shell = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.8"}
+    done = env.cli("set", "XLA_CLIENT_MEM_FRACTION=0.95", env=shell)
+    assert "your own value of XLA_PYTHON_CLIENT_MEM_FRACTION overrides" in done.stderr

@@ -1096,3 +1096,9 @@ def test_a_package_for_another_python_moves_towards_this_python(jax_env, code, p
     (cause,) = explained(environment, log)
     assert f"was written for {python} Python" in cause["here"][0]
     assert commands(cause)[0][-2] == change
+
+
+def test_numpy_1_is_not_kept_for_a_jax_that_needs_numpy_2(packages):
+    env = packages(jax="0.10.2 numpy>=2.0 scipy>=1.14", numpy="1.26.4", scipy="1.12.0")
+    (check,) = env.json("doctor", "versions", status=1)["checks"]
+    assert "scipy>=1.14" in json.dumps(check) and "numpy<2" not in json.dumps(check)

@@ -114,7 +114,10 @@ def test_a_library_that_the_plugin_limits_moves_only_with_jax(cuda):
     with_jax = ("nvidia-cublas-cu12>12.8.4.1,<13", "jax==0.6.0")
     assert found.changes == (("nvidia-cusolver-cu12<11.7.5.82",), with_jax)
     assert found.remedy.count("install") == 1
-    assert "needs nvidia-cublas-cu12<12.9, so the command moves jax too" in found.remedy
+    assert (
+        "needs nvidia-cublas-cu12<12.9, so a newer nvidia-cublas-cu12 needs a newer jax"
+        in found.remedy
+    )
 
 
 def test_a_library_that_torch_pins_is_changed_last(cuda):

@@ -1,11 +1,9 @@
 """What a program compiles again and again, and what becomes of its compilation cache."""
 
 import re
-import shlex
-import sys
 
 import pytest
-from support.programs import PROGRAMS, Report, marked_line, written
+from support.programs import PROGRAMS, Report, marked_line, run_the_remedy, written
 from support.tools import NEWEST, OLDEST, run
 
 STEP = "\njax.jit(lambda x: x * 2 + 1)(np.ones(3, 'f'))"
@@ -80,9 +78,8 @@ def test_the_printed_command_fills_an_empty_cache_and_the_doctor_leaves_it_alone
     assert "keeps only what takes 60 s or more" in problem["case"]
     assert ("a GPU compiles" in report.text("compiles"), entries(cache)) == (True, {})
 
-    command = shlex.split(problem["remedy"].split("`")[1])
-    run(sys.executable, "-m", "conda_xla_env", *command[1:])
-    environment.cli("run", "--", "python", program)
+    run_the_remedy(problem)
+    run(environment.python, program)
     filled = entries(cache)
     assert filled
 

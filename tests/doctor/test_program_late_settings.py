@@ -1,10 +1,7 @@
 """Settings that a program makes after JAX has read them."""
 
-import shlex
-import sys
-
 import pytest
-from support.programs import Report, written
+from support.programs import Report, run_the_remedy, written
 from support.tools import NEWEST, OLDEST, run
 
 
@@ -25,8 +22,8 @@ def test_the_import_that_started_the_backend_is_named_and_the_command_cures_it(j
         "the import of solver at program.py:2 had started JAX's backend, at solver.py:3"
         in problem["case"]
     )
-    run(sys.executable, "-m", "conda_xla_env", *shlex.split(problem["remedy"].split("`")[1])[1:])
-    assert environment.cli("run", *command).stdout == "4\n"
+    run_the_remedy(problem)
+    assert run(environment.python, command[-1]).stdout == "4\n"
     assert Report(environment, "program-run", *command).status("run") == ["pass"]
 
 

@@ -444,7 +444,7 @@ def test_a_warning_of_jaxs_start_is_no_cause_of_an_error_in_the_users_code(jax_e
 def test_a_pass_says_that_repeated_calls_took_another_path(jax_env, tmp_path, calls):
     program = written(tmp_path, STEP.replace("range(5)", f"range({calls})"))
     notes = run_of(jax_env(), "python", program).checks["run"]["notes"]
-    assert ["faster path" in note for note in notes] == [True] * (calls - 1)
+    assert ["repeated calls" in note for note in notes] == [True] * (calls - 1)
 
 
 def test_a_crash_after_a_line_about_a_gpu_is_a_failure(jax_env, tmp_path):

@@ -17,6 +17,7 @@ from support.tools import installed, run, tool
 from support.wheels import checksums
 
 from conda_xla_env.environment.facts import Facts
+from conda_xla_env.environment.stack import Stack
 from conda_xla_env.rehearsal.environment_copy import changed_copy
 
 pytestmark = pytest.mark.integration
@@ -331,3 +332,19 @@ def test_what_a_real_installer_says_of_jaxs_packages_is_explained(made, installe
     )
     causes = environment.json("explain", "--log", "-", input=done.stderr)["causes"]
     assert [cause["id"] for cause in causes] == [expected]
+
+
+@pytest.mark.parametrize(("name", "status"), [("Own_Model", 0), ("another-project", 1)])
+def test_only_the_projects_own_pin_gives_way(made, name, status):
+    environment = made(*JAX)
+    folder = environment.add_library("own_model", "", "jax==0.7.1")
+    (folder / "direct_url.json").write_text('{"url": "file:///project", "dir_info": {}}')
+    (folder / "INSTALLER").write_text("uv")
+    project = environment.prefix.parent
+    (project / "uv.lock").touch()
+    (project / "pyproject.toml").write_text(f'[project]\nname = "{name}"\nversion = "1"')
+    found = rehearse(environment, "versions", "--with", "jax==0.10.2", status=status)
+    assert "--with own-model" not in json.dumps(found)
+    assert ("change its requirement there" in json.dumps(found)) == bool(status)
+    excluding = Stack(Facts(str(environment), {})).excluding({"jax": "0.10.2"})
+    assert len([*excluding]) == status

@@ -1,9 +1,11 @@
 """The doctor on a program: the samples in tests/programs/, and a reader of the report."""
 
 import json
+import shlex
+import sys
 import textwrap
 
-from support.tools import ROOT
+from support.tools import ROOT, run
 
 PROGRAMS = ROOT / "tests/programs"
 
@@ -13,6 +15,11 @@ def marked_line(name, mark):
     lines = (PROGRAMS / name).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}"))
     return f"{PROGRAMS / name}:{number}"
+
+
+def run_the_remedy(problem):
+    for command in problem["remedy"].split("`")[1].split(" && "):
+        run(sys.executable, "-m", "conda_xla_env", *shlex.split(command)[1:])
 
 
 def written(folder, code, name="program.py"):

@@ -91,7 +91,7 @@ def _with_commands(result: Result, call: Call) -> Result:
     if not result.observed.is_bad:  # --fix writes no setting for a warning
         words = [f"{k.name}={'null' if v is None else v}" for k, v in cure.settings.items()]
         command = f"{call.program} set {call.target_option}{shlex.join(words)}"
-        if call.options.fix and not result.diagnosed.advice:
+        if call.options.fix and not (result.diagnosed.advice or cure.written_to):
             advice = "--fix writes a setting only for a check that fails, and this check warns."
             result = result._replace(diagnosed=replace(result.diagnosed, advice=advice))
     return result.with_cure(replace(cure, command=command))

@@ -5,7 +5,7 @@ from conda_xla_env.activation.plan import Plan
 from conda_xla_env.cli import output
 from conda_xla_env.cli.call import Call, add_job_options, add_preset_option, add_strict_option
 from conda_xla_env.common import state
-from conda_xla_env.common.errors import UsageError
+from conda_xla_env.common.errors import Error, UsageError
 from conda_xla_env.exporter import variable_formats
 from conda_xla_env.flags import FLAG_VARIABLES, SYNONYMS
 
@@ -28,7 +28,11 @@ def execute(call: Call) -> int:
     format_name = call.options.format or ("json" if call.wants_json else None)
     if format_name is None:
         raise UsageError("name a format, as in --format sh", "--help lists the formats")
-    effective = call.effective()
+    try:
+        effective = call.effective()
+    except Error:
+        _print_failing_code(call, format_name)
+        raise
     # These files are used outside this shell, so they must not include this shell's own values.
     if format_name in ("dotenv", "dockerfile"):
         addressed = {*FLAG_VARIABLES, *SYNONYMS, "CONDA_XLA_DISABLE", state.VARIABLE}
@@ -43,11 +47,7 @@ def execute(call: Call) -> int:
     if format_name == "dotenv":
         findings += variable_formats.dotenv_warnings(effective.variables())
     if output.exit_status(call, findings):
-        # `eval "$(...)"` ignores our exit status, so the printed code itself must fail.
-        if format_name in shells.DIALECTS and not call.wants_json:
-            output.say(
-                "throw 'conda-xla export failed'" if format_name == "powershell" else "false"
-            )
+        _print_failing_code(call, format_name)
         return output.finish(call, {}, [], findings)
 
     variables = effective.variables()
@@ -69,3 +69,9 @@ def execute(call: Call) -> int:
     output.write_exactly(text)
     output.print_findings(findings)
     return 0
+
+
+def _print_failing_code(call: Call, format_name: str) -> None:
+    """`eval "$(...)"` ignores our exit status, so the printed code itself must fail."""
+    if format_name in shells.DIALECTS and not call.wants_json:
+        output.say("throw 'conda-xla export failed'" if format_name == "powershell" else "false")

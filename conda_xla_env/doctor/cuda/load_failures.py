@@ -169,8 +169,8 @@ def _with_other_wheels(
     limit, next_jax = limited
     # With the newer supplier alone, the check `versions` would ask for the older one again.
     why = (
-        f"JAX's plugin needs {limit}, so the command moves jax too. To keep jax, take an older "
-        f"{user.name}, which may have to be several releases older."
+        f"JAX's plugin needs {limit}, so a newer {supplier.name} needs a newer jax too. To keep "
+        f"jax, take an older {user.name}, which may have to be several releases older."
     )
     offered = with_changes(found._replace(remedy=why), facts, [(*newer, f"jax=={next_jax}")])
     return offered._replace(changes=((f"{user.name}<{user.version}",), *offered.changes))

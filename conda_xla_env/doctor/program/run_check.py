@@ -22,7 +22,7 @@ NOTHING_SEEN = (
 )
 LATER = "What the program compiles later, such as an evaluation or other shapes, was not examined."
 FAST_PATH = (
-    "Repeated calls did not take JAX's faster path in C++, so that path was not examined. If the "
+    "The doctor changes how JAX makes repeated calls, which can hide a crash or a race. If the "
     "program fails without the doctor, add --fix and name the check program-run."
 )
 ONLY_ON_THE_CPU = (

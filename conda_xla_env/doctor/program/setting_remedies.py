@@ -7,9 +7,9 @@ from conda_xla_env.doctor.program import wording
 from conda_xla_env.doctor.program.recording import Recording
 from conda_xla_env.effective.context import Context
 from conda_xla_env.flags import SettingKey, template
+from conda_xla_env.lint.shell_state import command_to_set
 from conda_xla_env.policy import names
 from conda_xla_env.policy.assignment import read_assignment
-from conda_xla_env.policy.printed_commands import command_for
 from conda_xla_probes.program import events
 
 
@@ -23,7 +23,7 @@ def set_command(context: Context, settings: Mapping[SettingKey, str]) -> str:
         return ""
     if any(map(context.effective.is_users_own, settings)):
         return ""
-    return command_for(context.facts, "set", *words)
+    return command_to_set(context.facts, *words)
 
 
 def timely_assignments(recording: Recording, name: str) -> list[events.Assigned]:
