@@ -167,7 +167,22 @@ def history_of(package: str) -> tuple[dict[str, str], dict[str, set[str]]]:
         earlier = " ".join(set().union(*names.values()))
         answer = run("env", f"PYTHONPATH={target}", *ask, package.replace("-", "_"), stdin=earlier)
         names[series] = set(answer.split())
-    return dates, names
+    return dates, with_only_removed_parameters(names)
+
+
+def with_only_removed_parameters(names: dict[str, set[str]]) -> dict[str, set[str]]:
+    """A parameter may seem to be new only because a compiled function has got a signature. The
+    parameters of a function that is gone would say nothing more."""
+    *_, newest = names.values()
+    functions = {name.partition(":")[0] for name in newest}
+    return {
+        series: {
+            name
+            for name in found
+            if "():" not in name or (name not in newest and name.partition(":")[0] in functions)
+        }
+        for series, found in names.items()
+    }
 
 
 def as_spans(names: dict[str, set[str]]) -> dict[str, dict[str, str]]:

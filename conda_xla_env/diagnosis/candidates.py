@@ -3,7 +3,7 @@
 A mismatch has two ways out: move the package that asked, or move the package that was asked.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -202,13 +202,26 @@ def upgrade(package: Package, context: Context, removal: Release | None = None) 
         doubt = f"A newer {package.name} would break the newest known {newest_ones[0]}."
     others = (f"{other.name}>{other.version}" for other in sorted(movable))
     moved = keeping_jax(f"{package.name}>{package.version}", context)
-    requirements = with_limits(package, (*moved.requirements, *others), context.stack)
+    change = (*moved.requirements, *others, *_undeclared_needs(package, context))
+    requirements = with_limits(package, change, context.stack)
     caveat = (
         f"conda-xla does not know the releases of {package.name}. A later one may not exist, or "
         "may need other packages to move too."
     )
     is_known = newest or api_history.releases(package.name)
     return Candidate(requirements, doubt, caveat="" if is_known else caveat)
+
+
+def _undeclared_needs(moving: Package, context: Context) -> Iterator[str]:
+    """The cures of known issues between later releases of this package and another package."""
+    for issue in known_issues(ISSUES):
+        for exposure in (one for one in issue.exposed if not (one.when or one.settings)):
+            ranges = dict(exposure.packages)
+            is_of_later_ones = ranges.pop(moving.name, "").startswith(">")
+            if is_of_later_ones and all(
+                in_range(context.facts.version(n), r) for n, r in ranges.items()
+            ):
+                yield from issue.install
 
 
 def _is_the_newest_known(library: Package) -> bool:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from conda_xla_env.diagnosis.namesakes import is_call_of_a_namesake, is_defined_by_the_user
+from conda_xla_env.diagnosis.namesakes import is_defined_by_the_user, package_called
 from conda_xla_env.diagnosis.package_source import places_of, source_of
 from conda_xla_env.diagnosis.refused_uses import RefusedUse, listed_use, stated_use
 from conda_xla_env.diagnosis.tracebacks import UNKNOWN_FRAME, Frame, frames_before
@@ -23,7 +23,7 @@ _OF_A_MODULE = re.compile(
     r"|Can't get attribute '(?P<member3>\w+)' on <module '(?P<owner3>[\w.]+)'"
 )
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
-_OF_JAX = re.compile(
+_WITHOUT_A_MODULE = re.compile(
     r"(?:Unrecognized config option: |'Config' object has no attribute ')(?P<option>jax_\w+)"
     r"|(?P<function>[\w.]+\(\)) got (?:an unexpected keyword argument"
     r"|some positional-only arguments passed as keyword arguments:) '(?P<parameter>\w+)"
@@ -169,8 +169,9 @@ def _missing_name(error: str, frames: list[Frame], stack: Stack) -> Name | None:
         if taken and (spans := _spans(found[1], taken[1])):
             return Name(f"{found[1]}.{taken[1]}", word, found[1], spans)
         return Name(f"the module {found[1]}", word, found[1], _spans(found[1], THE_MODULE_ITSELF))
-    if (found := _OF_JAX.search(error)) and (name := _of_jax(found)):
-        return None if _is_of_a_namesake(found, frames, stack) else name
+    found = _WITHOUT_A_MODULE.search(error)
+    if found and (name := _option_parameter_or_attribute(found, frames, stack)):
+        return name
     # In any other wording, a name counts if the catalog shows that this release lacks it.
     is_lookup = error.startswith(("AttributeError", "ImportError", "ModuleNotFoundError"))
     code = [frame.code for frame in frames[::-1][:2]] if is_lookup else []
@@ -189,11 +190,12 @@ def _inner_name(missing: Name, code: str) -> Name | None:
     return next((name for name in inner if name.spans[-1].removal), None) if missing.spans else None
 
 
-def _of_jax(found: re.Match[str]) -> Name | None:
+def _option_parameter_or_attribute(
+    found: re.Match[str], frames: list[Frame], stack: Stack
+) -> Name | None:
     if option := found["option"]:
-        return Name(
-            f"the option {option}", option, "jax", api_history.spans("jax", "config", option)
-        )
+        spans = api_history.spans("jax", "config", option)
+        return Name(f"the option {option}", option, "jax", spans)
     if function := found["function"]:
         owner, word = function, found["parameter"]
         title = f"the parameter {word} of {function}"
@@ -203,16 +205,12 @@ def _of_jax(found: re.Match[str]) -> Name | None:
     # The catalog knows nothing of inheritance, but JAX names a subclass after its base.
     # A class may also have exchanged its __init__ for a __new__ after the parameter went.
     base = _SUBCLASS.sub("", owner).replace(".__new__(", ".__init__(")
-    spans = api_history.spans("jax", owner, word) or api_history.spans("jax", base, word)
-    return Name(title, word, "jax", spans) if spans else None
-
-
-def _is_of_a_namesake(found: re.Match[str], frames: list[Frame], stack: Stack) -> bool:
-    if found["kind"]:
-        return is_defined_by_the_user(found["kind"], frames)
-    called = (found["function"] or "").removesuffix("()")
-    function = re.sub(r"\.__(init|new)__$", "", called)
-    return bool(function) and is_call_of_a_namesake(function, frames, stack)
+    if function:
+        package = package_called(re.sub(r"(\.__(init|new)__)?\(\)$", "", function), frames, stack)
+    else:
+        package = "" if is_defined_by_the_user(found["kind"], frames) else "jax"
+    spans = api_history.spans(package, owner, word) or api_history.spans(package, base, word)
+    return Name(title, word, package, spans) if spans else None
 
 
 def _dotted_names(text: str) -> Iterator[Name]:

@@ -17,26 +17,28 @@ def is_defined_by_the_user(name: str, frames: Sequence[Frame]) -> bool:
     return any(definition.search(_source(frame)) for frame in frames if not frame.library)
 
 
-def is_call_of_a_namesake(function: str, frames: Sequence[Frame], stack: Stack) -> bool:
-    """False unless the failing line shows that it calls another function than JAX's."""
+def package_called(function: str, frames: Sequence[Frame], stack: Stack) -> str:
+    """The package whose function the failing line calls, or "" for the caller's own function. It
+    is "jax" unless the line and its file show otherwise."""
     caller = next((f for f in frames[::-1] if f.library not in ("jax", "jaxlib")), None)
     call = rf"(?<![\w.])((?:\w+\.)*){re.escape(function)}\("
-    if not (caller and (paths := re.findall(call, caller.code))):
-        return False
-    return all(_leads_elsewhere(path + function, caller, stack) for path in paths)
+    paths = re.findall(call, caller.code) if caller else []
+    packages = {_package_of(path + function, caller, stack) for path in paths if caller}
+    return packages.pop() if len(packages) == 1 else "jax"
 
 
-def _leads_elsewhere(dotted: str, caller: Frame, stack: Stack) -> bool:
+def _package_of(dotted: str, caller: Frame, stack: Stack) -> str:
     first, function = dotted.partition(".")[0], dotted.rpartition(".")[2]
     module = _imported_as(first, _source(caller))
     if dotted == function and not module:
-        return is_defined_by_the_user(function, [caller])
+        return "" if is_defined_by_the_user(function, [caller]) else "jax"
     package = normalized((module or first).partition(".")[0])
     if "jax" in f"{module}.{dotted}".split(".") or package not in stack.installed:
-        return False
+        return "jax"
     # A library that builds on JAX may offer JAX's own function under its name.
     places = places_of(rf"(?m)^(class|def) {function}\b", [function], stack)
-    return package not in stack.dependents or any(place.library == package for place in places)
+    is_its_own = package not in stack.dependents or any(one.library == package for one in places)
+    return package if is_its_own else "jax"
 
 
 def _imported_as(name: str, source: str) -> str:

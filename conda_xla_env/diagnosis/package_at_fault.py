@@ -22,6 +22,7 @@ from conda_xla_env.effective.cuda_builds import cuda_requirements
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import missing_file
+from conda_xla_env.environment.stack import JAX_ITSELF
 from conda_xla_env.flags import api_history
 from conda_xla_env.flags.api_history import Release
 from conda_xla_env.flags.data_files import read_data
@@ -233,7 +234,11 @@ def _unmet_need(use: FailedUse, context: Context) -> Finding | None:
     unmet, asker = context.stack.unmet(), use.asker.library
     its_own = [one for one in unmet if one.asker.name == asker]
     its_own = [one for one in its_own if not use.used_package or one.need.name == use.used]
-    one = next(iter(its_own or [one for one in unmet if one.need.name == asker]), None)
+    of_others = [one for one in unmet if one.need.name == asker]
+    if asker in ("jax", "jaxlib") and use.used not in ("", "jax", "jaxlib"):
+        # An older release of a library would meet that library's need, and leave JAX's fault.
+        of_others = [one for one in of_others if JAX_ITSELF.fullmatch(one.asker.name)]
+    one = next(iter(its_own or of_others), None)
     if one is None:
         return None
     there = f"has {one.found.version}" if one.found else "lacks it"

@@ -39,7 +39,9 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
         case = f"{who} needs {need.name}, which is not installed"
     elif need.name in ("jax", "jaxlib") and asker.name not in stack.core:
         case = f"{who} does not go with {titled(found, context)}"
-        changes.insert(0, (_asker_suiting(found, unmet, context), f"{found.name}=={found.version}"))
+        staying = (name for name in ("jax", found.name) if facts.version(name))
+        held = dict.fromkeys(f"{name}=={facts.version(name)}" for name in staying)
+        changes.insert(0, (_asker_suiting(found, unmet, context), *held))
         changes[1] = (f"jax{need.range}",)
         changes = changes if may_come_from_an_index(asker, context) else changes[1:]
         if need.allows(jax := facts.version("jax") or "") and need.name == "jaxlib":

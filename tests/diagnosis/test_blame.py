@@ -1047,6 +1047,8 @@ def test_the_fatal_one_of_two_missing_names_is_given(packages):
         ("np.ones(2).at[0]", ["numpy-array"]),
         ("jnp.ones(2)[0] = 1", ["immutable-array"]),
         ("np.zeros(2, out_sharding=None)", []),
+        ("np.reshape(1, newshape=1)", ["dependency-api"]),
+        ("from scipy import linalg\nlinalg.solve(1, 1, sym_pos=True)", ["dependency-api"]),
         ("def clip(x): pass\nclip(1, a_min=0)", []),
         ("class Mesh: pass\nMesh().axis_types", []),
         ("def clip(x): return jnp.clip(x, a_min=0)\nclip(1)", ["jax-api"]),
@@ -1102,3 +1104,26 @@ def test_numpy_1_is_not_kept_for_a_jax_that_needs_numpy_2(packages):
     env = packages(jax="0.10.2 numpy>=2.0 scipy>=1.14", numpy="1.26.4", scipy="1.12.0")
     (check,) = env.json("doctor", "versions", status=1)["checks"]
     assert "scipy>=1.14" in json.dumps(check) and "numpy<2" not in json.dumps(check)
+
+
+@pytest.mark.parametrize(("jaxtyping", "more"), [("0.2.28", ["jaxtyping>=0.2.33"]), ("0.2.34", [])])
+def test_an_upgrade_brings_what_the_new_release_needs_and_does_not_declare(
+    packages, jaxtyping, more
+):
+    env = packages(jax="0.8.2", equinox="0.11.4 jax", jaxtyping=jaxtyping)
+    error = "AttributeError: module 'jax' has no attribute 'tree_map'"
+    (cause,) = explained(env, traceback(error, "equinox/_tree.py:f:jax.tree_map"))
+    assert commands(cause)[0][1:] == ["jax==0.8.2", *more]
+
+
+def test_a_librarys_need_for_another_jaxlib_does_not_hide_a_clash_with_scipy(packages):
+    env = packages(jax="0.4.23", scipy="1.13.0", somelib="1.0 jax>=0.4.28")
+    error = "AttributeError: module 'scipy.linalg' has no attribute 'tril'"
+    (cause,) = explained(env, traceback(error, "jax/_src/scipy/linalg.py:<module>:linalg.tril"))
+    assert commands(cause)[0][0] == "scipy<1.13"
+
+
+def test_another_release_of_a_library_holds_jax_beside_jaxlib(packages):
+    env = packages(jax="0.4.35", somelib="1.0 jaxlib>=0.4.38")
+    (check,) = env.json("doctor", "versions", status=1)["checks"]
+    assert commands(check["problems"][0])[0] == ["somelib!=1.0", "jax==0.4.35", "jaxlib==0.4.35"]

@@ -311,6 +311,12 @@
   remedy: Use jax 0.6.2, or jax 0.7.2 with Equinox 0.13.1 or later.
   install: [jax==0.7.2, equinox>=0.13.1]
   links: [https://github.com/patrick-kidger/equinox/issues/1084]
+- id: equinox-needs-jaxtyping
+  summary: Equinox 0.11.12 and later do not import beside a jaxtyping before 0.2.33, although their requirements allow it
+  evidence: {reproduced: "on a CPU, with Equinox 0.11.12 to 0.13.8"}
+  exposed: [{packages: {equinox: ">=0.11.12", jaxtyping: "<0.2.33"}}]
+  remedy: Upgrade jaxtyping.
+  install: [jaxtyping>=0.2.33]
 - id: card-too-new
   summary: The card is newer than this build of JAX and its CUDA know
   detail: A card needs CUDA 11.8 from compute capability 8.9 on, and CUDA 12.8 from 10.0 on. Some kernels then fail to compile.
