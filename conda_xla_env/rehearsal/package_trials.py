@@ -203,8 +203,8 @@ class PackageTrials:
             more = [c for one in trial.results.values() for c in one.changes if c not in known]
         named = {read_requirement(text).name for text in trial.change}
         askers = tuple(name for name in trial.unmet_askers if name not in named)
-        merged = (merged(trial.change, change) for change in [*filter(None, [askers]), *more])
-        return [change for change in dict.fromkeys(merged) if self._moved_by(change)]
+        on_top = (merged(trial.change, change) for change in [*filter(None, [askers]), *more])
+        return [change for change in dict.fromkeys(on_top) if self._moved_by(change)]
 
     def _moved_by(self, requirements: Iterable[str]) -> set[str]:
         version = self.baseline.stack.facts.version
