@@ -29,7 +29,7 @@ def explain_log(call: Call, path: str) -> int:
     causes = [cause for _, cause in found]
     leads = []
     if not any(explains_a_failure(issue, was_survived=c.was_survived) for issue, c in found):
-        last_line = max((cause.line for cause in causes), default=0)
+        last_line = max((cause.line for cause in causes if not cause.was_survived), default=0)
         lead = lead_from_frames([s for s in sightings if s.line_number > last_line], context)
         leads = [*filter(None, [lead.error, lead.frames])] if lead else []
     if leads or all(cause.is_harmless for cause in causes):

@@ -9,6 +9,7 @@ from conda_xla_env.diagnosis.evidence import Examiner
 from conda_xla_env.diagnosis.evidence import StaticResults as StaticResults
 from conda_xla_env.diagnosis.exception_kinds import has_only_frames_of_jax, issue_of_an_exception
 from conda_xla_env.diagnosis.failed_use import FailedUse, failed_use
+from conda_xla_env.diagnosis.hiding_files import hiding_file
 from conda_xla_env.diagnosis.leads import frames_in_words
 from conda_xla_env.diagnosis.log_origin import other_release_in_words
 from conda_xla_env.diagnosis.message_search import Sighting, find_sightings, status_of
@@ -116,6 +117,9 @@ def _blamed(seen: Sighting, examiner: Examiner) -> tuple[FailedUse | None, Blame
     context, error = examiner.context, exception_in(seen.line)
     if not error or (seen.issue and not seen.issue.is_of_a_package):
         return None, None
+    frames = frames_before(seen.before, context.stack.installed)
+    if hiding := hiding_file(error, frames, context.stack):
+        return None, Blame(hiding, issue="hidden-module")
     use = failed_use(seen.before, error, context.stack, seen.after)
     # The catalog has the private names from their source, where a name may be defined only under
     # a condition, and it cannot say whether a submodule was imported. So a traceback from this very

@@ -87,6 +87,8 @@ def failed_use(before: str, error: str, stack: Stack, after: str = "") -> Failed
     if name is None:
         return _failed_import(frames, error)
     is_of_a_library = normalized(name.module.partition(".")[0]) in stack.dependents
+    if frames and not frames[-1].library and re.search(r"\braise \w+\(", frames[-1].code):
+        frames = []  # the user's code only passes the message on
     if not frames and (name.spans or is_of_a_library):  # people often keep only the last line
         frames = [_first_use_of(name, stack) or UNKNOWN_FRAME]
     used = owner_of(name.module.replace(".", "/"), installed) or _owner_of_top(name, installed)
@@ -208,7 +210,9 @@ def _option_parameter_or_attribute(
     if function:
         package = package_called(re.sub(r"(\.__(init|new)__)?\(\)$", "", function), frames, stack)
     else:
-        package = "" if is_defined_by_the_user(found["kind"], frames) else "jax"
+        # Many programs have a class Config, and that says nothing about a line that uses JAX's.
+        is_of_jax = not frames or frames[-1].library or "jax" in frames[-1].code
+        package = "jax" if is_of_jax or not is_defined_by_the_user(found["kind"], frames) else ""
     spans = api_history.spans(package, owner, word) or api_history.spans(package, base, word)
     return Name(title, word, package, spans) if spans else None
 

@@ -17,6 +17,7 @@ from conda_xla_env.diagnosis.tracebacks import (
     frames_after,
     frames_before,
     hides_frames_of_jax,
+    is_ignored,
 )
 from conda_xla_env.effective.context import Context
 
@@ -24,6 +25,7 @@ CHECKS = ("flags", "versions", "driver", "libraries", "memory", "known-issues", 
 MAX_ERROR, MAX_FINDINGS = 200, 5
 ONLY_A_LEAD = "No cause is confirmed, so this is only a lead. "
 _ASSERTION = re.compile(r"^ +assert\b.*", re.MULTILINE)
+_OF_A_CALLBACK = re.compile(r"RuntimeError: .*(CpuCallback error|calling callback)")
 _OF_XLA = re.compile(r"[\w.]*(Xla|Jax)RuntimeError")
 
 
@@ -41,6 +43,7 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     unlisted = [seen for seen in sightings if seen.issue is None]
     if not unlisted:
         return None
+    unlisted = [seen for seen in unlisted if not _only_follows(seen)] or unlisted
     seen = next((s for s in unlisted[::-1] if frames_in_words(s, context)), unlisted[-1])
     seen = _source_of_the_operation(seen, unlisted, context)
     words = frames_in_words(seen, context)
@@ -59,6 +62,11 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     words = masked_text(f"{words} {other_release_in_words(frames)}".strip(), context.environ)
     quoted, is_of_a_test = f"Line {seen.line_number} has {error}", is_own_assertion(error, frames)
     return Lead(quoted, words, changes, is_outside_jax, has_a_package, is_of_a_test)
+
+
+def _only_follows(seen: Sighting) -> bool:
+    """XLA repeats the error of a callback, which JAX has already logged with its own frames."""
+    return is_ignored(seen.before) or bool(_OF_A_CALLBACK.search(seen.line))
 
 
 def _source_of_the_operation(

@@ -89,6 +89,8 @@ def _every_sighting(chunks: Iterable[bytes]) -> Iterator[Sighting]:
                 counted, number = first, number + text.count(b"\n", counted, first)
                 around = text[max(first - BEFORE, 0) : first], text[last : last + AFTER]
                 before, after = (t.decode(errors="replace").replace("\r", "\n") for t in around)
+                if tracebacks.quotes_own_code(before, line):
+                    continue
                 before += tracebacks.frame_after_the_error(line, after)
                 cut = max(at - LEAD, 0)
                 yield Sighting(issue, number, line[cut:], before + line[:cut], after, found)

@@ -13,8 +13,15 @@ from conda_xla_env.environment.stack import Stack
 
 
 def is_defined_by_the_user(name: str, frames: Sequence[Frame]) -> bool:
+    """It searches the user's files in the traceback, and the user's modules that those import."""
     definition = re.compile(rf"\b(class|def) {re.escape(name)}\b")
-    return any(definition.search(_source(frame)) for frame in frames if not frame.library)
+    own = [frame for frame in frames if not frame.library]
+    beside = (
+        f"{os.path.dirname(frame.path) or '.'}/{module.strip('.').replace('.', '/')}.py"
+        for frame in own
+        for module in re.findall(r"(?m)^\s*(?:from|import) ([\w.]+)", _source(frame))
+    )
+    return any(definition.search(_own_source(path)) for path in {*beside, *(f.path for f in own)})
 
 
 def package_called(function: str, frames: Sequence[Frame], stack: Stack) -> str:
@@ -30,11 +37,11 @@ def package_called(function: str, frames: Sequence[Frame], stack: Stack) -> str:
 def _package_of(dotted: str, caller: Frame, stack: Stack) -> str:
     first, function = dotted.partition(".")[0], dotted.rpartition(".")[2]
     module = _imported_as(first, _source(caller))
-    if dotted == function and not module:
-        return "" if is_defined_by_the_user(function, [caller]) else "jax"
     package = normalized((module or first).partition(".")[0])
-    if "jax" in f"{module}.{dotted}".split(".") or package not in stack.installed:
+    if {"jax", "jnp", "lax"} & {*f"{module}.{dotted}".split(".")}:
         return "jax"
+    if package not in stack.installed:
+        return "" if is_defined_by_the_user(function, [caller]) else "jax"
     # A library that builds on JAX may offer JAX's own function under its name.
     places = places_of(rf"(?m)^(class|def) {function}\b", [function], stack)
     is_its_own = package not in stack.dependents or any(one.library == package for one in places)
@@ -53,5 +60,9 @@ def _imported_as(name: str, source: str) -> str:
 def _source(frame: Frame) -> str:
     if frame.package:
         return source_of(frame.package, frame.path)
-    is_readable = frame.path.endswith(".py") and os.path.isfile(frame.path)
-    return contents(frame.path).decode(errors="replace") if is_readable else ""
+    return _own_source(frame.path)
+
+
+def _own_source(path: str) -> str:
+    is_readable = path.endswith(".py") and os.path.isfile(path)
+    return contents(path).decode(errors="replace") if is_readable else ""

@@ -131,7 +131,11 @@ def _of_another_python(use: FailedUse, asker: Package, wanted: str, context: Con
 def _own_error(use: FailedUse, asker: Package, context: Context) -> Finding:
     problem = f"{use.asker.owner} raises an error in {use.asker.place}"
     if not wants_a_cuda_build(use, context):
-        return _with_remedy(problem, [candidates.upgrade(asker, context)], use, context)
+        found = _with_remedy(problem, [candidates.upgrade(asker, context)], use, context)
+        if use.error.startswith(("ValueError", "KeyError")):
+            advice = "Read the message first, because it may be about a setting of yours."
+            return found._replace(remedy=f"{advice} {found.remedy}")
+        return found
     problem += " that mentions a GPU, and this JAX has no CUDA plugin"
     return _with_remedy(problem, [candidates.cuda_build(context)], use, context)
 

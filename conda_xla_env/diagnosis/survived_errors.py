@@ -4,14 +4,22 @@ import re
 from collections.abc import Sequence
 
 from conda_xla_env.diagnosis.message_search import Sighting
-from conda_xla_env.diagnosis.tracebacks import HEADER, exception_in, frames_before
+from conda_xla_env.diagnosis.tracebacks import (
+    HEADER,
+    IGNORED_ERROR,
+    exception_in,
+    frames_before,
+    hides_frames_of_jax,
+    is_ignored,
+)
 
-WENT_ON = "The program went on after this error, and another error has ended it."
+WENT_ON = "This error has not ended the program. Another error has."
 _CHAINED = re.compile("During handling of the above exception|The above exception was the direct")
-# Such an error may only report that a name was not imported, or that another process has failed.
+_RAISES = re.compile(r"\braise\b|\bexit\(")
+# Such an error may only say that a name was not imported, or that a process or a device has failed.
 _MAY_FOLLOW = re.compile(
     r"^(Name|UnboundLocal)Error|(Xla|Jax)RuntimeError|NoneType|import|process|worker|child"
-    r"|\b(job|rank|trial|task|exit)|fail|connect|pipe|time(d )?out",
+    r"|\b(job|rank|trial|task|exit)|fail|connect|pipe|time(d )?out|gpu|cuda|device|\bnan\b",
     re.IGNORECASE,
 )
 
@@ -19,22 +27,32 @@ _MAY_FOLLOW = re.compile(
 def was_survived(seen: Sighting, sightings: Sequence[Sighting], *, is_of_a_package: bool) -> bool:
     """In doubt the answer is no, because the earlier error may still be the cause. pytest goes on
     after every failed test, and each of those is a failure."""
-    if seen.line.startswith("E ") or _CHAINED.search(seen.after.partition(HEADER)[0]):
+    last = _fatal_error(sightings)
+    if last is None or last is seen or seen.line.startswith("E "):
         return False
-    last = next((one for one in sightings[::-1] if _has_a_traceback(one)), seen)
-    # The search gives a repeated error only once, so a later traceback may repeat the earlier one.
-    if last is seen or last.line_number < seen.line_number or HEADER in last.after:
+    if is_ignored(seen.before):
+        return True
+    if last.line_number < seen.line_number or (last.issue and not last.issue.is_of_a_package):
         return False
-    if last.issue and not last.issue.is_of_a_package:
-        return False
-    frames = frames_before(last.before, {})
-    # A fault of a device or of a job can break any later call of a package.
-    is_of_the_own_code = _has_a_traceback(seen) and not frames[-1].library
-    if not (is_of_the_own_code or (is_of_a_package and exception_in(seen.line))):
-        return False
-    is_of_an_import = any(frame.library and frame.is_importing for frame in frames)
-    return not (is_of_an_import or _MAY_FOLLOW.search(exception_in(last.line)))
+    frames, error = frames_before(last.before, {}), exception_in(last.line)
+    is_in_own_code = not (frames[-1].library or hides_frames_of_jax(last.after))
+    if _CHAINED.search(seen.after.partition(HEADER)[0]):
+        is_an_accident = is_in_own_code and not _RAISES.search(frames[-1].code)
+        return is_an_accident and not _MAY_FOLLOW.search(error)
+    # A fault of a device or of a job can break any later call of a package, or any result.
+    if not is_of_a_package:
+        return is_in_own_code and not (_MAY_FOLLOW.search(error) or "AssertionError" in error)
+    its_own = frames_before(seen.before, {})
+    if any(frame.library and frame.is_importing for frame in frames):
+        # A package that has failed to import may fail again in other words.
+        return bool(its_own) and not any(frame.library not in ("", "jax") for frame in its_own)
+    return bool(exception_in(seen.line)) and not _MAY_FOLLOW.search(error)
 
 
-def _has_a_traceback(seen: Sighting) -> bool:
-    return bool(exception_in(seen.line) and frames_before(seen.before, {}))
+def _fatal_error(sightings: Sequence[Sighting]) -> Sighting | None:
+    """The search gives a repeated error only once, so a traceback may come after the last one that
+    it has given. The end of the program is then not known."""
+    raised = (one for one in sightings[::-1] if exception_in(one.line))
+    with_frames = (one for one in raised if frames_before(one.before, {}))
+    last = next((one for one in with_frames if not is_ignored(one.before)), None)
+    return last if last and HEADER not in IGNORED_ERROR.sub("", last.after) else None

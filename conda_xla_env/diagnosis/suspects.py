@@ -111,7 +111,8 @@ def suspicion_of(frames: Sequence[Frame], seen: Sighting, context: Context) -> S
         )
         return Suspicion(text, (candidates.going_back(jax, jax.version, context).requirements,))
     if _ON_PURPOSE.search(last.code) and not is_in_jax:
-        raiser = last.package if last.library in stack.dependents else None
+        is_of_a_release = last.library in stack.dependents and "FileNotFoundError" not in error
+        raiser = last.package if is_of_a_release else None
         return _once_accepted_by(raiser, context) if raiser else None
     is_hidden = hides_frames_of_jax(seen.before + seen.after) or BEFORE_TRANSFORMATION in seen.line
     may_be_in_jax = is_in_jax or (is_hidden and (last.library or _CALL_OF_JAX.search(last.code)))

@@ -1,4 +1,4 @@
-"""Reads the frames of a traceback, as Python, IPython, pytest and faulthandler print them."""
+"""Reads the frames of a traceback, as Python, IPython, pytest, rich and faulthandler print them."""
 
 import re
 from collections.abc import Mapping
@@ -14,14 +14,16 @@ KEYWORDS = (
     "Exception:",
     "AssertionError",
     "NotImplementedError",
+    "StopIteration",
     "DeprecationWarning:",
     "FutureWarning:",
     "' has no attribute '",
     "cannot import name '",
 )
 _EXCEPTION = re.compile(
-    r"(?<![\w.])(?<!except )(?<!raise )(?:\w{1,99}\.){0,9}[A-Z]\w{0,99}(?:Error|Exception)"
+    r"(?<![\w.])(?<!except )(?<!raise )(?:\w{1,99}\.){0,9}_?[A-Z]\w{0,99}(?:Error|Exception)"
     r"(?=: +\S|(?<=AssertionError):?$|(?<=NotImplementedError)$)"
+    r"|^StopIteration$"
     # A warning that is only printed has its place before it. One that is raised starts its line.
     r"|(?:^|(?<=^E {3}))(?:Deprecation|Future)Warning(?=: +\S)"
     # A program that catches an error may print only its message. JAX logs such words in harmless
@@ -37,6 +39,10 @@ _FRAME = re.compile(
 )
 # Text that is copied from JupyterLab has each path as a Markdown link.
 _LINK_TO_A_FILE = re.compile(r"(?<=File )\[([^\s\]]{1,999})\]\([^\s)]{1,999}\)")
+# rich draws a frame in a box, and wraps its first line anywhere, even within the path.
+_HEADER_IN_A_BOX = re.compile(r"^│ /.*│\n(?:│ [^ ❱].*│\n){0,3}", re.MULTILINE)
+# Python prints an error of __del__ or of an exit handler, and goes on.
+IGNORED_ERROR = re.compile(r"^Exception ignored .*\n(?:Traceback .*\n(?:  .*\n)*)?", re.MULTILINE)
 # Containers often have JAX as a checkout, outside any site-packages.
 _IN_A_PACKAGE = re.compile(r".*(?:site|dist)-packages/(.*)|.*/(jax/(?:_src|experimental)/.*)")
 # Cython gives the path that a file had when its package was built, which shows no owner.
@@ -138,7 +144,7 @@ def _ends_a_traceback(line: str) -> bool:
 def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
     """Every frame of the text, in its order."""
     frames: list[Frame] = []
-    text = _LINK_TO_A_FILE.sub(r"\1", text)
+    text = _HEADER_IN_A_BOX.sub(_on_one_line, _LINK_TO_A_FILE.sub(r"\1", text))
     matches = [*_FRAME.finditer(text)]
     owners: dict[str, Package | None] = {}  # a search for an owner may read every package's RECORD
     for found, following in zip(matches, [*matches[1:], None], strict=False):
@@ -163,6 +169,22 @@ def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
             )
         )
     return frames
+
+
+def _on_one_line(header: re.Match[str]) -> str:
+    joined = "".join(line.strip("│ ") for line in header[0].splitlines())
+    return re.sub(r"(\.py:\d+) ?in ?", r"\1 in ", joined) + "\n"
+
+
+def quotes_own_code(before: str, line: str) -> bool:
+    """Whether the line is the user's source text in a traceback, which may mention any message."""
+    above = before[:-1].rpartition("\n")[2]
+    return line.startswith("    ") and above.startswith('  File "') and "-packages/" not in above
+
+
+def is_ignored(before: str) -> bool:
+    """Whether the text ends with the traceback of an error that Python has ignored."""
+    return any(found.end() == len(before) for found in IGNORED_ERROR.finditer(before))
 
 
 def _is_generated(path: str, outer: list[Frame]) -> bool:

@@ -571,4 +571,10 @@ def test_an_error_of_the_own_code_is_not_blamed_on_a_package_error_before_it(jax
     report = Report(jax_env(), "program-run", "--", "python", written(tmp_path, code), status=1)
     check = report.checks["run"]
     assert (check["causes"], "raised in your own code" in check["advice"]) == ([], True)
-    assert "had gone on" in check["notes"][-1] and "jax.linear_util" in check["notes"][-1]
+    assert "did not end it" in check["notes"][-1] and "jax.linear_util" in check["notes"][-1]
+
+
+def test_an_error_at_the_exit_is_not_the_programs_failure(jax_env, tmp_path):
+    code = "\nimport atexit\natexit.register(lambda: 1 / 0)\n{}['rate']"
+    report = Report(jax_env(), "program-run", "--", "python", written(tmp_path, code), status=1)
+    assert report.checks["run"]["summary"].endswith("KeyError: 'rate'")

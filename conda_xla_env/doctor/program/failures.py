@@ -10,7 +10,7 @@ from conda_xla_env.diagnosis.message_search import find_sightings
 from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.results import FAIL, WARN, Cause, Diagnosis, Observation
 from conda_xla_env.diagnosis.suspects import other_releases_of_jax
-from conda_xla_env.diagnosis.tracebacks import frames_in
+from conda_xla_env.diagnosis.tracebacks import IGNORED_ERROR, frames_in
 from conda_xla_env.doctor.program import wording
 from conda_xla_env.doctor.program.computing_libraries import changes_of, computing_libraries
 from conda_xla_env.doctor.program.judge import Judge, flags_set_by
@@ -49,7 +49,8 @@ def failure_of(
 ) -> tuple[Observation, Diagnosis]:
     log = recording.log.decode(errors="replace")
     own_output = _FRAMES_OF_A_CRASH.split(recording.log)[0]
-    errors = [last_line(own_output) if own_output.strip() else "", *_EXCEPTION.findall(log)]
+    raised = _EXCEPTION.findall(re.sub(f"(?m){IGNORED_ERROR.pattern}.*", "", log))
+    errors = [last_line(own_output) if own_output.strip() else "", *raised]
     error = re.sub(r" *\n[ \n]*", " ", errors[-1])[:300]
     status = FAIL
     summary = ": ".join(filter(None, [f"the program {recording.exit.failure}", error]))
@@ -106,7 +107,7 @@ def failure_of(
 
 def _as_a_note(survived: Cause) -> str:
     what = " ".join(survived.here) if survived.applies_here else survived.message
-    return f"The program had printed another error before, and had gone on: {what}"
+    return f"The program has also printed an error that did not end it: {what}"
 
 
 def _lines_that_set(settings: set[str], recording: Recording) -> list[str]:

@@ -15,6 +15,9 @@
 - id: package-mismatch
   summary: A package does not work with the release of another package, or of Python
   is_of_a_package: true
+- id: hidden-module
+  summary: A file beside the script has the name of another module, so Python imports that file in its place
+  is_of_a_package: true
 - id: package-needs-cuda
   summary: A package needs a JAX with CUDA
   is_of_a_package: true

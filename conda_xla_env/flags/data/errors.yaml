@@ -42,6 +42,11 @@
   judged_by: [flags]
   remedy: Start the value with a flag, and leave quotes and stray words out.
   links: [https://github.com/openxla/xla/blob/main/xla/parse_flags_from_env.cc]
+- id: flag-as-an-argument
+  summary: A flag of XLA was given to the program as an argument, and XLA does not read those
+  messages: ["FATAL Flags parsing error: Unknown command line flag 'xla_"]
+  remedy: Put the flag into XLA_FLAGS or into the policy, or give it to `run --set`.
+  links: [https://docs.jax.dev/en/latest/xla_flags.html]
 - id: unknown-tpu-flag
   summary: LIBTPU_INIT_ARGS holds a flag that this libtpu lacks
   messages: ["ERROR: Unknown command line flag 'xla_", "ERROR: Unknown command line flag 'megascale_"]
@@ -347,7 +352,7 @@
   links: [https://github.com/jax-ml/jax/issues/10830, https://github.com/jax-ml/jax/issues/788]
 - id: host-memory
   summary: The host has run out of memory, or the job has passed its limit
-  messages: ["RESOURCE_EXHAUSTED: Out of memory allocating", "Detected * oom_kill event", "Detected * oom-kill event", "an instance of *bad_alloc"]
+  messages: ["RESOURCE_EXHAUSTED: Out of memory allocating", "Detected * oom_kill event", "Detected * oom-kill event", "an instance of *bad_alloc", "MemoryError: Unable to allocate"]
   remedy: Make the arrays smaller, or ask for more memory. The cycles command finds arrays that are held too long.
   links: [https://docs.jax.dev/en/latest/device_memory_profiling.html]
 - id: optional-allocation
