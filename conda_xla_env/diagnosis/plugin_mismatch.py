@@ -8,10 +8,11 @@ from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import FIRST_PLUGINS
 
 REPORT = "https://github.com/jax-ml/jax/issues/24901"
+FIRST_FOR_NUMPY_2 = "0.4.26"  # an earlier jax may not import beside the installed NumPy
 
 
 def plugin_mismatch(context: Context) -> Finding | None:
-    """The remedy keeps jax, because other packages build on it and none builds on a plugin."""
+    """The first remedy keeps jax, because packages build on jax and none builds on a plugin."""
     stack = context.stack
     jax, jaxlib = stack.installed.get("jax"), stack.installed.get("jaxlib")
     if not (jax and jaxlib):
@@ -42,4 +43,8 @@ def plugin_mismatch(context: Context) -> Finding | None:
         )
         return differs._replace(remedy=remedy)
     pins = [f"{package.name}=={version}" for package in (jaxlib, *context.plugins)]
-    return with_changes(differs, context.facts, [pins])
+    changes, own = [pins], mismatched[0].version
+    # An index may get a release of jax before it gets the plugin of that release.
+    if in_range(own, f">={FIRST_FOR_NUMPY_2},<{version}") and not [*stack.excluding({"jax": own})]:
+        changes.append([f"{name}=={own}" for name in ("jax", "jaxlib")])
+    return with_changes(differs, context.facts, changes)

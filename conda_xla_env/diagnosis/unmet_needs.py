@@ -16,6 +16,7 @@ from conda_xla_env.environment.provenance import outside_place
 from conda_xla_env.environment.requirements import Need, name_in
 from conda_xla_env.environment.stack import JAX_ITSELF, Unmet
 from conda_xla_env.flags import api_history
+from conda_xla_env.policy.printed_commands import command_for
 
 OLD_LIBRARY = "old-library"  # the kind of a finding, and the id of the issue that it shows
 OF_A_LIBRARY = "library-mismatch"  # a finding's code; such a fault cannot keep JAX from starting
@@ -59,7 +60,9 @@ def for_unmet(unmet: Unmet, context: Context) -> Finding:
             return mismatch._replace(remedy=hidden.remedy)
         if copies.has_replaced_condas(package, context):
             # pip may refuse to uninstall it, so only `--fix` can say whether a command works.
-            return mismatch._replace(remedy=copies.FOR_A_MIXTURE, changes=tuple(changes))
+            fix = command_for(facts, "doctor", "--fix", "versions")
+            remedy = f"{copies.FOR_A_MIXTURE} `{fix}` looks for a shorter way in a copy."
+            return mismatch._replace(remedy=remedy, changes=tuple(changes))
     if found is None:
         return _with_all_that_is_missing(mismatch, unmet, context)
     if need.name.startswith("nvidia-"):

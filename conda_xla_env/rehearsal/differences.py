@@ -7,6 +7,7 @@ from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.masking import masked_text
 from conda_xla_env.diagnosis.results import PASS, WARN, Diagnosis, Observation, Result, finding
 from conda_xla_env.doctor.program import wording
+from conda_xla_env.environment.installers import note_on_older_pythons
 from conda_xla_env.environment.package_requests import read_requirement
 from conda_xla_env.environment.packages import Package
 from conda_xla_env.environment.stack import Stack
@@ -58,8 +59,8 @@ def differences(
     seen = Observation(WARN if findings else PASS, summary, findings, notes=notes)
     advice = (
         f"No real package was changed. To make this change, run `{command}`. The other "
-        "remedies of this report apply after that."
-    )
+        f"remedies of this report apply after that. {note_on_older_pythons(copy.real)}"
+    ).strip()
     return Result(DIFFERENCES, seen, Diagnosis(advice=advice)), document
 
 

@@ -35,7 +35,9 @@ def with_settings_tried(
     policy is not edited, because such a setting can change the program's results or its speed."""
     on_gpus = context.uses_gpus and result.diagnosed.needs_unwatched_runs
     known = settings_to_try(result.diagnosed.symptoms, context, on_gpus=on_gpus)
-    defaults = _earlier_defaults(curing_jax, context) if curing_jax else ()
+    # No switch brings back a name that JAX has removed.
+    lacks_a_name = any(one.id == "jax-api" and one.applies_here for one in result.diagnosed.causes)
+    defaults = _earlier_defaults(curing_jax, context) if curing_jax and not lacks_a_name else ()
     settings = [*defaults, *map(Setting._make, known)][:MOST_SETTINGS]
     for assignments, reason, link in settings:
         if not why_not_cured(result.id, result.observed, after := run_with(assignments)):

@@ -1194,3 +1194,11 @@ def test_an_own_class_with_the_name_of_one_of_jax_does_not_excuse_a_library(pack
     log = traceback(error, f"{tmp_path}/train.py:<module>", "somelib/a.py:<module>")
     (cause,) = explained(packages(jax="0.4.30", somelib="1.0"), log)
     assert "which jax 0.4.25 removed" in cause["here"][0]
+
+
+@pytest.mark.parametrize(("need", "second"), [("jax>=0.6", [["jax==0.6.2", "jaxlib==0.6.2"]]), ("jax>=0.7", [])])  # fmt: skip
+def test_jax_may_go_back_to_its_plugin_if_no_library_objects(packages, need, second):
+    env = packages(jax="0.12.2", somelib=f"1.0 {need}", **{"jax-cuda12-plugin": "0.6.2"})
+    (check,) = env.json("doctor", "versions", status=1)["checks"]
+    first, *others = commands(check["problems"][0])
+    assert ("jax-cuda12-plugin==0.12.2" in first, [one[:2] for one in others]) == (True, second)
