@@ -65,4 +65,4 @@ def _source(frame: Frame) -> str:
 
 def _own_source(path: str) -> str:
     is_readable = path.endswith(".py") and os.path.isfile(path)
-    return contents(path).decode(errors="replace") if is_readable else ""
+    return contents(path).decode("utf-8-sig", "replace") if is_readable else ""

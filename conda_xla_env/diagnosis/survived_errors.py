@@ -14,7 +14,7 @@ from conda_xla_env.diagnosis.tracebacks import (
 )
 
 WENT_ON = "This error has not ended the program. Another error has."
-_CHAINED = re.compile("During handling of the above exception|The above exception was the direct")
+_IN_A_HANDLER, _AS_ITS_CAUSE = "During handling of the above", "The above exception was the direct"
 _RAISES = re.compile(r"\braise\b|\bexit\(")
 # Such an error may only say that a name was not imported, or that a process or a device has failed.
 _MAY_FOLLOW = re.compile(
@@ -27,8 +27,8 @@ _MAY_FOLLOW = re.compile(
 def was_survived(seen: Sighting, sightings: Sequence[Sighting], *, is_of_a_package: bool) -> bool:
     """In doubt the answer is no, because the earlier error may still be the cause. pytest goes on
     after every failed test, and each of those is a failure."""
-    last = _fatal_error(sightings)
-    if last is None or last is seen or seen.line.startswith("E "):
+    last, link = _fatal_error(sightings), seen.after.partition(HEADER)[0]
+    if last is None or last is seen or seen.line.startswith("E ") or _AS_ITS_CAUSE in link:
         return False
     if is_ignored(seen.before):
         return True
@@ -36,7 +36,7 @@ def was_survived(seen: Sighting, sightings: Sequence[Sighting], *, is_of_a_packa
         return False
     frames, error = frames_before(last.before, {}), exception_in(last.line)
     is_in_own_code = not (frames[-1].library or hides_frames_of_jax(last.after))
-    if _CHAINED.search(seen.after.partition(HEADER)[0]):
+    if _IN_A_HANDLER in link:
         is_an_accident = is_in_own_code and not _RAISES.search(frames[-1].code)
         return is_an_accident and not _MAY_FOLLOW.search(error)
     # A fault of a device or of a job can break any later call of a package, or any result.

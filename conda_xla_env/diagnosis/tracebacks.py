@@ -40,7 +40,7 @@ _FRAME = re.compile(
 # Text that is copied from JupyterLab has each path as a Markdown link.
 _LINK_TO_A_FILE = re.compile(r"(?<=File )\[([^\s\]]{1,999})\]\([^\s)]{1,999}\)")
 # rich draws a frame in a box, and wraps its first line anywhere, even within the path.
-_HEADER_IN_A_BOX = re.compile(r"^│ /.*│\n(?:│ [^ ❱].*│\n){0,3}", re.MULTILINE)
+_HEADER_IN_A_BOX = re.compile(r"^│ /.*\n(?:│ [^ ❱].*\n){0,3}", re.MULTILINE)
 # Python prints an error of __del__ or of an exit handler, and goes on.
 IGNORED_ERROR = re.compile(r"^Exception ignored .*\n(?:Traceback .*\n(?:  .*\n)*)?", re.MULTILINE)
 # Containers often have JAX as a checkout, outside any site-packages.
@@ -172,7 +172,7 @@ def frames_in(text: str, installed: Mapping[str, Package]) -> list[Frame]:
 
 
 def _on_one_line(header: re.Match[str]) -> str:
-    joined = "".join(line.strip("│ ") for line in header[0].splitlines())
+    joined = "".join(line.strip("│ \t") for line in header[0].splitlines())
     return re.sub(r"(\.py:\d+) ?in ?", r"\1 in ", joined) + "\n"
 
 
