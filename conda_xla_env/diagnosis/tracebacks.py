@@ -24,8 +24,8 @@ _EXCEPTION = re.compile(
     r"(?<![\w.])(?<!except )(?<!raise )(?:\w{1,99}\.){0,9}_?[A-Z]\w{0,99}(?:Error|Exception)"
     r"(?=: +\S|(?<=AssertionError):?$|(?<=NotImplementedError)$)"
     r"|^StopIteration$"
-    # A warning that is only printed has its place before it. One that is raised starts its line.
-    r"|(?:^|(?<=^E {3}))(?:Deprecation|Future)Warning(?=: +\S)"
+    # A warning that is only printed has its place before it. A raised one has only an indent.
+    r"|(?:^|(?<=  ))(?:Deprecation|Future)Warning(?=: +\S)"
     # A program that catches an error may print only its message. JAX logs such words in harmless
     # lines too, so they count only at the start of a line.
     r"|^module '[\w.]+' has no attribute '|^cannot import name '\w+' from '"

@@ -52,7 +52,8 @@ def arithmetic(context: Context) -> list[Options]:
 
 
 def gc_guard(context: Context) -> list[Options] | str:
-    if in_range(context.facts.version("jax"), "<0.4.35"):
+    # jax[cuda12]==0.4.35 installs jaxlib 0.4.34, and then has no guard.
+    if any(in_range(context.facts.version(name), "<0.4.35") for name in ("jax", "jaxlib")):
         return "this JAX has no garbage collection guard"
     return [{"level": context.environ.get(GC_GUARD) or "allow"}]
 

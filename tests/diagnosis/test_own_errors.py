@@ -125,3 +125,9 @@ def test_an_own_class_with_the_name_of_one_of_jax_does_not_excuse_a_library(pack
     log = traceback(error, f"{tmp_path}/train.py:<module>", "somelib/a.py:<module>")
     (cause,) = explained(packages(jax="0.4.30", somelib="1.0"), log)
     assert "which jax 0.4.25 removed" in cause["here"][0]
+
+
+@pytest.mark.parametrize(("start", "is_raised"), [("", True), ("E       ", True), ("  a.py:3: ", False)])  # fmt: skip
+def test_a_deprecation_is_an_error_only_where_it_was_raised(env, start, is_raised):
+    leads = report_on(env, f"{start}DeprecationWarning: a_min is deprecated", 1)["leads"]
+    assert any("has DeprecationWarning" in lead for lead in leads) == is_raised

@@ -11,6 +11,7 @@ from support.plans import effective
 from support.processes import is_running, pid_in, started, wait_until
 from support.tools import NEWEST, OLDEST, ROOT, SCATTER_BUG, run
 
+from conda_xla_env.doctor import runs
 from conda_xla_env.doctor.checks import CHECKS, reproducers_among
 from conda_xla_env.doctor.scheduler import reproduce
 from conda_xla_env.effective.context import Context
@@ -441,3 +442,9 @@ def test_linalg_and_convolution_pass_on_a_jax_that_lacks_the_precision_highest(j
             print(jax.__version__, probe.cases > 0, probe.mismatches)
     """
     assert run(environment.python, "-c", code, cwd=ROOT).stdout == "0.4.28 True []\n" * 2
+
+
+def test_the_guard_is_not_tested_with_the_jaxlib_that_lacks_it(env):
+    env.record_package("jax", "0.4.35")
+    env.record_package("jaxlib", "0.4.34")
+    assert runs.gc_guard(Context.of(effective(env))) == "this JAX has no garbage collection guard"

@@ -28,7 +28,8 @@ _ALSO_ON_A_CARD = re.compile(r"\blowering\b|shared memory|cannot import name|No 
 _PROPERTY_OF_A_CARD = re.compile(r"\.(compute_capability|core_count|memory_stats)\b")
 # After a colon, the message goes on in the next line, as it does in numpy.testing.
 _EXCEPTION = re.compile(
-    r"^[\w.]*(?:Error|Exception)(?=:|$)(?:.*: ?\n+)?.*|^F\d{4} .*", re.MULTILINE
+    r"^[\w.]*(?:Error|Exception|(?:Deprecation|Future)Warning)(?=:|$)(?:.*: ?\n+)?.*|^F\d{4} .*",
+    re.MULTILINE,
 )
 # This starts what faulthandler prints. A fatal error of Python itself names a function next.
 _FRAMES_OF_A_CRASH = re.compile(rb"Fatal Python error: (?!\w+: )")

@@ -19,6 +19,7 @@ from conda_xla_env.effective.context import Context
 from conda_xla_env.environment.installers import reinstall_command
 from conda_xla_env.environment.packages import Package, recorded_sizes
 from conda_xla_env.environment.provenance import modules_of, subpackages_of
+from conda_xla_env.policy.printed_commands import command_for
 from conda_xla_probes.transport.messages import ImportReply
 
 NOT_IMPORTED = "not_imported"  # the packages that do not import, with those that may not be in use
@@ -134,7 +135,11 @@ def _not_imported(title: str, package: Package, failure: ImportReply, context: C
     known = [i for i in seen if i and explains_a_failure(i) and not i.is_of_a_package]
     if known and not context.stack.unmet():
         problem = f"{not_imported.problem}: {known[0].summary}"
-        not_imported = not_imported._replace(problem=problem, remedy=known[0].remedy)
+        explain = command_for(context.facts, "explain", "--log", "-")
+        remedy = (
+            known[0].remedy or f"Import it, and pipe the error into `{explain}` for its causes."
+        )
+        not_imported = not_imported._replace(problem=problem, remedy=remedy)
         return with_changes(not_imported, context.facts, filter(None, [known[0].install]))
     if use and (blamed := blame(use, context, is_local=True)):
         why = blamed.found.problem

@@ -251,8 +251,9 @@
   is_at_start: true
   remedy: >-
     XLA goes on with one of them, and a difference in the last digits is only rounding. `doctor precision convolution` tests
-    this card. If your results are wrong, try --xla_gpu_enable_triton_gemm=false, and then another release of JAX.
-  links: [https://github.com/martinpacesa/BindCraft/issues/114]
+    this card. If your results are wrong, try JAX_DEFAULT_MATMUL_PRECISION=highest, then --xla_gpu_enable_triton_gemm=false,
+    and then another release of JAX.
+  links: [https://github.com/martinpacesa/BindCraft/issues/114, https://github.com/jax-ml/jax/issues/27188]
 - id: algorithm-writes-outside
   summary: A kernel that XLA tried has written outside its buffer, so this run's results may be wrong
   messages: ["Detected *out-of-bounds write in", "Redzone mismatch in", "out-of-bounds write detected past"]

@@ -73,6 +73,11 @@
   since: 0.6.0
   messages: [so the varying manual axes do not match, so the manual axis types do not match]
   instead: Mark the value as the error says, or give shard_map check_vma=False, which its older form calls check_rep
+- title: the module jaxlib.xla_extension
+  example: import jaxlib.xla_extension
+  since: 0.6.1
+  messages: ["No module named 'jaxlib.xla_extension'", "module 'jaxlib' has no attribute 'xla_extension'"]
+  instead: Use the public names, such as jax.Array, jax.Device and jax.errors.JaxRuntimeError
 - title: the options of jax.jit by position
   example: jax.jit(abs, None)
   since: 0.7.0
