@@ -87,7 +87,8 @@ def failed_use(before: str, error: str, stack: Stack, after: str = "") -> Failed
     if name is None:
         return _failed_import(frames, error)
     is_of_a_library = normalized(name.module.partition(".")[0]) in stack.dependents
-    if frames and not frames[-1].library and re.search(r"\braise \w+\(", frames[-1].code):
+    own_line = frames[-1].code if frames and not frames[-1].library else ""
+    if re.search(r"\braise \w+\(", own_line) and name.word not in own_line:
         frames = []  # the user's code only passes the message on
     if not frames and (name.spans or is_of_a_library):  # people often keep only the last line
         frames = [_first_use_of(name, stack) or UNKNOWN_FRAME]

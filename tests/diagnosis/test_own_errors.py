@@ -131,3 +131,12 @@ def test_an_own_class_with_the_name_of_one_of_jax_does_not_excuse_a_library(pack
 def test_a_deprecation_is_an_error_only_where_it_was_raised(env, start, is_raised):
     leads = report_on(env, f"{start}DeprecationWarning: a_min is deprecated", 1)["leads"]
     assert any("has DeprecationWarning" in lead for lead in leads) == is_raised
+
+
+@pytest.mark.parametrize(("code", "owner"), [("raise OSError(e) from None", "somelib 1.0"), ("raise OSError(jax.tree_map)", "your own code")])  # fmt: skip
+def test_a_line_that_only_passes_a_message_on_is_not_at_fault(packages, code, owner):
+    env = packages(jax="0.10.2")
+    env.add_library("somelib", "import jax\njax.tree_map")
+    error = "AttributeError: module 'jax' has no attribute 'tree_map'"
+    (cause,) = explained(env, traceback(error, f"/job/train.py:load:{code}"))
+    assert cause["here"][0].startswith(f"{owner} was written for another jax")
