@@ -49,7 +49,7 @@ class PackageTrials:
         proposed = result.changes
         is_searched = result.id in SEARCHED_BY_DATE and not self._lacks_something_new(result)
         past = self._past if is_searched and not self.copies.failure else ""
-        by_date, has_dates = "", isinstance(past, Past)
+        (by_date, earlier), has_dates = Found(""), isinstance(past, Past)
         tried, not_tried = self._search(result, proposed, needs_progress=has_dates)
         if not any(one.command for one in tried):
             tried += self._search_later(result)
@@ -59,7 +59,7 @@ class PackageTrials:
             )
             tried += self._search(result, [*earlier], most_followed=0)[0] if earlier else []
             not_tried = "" if any(one.command for one in tried) else not_tried
-        is_by_chance = self._is_cured_by_chance(result)
+        is_by_chance = self._is_cured_by_chance(result) or self._fails_on_its_day(result, earlier)
         if failure := self.copies.failure:
             by_date, not_tried = "", INTERRUPTED if self.copies.was_interrupted else str(failure)
         settled = [change for change in proposed if not failure or change in self.copies.trials]
@@ -79,6 +79,12 @@ class PackageTrials:
             return False
         with closing(self.copies.more_runs(result.id, cure.change)) as runs:
             return fault_returns(result, runs)
+
+    def _fails_on_its_day(self, result: Result, earlier: tuple[Change, ...]) -> bool:
+        """The last change of the search by date has all the releases of the day that passed."""
+        again = self.copies.trials.get(earlier[-1]) if earlier else None
+        is_a_run = result.id == RUNS_THE_PROGRAM
+        return bool(again and is_a_run and again.outcome(result) is Outcome.SAME_FAILURE)
 
     def _curing_trial(self, result: Result) -> Trial | None:
         trials = self.copies.trials.values() if result.is_worth_trials else ()

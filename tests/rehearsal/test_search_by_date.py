@@ -152,3 +152,15 @@ def test_no_earlier_day_is_tried_for_a_module_that_the_users_code_lacks(made, pu
     command = ["doctor", "--fix", "--json", "program-run", "--", "python", tmp_path / "train.py"]
     (check,) = json.loads(made(*JAX).cli(*command, status=1).stdout)["checks"]
     assert (check["tried"][0]["requirements"][0], check["by_date"]) == ("flax", None)
+
+
+@pytest.mark.integration
+def test_a_day_that_passes_only_once_is_not_named(made, wheels, tmp_path):
+    fails = "raise ValueError('the shapes differ')"
+    marker = str(tmp_path / "has-passed")
+    once = f"if os.path.exists({marker!r}): {fails}\n    os.mkdir({marker!r})"
+    for version, body in {"1.0": once, "1.1": fails}.items():
+        wheels.add("arrays", version, "jax", code=f"import os\ndef add():\n    {body}\n")
+    wheels.publish({"arrays-1.1": "2025-01-20"}, otherwise="2024-01-01")
+    check = program_run(made(*JAX, "arrays"), "import arrays; arrays.add()")
+    assert (check["by_date"], "it comes at random" in check["not_tried"]) == (None, True)
