@@ -28,7 +28,7 @@ def explain_log(call: Call, path: str) -> int:
     found = causes_of(sightings, Examiner(context, static, is_local=False))
     causes = [cause for _, cause in found]
     leads = []
-    if not any(explains_a_failure(issue, was_survived=c.was_survived) for issue, c in found):
+    if not any(explains_a_failure(issue) and not c.was_survived for issue, c in found):
         last_line = max((cause.line for cause in causes if not cause.was_survived), default=0)
         lead = lead_from_frames([s for s in sightings if s.line_number > last_line], context)
         leads = [*filter(None, [lead.error, lead.frames])] if lead else []

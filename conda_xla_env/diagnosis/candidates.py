@@ -305,7 +305,7 @@ def keeping_jax(requirement: str, context: Context) -> Candidate:
     version, need = context.facts.version, read_requirement(requirement)
     if not version("jax") or need.name == "jax":
         return Candidate((requirement,))
-    of_jax = _limits_of(version("jax"))
+    of_jax = limits_of_old_jax(version("jax"))
     limits = {name: limit for name, limit in of_jax if not version(name)}
     if need.name == "jaxlib":
         return Candidate((requirement, *(f"{name}<{limit}" for name, limit in limits.items())))
@@ -320,7 +320,7 @@ def keeping_jax(requirement: str, context: Context) -> Candidate:
     return Candidate((requirement, f"jax=={version('jax')}", *held))
 
 
-def _limits_of(jax: str | None) -> list[tuple[str, str]]:
+def limits_of_old_jax(jax: str | None) -> list[tuple[str, str]]:
     """Each package that this release of jax needs below some release, with that release."""
     return [limit for releases, limit in _LIMITS_OF_OLD_JAX.items() if in_range(jax, releases)]
 
@@ -329,7 +329,7 @@ def going_back(used: Package, limit: str, context: Context) -> Candidate:
     facts, python = context.facts, context.stack.python
     limits = {(name := _moving_name(used)): limit}
     jax = _just_before(limit) if name == "jax" else facts.version("jax")
-    for other, its_limit in _limits_of(jax):
+    for other, its_limit in limits_of_old_jax(jax):
         if in_range(facts.version(other), f">={its_limit}"):
             limits[other] = min(limits.get(other, its_limit), its_limit, key=release_of)
     candidate = _moved({n: (f"<{v}", _just_before(v)) for n, v in limits.items()}, context)

@@ -18,7 +18,7 @@ from conda_xla_env.diagnosis.package_changes import untried_remedy
 from conda_xla_env.diagnosis.ranking import Ranked, ranked_causes
 from conda_xla_env.diagnosis.request_in_log import request_in_words
 from conda_xla_env.diagnosis.results import Cause, Evidence, Observation, PossibleCause
-from conda_xla_env.diagnosis.survived_errors import WENT_ON, was_survived
+from conda_xla_env.diagnosis.survived_errors import WENT_ON, fatal_error, was_survived
 from conda_xla_env.diagnosis.suspects import suspicion_between_packages
 from conda_xla_env.diagnosis.tracebacks import crashed_library, exception_in, frames_before
 from conda_xla_env.diagnosis.unmet_needs import OF_A_LIBRARY
@@ -37,17 +37,18 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
     context, blames = examiner.context, [_blamed(seen, examiner) for seen in sightings]
     without_a_place: set[str] = set()  # JAX raises some errors again, then with the user's frames
     wanting_cuda = {u.asker.library for u, _ in blames if u and wants_a_cuda_build(u, context)}
+    last = fatal_error(sightings)
     for seen, (use, blamed) in zip(sightings, blames, strict=True):
         if use and use.name and not use.name.spans and use.asker.library in wanting_cuda:
             continue  # the package has looked for this name only to find out whether JAX has CUDA
         if not (issue := _issue_of(seen, use, blamed, context)):
             continue
         _, earlier = found.get(issue.id, (None, None))
-        is_over = explains_a_failure(issue) and was_survived(
-            seen, sightings, is_of_a_package=issue.is_of_a_package
+        has_gone_on = explains_a_failure(issue) and was_survived(
+            seen, last, is_of_a_package=issue.is_of_a_package
         )
         is_better = earlier and (
-            (blamed and not earlier.applies_here) or (earlier.was_survived and not is_over)
+            (blamed and not earlier.applies_here) or (earlier.was_survived and not has_gone_on)
         )
         if not earlier or is_better or issue.id in without_a_place:
             without_a_place.discard(issue.id)
@@ -55,12 +56,12 @@ def causes_of(sightings: Sequence[Sighting], examiner: Examiner) -> list[tuple[I
                 without_a_place.add(issue.id)
             named, evidence = seen._replace(issue=issue), blamed and blamed.evidence
             cause = _cause(named, evidence, sightings, examiner)
-            if is_over:
+            if has_gone_on:
                 cause = replace(cause, was_survived=True, notes=[WENT_ON, *cause.notes])
             found[issue.id] = issue, cause
     replaced = {name for issue, _ in found.values() for name in issue.replaces}
     rows = [row for name, row in found.items() if name not in replaced]
-    explaining = [i for i, c in rows if explains_a_failure(i, was_survived=c.was_survived)]
+    explaining = [i for i, c in rows if explains_a_failure(i) and not c.was_survived]
     first = min(explaining, key=lambda issue: issue.is_a_consequence, default=None)
     rows = [row for row in rows if row[0] is first or not (first and row[0].is_a_consequence)]
     if any(issue.is_at_start and not issue.is_harmless and c.applies_here for issue, c in rows):
@@ -85,8 +86,8 @@ def _without_guesses(cause: Cause) -> Cause:
     return replace(cause, here=[], remedy=remedy, changes=(), possible_causes=())
 
 
-def explains_a_failure(issue: Issue, *, was_survived: bool = False) -> bool:
-    return not (issue.is_harmless or issue.is_at_start or was_survived)
+def explains_a_failure(issue: Issue) -> bool:
+    return not (issue.is_harmless or issue.is_at_start)
 
 
 def causes_in_log(

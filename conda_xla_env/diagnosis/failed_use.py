@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from conda_xla_env.diagnosis.namesakes import is_defined_by_the_user, package_called
 from conda_xla_env.diagnosis.package_source import places_of, source_of
 from conda_xla_env.diagnosis.refused_uses import RefusedUse, listed_use, stated_use
+from conda_xla_env.diagnosis.shared_names import is_defined_by_the_user, package_called
 from conda_xla_env.diagnosis.tracebacks import UNKNOWN_FRAME, Frame, frames_before
 from conda_xla_env.environment.packages import Package, normalized
 from conda_xla_env.environment.provenance import owner_of

@@ -43,7 +43,7 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     unlisted = [seen for seen in sightings if seen.issue is None]
     if not unlisted:
         return None
-    unlisted = [seen for seen in unlisted if not _only_follows(seen)] or unlisted
+    unlisted = [seen for seen in unlisted if not _is_ignored_or_repeated(seen)] or unlisted
     seen = next((s for s in unlisted[::-1] if frames_in_words(s, context)), unlisted[-1])
     seen = _source_of_the_operation(seen, unlisted, context)
     words = frames_in_words(seen, context)
@@ -64,7 +64,7 @@ def lead_from_frames(sightings: Sequence[Sighting], context: Context) -> Lead | 
     return Lead(quoted, words, changes, is_outside_jax, has_a_package, is_of_a_test)
 
 
-def _only_follows(seen: Sighting) -> bool:
+def _is_ignored_or_repeated(seen: Sighting) -> bool:
     """XLA repeats the error of a callback, which JAX has already logged with its own frames."""
     return is_ignored(seen.before) or bool(_OF_A_CALLBACK.search(seen.line))
 

@@ -9,7 +9,7 @@ EARLIER, LATER = "an earlier", "a later"
 _REMOVED_MODULES = ("imp", "distutils", "asyncore", "cgi", "imghdr", "pipes", "lib2to3", "audioop")
 _ADDED_MODULES = ("tomllib", "annotationlib")
 # Nearly every name that one of these modules lacks came in a later Python.
-_GROWING = ("typing", "types", "enum", "itertools", "functools", "dataclasses", "datetime")
+_WITH_LATER_NAMES = ("typing", "types", "enum", "itertools", "functools", "dataclasses", "datetime")
 # A union of types came in Python 3.10. A release has been tested, so some Python reads its syntax.
 _OF_A_LATER_PYTHON = re.compile(r"^SyntaxError|for \|: .*'(type|NoneType|ABCMeta|types\.\w+)'")
 
@@ -23,4 +23,6 @@ def python_wanted(use: FailedUse) -> str:
         return EARLIER if top in _REMOVED_MODULES else LATER if top in _ADDED_MODULES else ""
     if top not in sys.stdlib_module_names:
         return ""
-    return LATER if top in _GROWING else EARLIER if top in ("collections", "inspect") else ""
+    return (
+        LATER if top in _WITH_LATER_NAMES else EARLIER if top in ("collections", "inspect") else ""
+    )

@@ -2,13 +2,13 @@
 
 from conda_xla_env.common.findings import Finding
 from conda_xla_env.common.releases import in_range, release_of
+from conda_xla_env.diagnosis.candidates import limits_of_old_jax
 from conda_xla_env.diagnosis.package_changes import with_changes
 from conda_xla_env.diagnosis.results import FAIL, WARN, finding
 from conda_xla_env.effective.context import Context
 from conda_xla_env.effective.cuda_builds import FIRST_PLUGINS
 
 REPORT = "https://github.com/jax-ml/jax/issues/24901"
-FIRST_FOR_NUMPY_2 = "0.4.26"  # an earlier jax may not import beside the installed NumPy
 
 
 def plugin_mismatch(context: Context) -> Finding | None:
@@ -45,6 +45,7 @@ def plugin_mismatch(context: Context) -> Finding | None:
     pins = [f"{package.name}=={version}" for package in (jaxlib, *context.plugins)]
     changes, own = [pins], mismatched[0].version
     # An index may get a release of jax before it gets the plugin of that release.
-    if in_range(own, f">={FIRST_FOR_NUMPY_2},<{version}") and not [*stack.excluding({"jax": own})]:
+    may_go_back = in_range(own, f"<{version}") and not limits_of_old_jax(own)
+    if may_go_back and not [*stack.excluding({"jax": own})]:
         changes.append([f"{name}=={own}" for name in ("jax", "jaxlib")])
     return with_changes(differs, context.facts, changes)

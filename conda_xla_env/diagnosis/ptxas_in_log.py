@@ -18,7 +18,7 @@ from conda_xla_env.effective.context import Context
 _FIRST_CUDA_12 = {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
 _OLDEST_OF_CUDA_12 = 50
 _CARD = re.compile(r"(?:'sm_|\bCC )(\d+)\.?(\d)")
-_LANGUAGE = re.compile(r"Unsupported \.version (\d+)\.(\d+)")
+_REFUSED_PTX = re.compile(r"Unsupported \.version (\d+)\.(\d+)")
 
 
 def evidence_of_ptxas(line: str, context: Context, loader: Observation) -> Iterator[Evidence]:
@@ -26,7 +26,7 @@ def evidence_of_ptxas(line: str, context: Context, loader: Observation) -> Itera
         return
     if card := _CARD.search(line):
         yield from _of_a_card(int(card[1] + card[2]), ptxas, context)
-    ptx = _LANGUAGE.search(line)
+    ptx = _REFUSED_PTX.search(line)
     if ptx and release_of(ptxas["version"]) >= _first_cuda_with(int(ptx[1]), int(ptx[2])):
         yield _of_another_copy(ptxas, f"PTX {ptx[1]}.{ptx[2]}")
 

@@ -177,6 +177,10 @@ class Diagnosis:
     by_date: str = ""  # what the search of earlier releases by their dates has shown
     not_tried: str = ""  # what keeps changes of packages untried, or the command that tries them
 
+    @property
+    def has_a_confirmed_cause(self) -> bool:
+        return any(cause.applies_here for cause in self.causes)
+
 
 class Result(NamedTuple):
     id: str

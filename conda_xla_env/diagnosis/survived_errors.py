@@ -24,10 +24,10 @@ _MAY_FOLLOW = re.compile(
 )
 
 
-def was_survived(seen: Sighting, sightings: Sequence[Sighting], *, is_of_a_package: bool) -> bool:
+def was_survived(seen: Sighting, last: Sighting | None, *, is_of_a_package: bool) -> bool:
     """In doubt the answer is no, because the earlier error may still be the cause. pytest goes on
-    after every failed test, and each of those is a failure."""
-    last, link = _fatal_error(sightings), seen.after.partition(HEADER)[0]
+    after every failed test, and each of those is a failure. `last` is the log's `fatal_error`."""
+    link = seen.after.partition(HEADER)[0]
     if last is None or last is seen or seen.line.startswith("E ") or _AS_ITS_CAUSE in link:
         return False
     if is_ignored(seen.before):
@@ -49,7 +49,7 @@ def was_survived(seen: Sighting, sightings: Sequence[Sighting], *, is_of_a_packa
     return bool(exception_in(seen.line)) and not _MAY_FOLLOW.search(error)
 
 
-def _fatal_error(sightings: Sequence[Sighting]) -> Sighting | None:
+def fatal_error(sightings: Sequence[Sighting]) -> Sighting | None:
     """The search gives a repeated error only once, so a traceback may come after the last one that
     it has given. The end of the program is then not known."""
     raised = (one for one in sightings[::-1] if exception_in(one.line))

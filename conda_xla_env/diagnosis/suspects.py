@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from conda_xla_env.diagnosis import candidates
 from conda_xla_env.diagnosis.message_search import Sighting
-from conda_xla_env.diagnosis.namesakes import is_defined_by_the_user
 from conda_xla_env.diagnosis.package_changes import Change
 from conda_xla_env.diagnosis.package_source import places_of
+from conda_xla_env.diagnosis.shared_names import is_defined_by_the_user
 from conda_xla_env.diagnosis.tracebacks import (
     BEFORE_TRANSFORMATION,
     Frame,

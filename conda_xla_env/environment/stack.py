@@ -98,9 +98,10 @@ class Stack:
         for name, package in self.installed.items():
             if name in versions or ("jax" in versions and JAX_ITSELF.fullmatch(name)):
                 continue  # it moves anyway
-            for need in () if self.is_the_projects_own(package) else self.needs(package):
+            for need in self.needs(package):
                 is_met = not need.extra and need.allows(self.facts.version(need.name) or "")
-                if need.name in versions and is_met and not need.allows(versions[need.name]):
+                breaks = need.name in versions and is_met and not need.allows(versions[need.name])
+                if breaks and not self.is_the_projects_own(package):
                     yield package, need
 
     def _sources(self, name: str) -> list[Package]:

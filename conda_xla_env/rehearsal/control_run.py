@@ -51,7 +51,7 @@ def with_a_control_run(result: Result, run_unchanged: Callable[[], Observation])
 def fault_returns(today: Result, runs_with_the_cure: Iterable[Observation]) -> bool:
     """A cause that the environment confirms is no matter of chance. Another failure does not count,
     because a program that has once ended well may refuse to overwrite its output."""
-    if today.id != RUNS_THE_PROGRAM or any(cause.applies_here for cause in today.diagnosed.causes):
+    if today.id != RUNS_THE_PROGRAM or today.diagnosed.has_a_confirmed_cause:
         return False
     return any(
         why_not_cured(today.id, today.observed, run) and is_the_same_failure(today.observed, run)

@@ -49,7 +49,8 @@ class PackageTrials:
         proposed = result.changes
         is_searched = result.id in SEARCHED_BY_DATE and not self._lacks_something_new(result)
         past = self._past if is_searched and not self.copies.failure else ""
-        (by_date, earlier), has_dates = Found(""), isinstance(past, Past)
+        by_date, earlier = Found("")
+        has_dates = isinstance(past, Past)
         tried, not_tried = self._search(result, proposed, needs_progress=has_dates)
         if not any(one.command for one in tried):
             tried += self._search_later(result)
@@ -95,13 +96,13 @@ class PackageTrials:
 
     def _lacks_something_new(self, result: Result) -> bool:
         """No earlier release can give the user's own code a later name or a missing module."""
-        stack, causes = self.baseline.stack, result.diagnosed.causes
+        stack = self.baseline.stack
         libraries = {frame.library for frame in frames_in(result.observed.log, stack.installed)}
         goes_back = any(
             "<" in text and self._moved_by([text]) for c in result.changes for text in c
         )
         is_own = "" in libraries and libraries <= {"", *stack.core}
-        return is_own and not goes_back and any(cause.applies_here for cause in causes)
+        return is_own and not goes_back and result.diagnosed.has_a_confirmed_cause
 
     def curing_jax(self, result: Result) -> str | None:
         """The release of jax in the copy that has cured this check."""

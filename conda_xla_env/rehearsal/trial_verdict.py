@@ -90,9 +90,9 @@ def with_the_usual_other_error(result: Result, trials: Iterable[Result]) -> Resu
         problem_of(one.observed)
         for one in trials
         if one.observed.ending and not is_the_same_failure(seen, one.observed)
-        if not any(cause.applies_here for cause in one.diagnosed.causes)
+        if not one.diagnosed.has_a_confirmed_cause
     )
-    is_explained = any(cause.applies_here for cause in result.diagnosed.causes)
+    is_explained = result.diagnosed.has_a_confirmed_cause
     if is_explained or not (seen.ending and others) or max(others.values()) < 2:
         return result
     error, count = others.most_common(1)[0]

@@ -29,7 +29,6 @@ PATIENCE_WITH_OPERATIONS = 3
 @dataclass
 class Computation:
     compiled: events.Compiled
-    calls: int = 0
     least_bytes: int = 0
     fullest_call: events.Called | None = None  # the call with the most other arrays alive
     saved_calls: list[events.Called] = field(default_factory=list)
@@ -38,13 +37,17 @@ class Computation:
     repetition: Repetition | None = None
 
     def add(self, call: events.Called) -> None:
-        self.calls, self.least_bytes = self.calls + 1, call.least_bytes
+        self.least_bytes = call.least_bytes
         self.lines[call.origin] += 1
         self.donatable = call.donatable or self.donatable
         if call.has_saved_arguments:
             self.saved_calls.append(call)
         if self.fullest_call is None or call.other_bytes > self.fullest_call.other_bytes:
             self.fullest_call = call
+
+    @property
+    def calls(self) -> int:
+        return self.lines.total()
 
     @property
     def other_bytes(self) -> int:
